@@ -1,0 +1,68 @@
+// Subcommands, each declared in its own file. The parser, --help, the man pages and the shell
+// completion are all made from these declarations.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace clwatch::cli {
+
+struct Option {
+  std::string name;   // "--out"; a positional argument has no dashes.
+  std::string value;  // "DIR", or choices as "wait|kill"; empty for a flag.
+  std::string help;
+  std::string variable;  // The environment variable that stands in for it, if any.
+  bool many = false;     // May be given more than once.
+};
+
+// What the user gave, by Option::name.
+class Arguments {
+ public:
+  explicit Arguments(std::map<std::string, std::vector<std::string>> given)
+      : given_(std::move(given)) {}
+
+  bool Has(const std::string& name) const { return given_.contains(name); }
+  std::string Get(const std::string& name, const std::string& fallback = "") const {
+    return Has(name) ? given_.at(name).back() : fallback;
+  }
+  std::vector<std::string> All(const std::string& name) const {
+    return Has(name) ? given_.at(name) : std::vector<std::string>{};
+  }
+
+ private:
+  std::map<std::string, std::vector<std::string>> given_;
+};
+
+struct Command {
+  std::string name;
+  int order = 0;  // Its place in the help.
+  std::string summary;
+  std::vector<Option> options;
+  std::vector<std::string> examples;
+  // Returns the exit status. An exception becomes one line on stderr and Program::failure_status.
+  std::function<int(const Arguments&)> run;
+  // If set, the words from the first positional argument or "--" on are given under this name.
+  std::string rest;
+};
+
+// A static one adds its command to the program that it is linked into.
+struct Register {
+  explicit Register(Command command);
+};
+
+// In help order.
+const std::vector<Command>& Commands();
+
+struct Program {
+  std::string name;
+  std::string summary;
+  std::string exit_statuses;  // A paragraph for the help and the man page.
+  int failure_status = 2;
+};
+
+int Main(const Program& program, int argc, char** argv);
+
+}  // namespace clwatch::cli

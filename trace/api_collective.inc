@@ -1,0 +1,1 @@
+// NCCL and RCCL: ids 340 to 399.

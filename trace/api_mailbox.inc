@@ -1,0 +1,1 @@
+// The VideoCore firmware mailbox: ids 300 to 339.

@@ -1,0 +1,56 @@
+// The files of a trace folder. Each process has a stem, HOST-PID-NONCE, and these files:
+//
+//   STEM.NNNNNN.clw   its records, in parts numbered from 1
+//   STEM.base.clw     what is still needed of the parts that --max-trace dropped
+//   STEM.notes.clw    what watchdogs learnt about it from outside
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace clwatch {
+
+// A trace cannot be used. what() is one line for the user that names the path and the cause.
+class TraceError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct ProcessFiles {
+  std::filesystem::path folder;
+  std::string stem;
+
+  // STEM.`suffix`
+  std::filesystem::path File(const std::string& suffix) const;
+  std::filesystem::path Part(uint32_t number) const;
+  std::filesystem::path Base() const { return File("base.clw"); }
+  std::filesystem::path Notes() const { return File("notes.clw"); }
+  // The numbers of the parts that exist now, ascending.
+  std::vector<uint32_t> Parts() const;
+};
+
+// Sorted by stem; empty if the folder holds none or cannot be read.
+std::vector<ProcessFiles> ListProcesses(const std::filesystem::path& folder);
+
+// The processes in `path`: a trace folder, or one process's file. Throws TraceError if there is
+// none; for the folder of a run that made no call, the message gives the likely reasons.
+std::vector<ProcessFiles> FindProcesses(const std::filesystem::path& path);
+
+// `clwatch run` marks its folder, so that a run without calls can be told from a wrong path.
+void MarkAsRun(const std::filesystem::path& folder);
+extern const char* const kNoCallsExplanation;
+
+// $XDG_STATE_HOME/clwatch, where traces go by default.
+std::filesystem::path StateFolder();
+
+// $CLWATCH_DIR if set, or else the newest trace in StateFolder().
+std::optional<std::filesystem::path> LatestTrace();
+
+// Makes `folder` and its missing parents, for their owner alone. Returns an errno, or 0.
+int MakePrivateFolder(const std::filesystem::path& folder);
+
+}  // namespace clwatch

@@ -1,0 +1,25 @@
+// Durations and sizes, as people type and read them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "trace/record.h"
+
+namespace clwatch {
+
+// "500ms", "1.5s", "2m", "1m30s"; a bare number is seconds.
+std::optional<Nanos> ParseDuration(std::string_view text);
+
+// "512M" and "2 GiB" count in 1024s, "2GB" in 1000s; a bare number is bytes.
+std::optional<uint64_t> ParseSize(std::string_view text);
+
+// "548 µs", "3.1 ms", "12.0 s", "4.5 min"
+std::string FormatDuration(Nanos duration);
+
+// "256 B", "9.6 MiB"
+std::string FormatSize(uint64_t bytes);
+
+}  // namespace clwatch

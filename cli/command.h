@@ -2,11 +2,15 @@
 // completion are all made from these declarations.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "trace/record.h"
 
 namespace clwatch::cli {
 
@@ -21,8 +25,10 @@ struct Option {
 // What the user gave, by Option::name.
 class Arguments {
  public:
-  explicit Arguments(std::map<std::string, std::vector<std::string>> given)
-      : given_(std::move(given)) {}
+  // `variables` holds the variable's name for each option that came from the environment.
+  explicit Arguments(std::map<std::string, std::vector<std::string>> given,
+                     std::map<std::string, std::string> variables = {})
+      : given_(std::move(given)), variables_(std::move(variables)) {}
 
   bool Has(const std::string& name) const { return given_.contains(name); }
   std::string Get(const std::string& name, const std::string& fallback = "") const {
@@ -32,8 +38,17 @@ class Arguments {
     return Has(name) ? given_.at(name) : std::vector<std::string>{};
   }
 
+  // Empty if the option was not given. A value of the wrong form is refused.
+  std::optional<Nanos> Duration(const std::string& name) const;
+  std::optional<uint64_t> Size(const std::string& name) const;
+  std::optional<uint64_t> Number(const std::string& name) const;
+
+  // Throws an error that names the option (or its variable), its value and what it should be.
+  [[noreturn]] void Refuse(const std::string& name, const std::string& expected) const;
+
  private:
   std::map<std::string, std::vector<std::string>> given_;
+  std::map<std::string, std::string> variables_;
 };
 
 struct Command {
@@ -63,6 +78,11 @@ struct Program {
   int failure_status = 2;
 };
 
+// Reads the words after the command's name, and the environment. Empty if they ask for help.
+// Throws std::runtime_error, with one line for the user, if they are wrong.
+std::optional<Arguments> Parse(const Command& command, const std::vector<std::string>& words);
+
+// Besides --help and --version, it answers --man-page and --bash-completion, for packaging.
 int Main(const Program& program, int argc, char** argv);
 
 }  // namespace clwatch::cli

@@ -1,0 +1,126 @@
+// A finding: a verdict with its evidence. It is a value that refers to nothing in the model, so it
+// can be kept, and rendered on any thread. Its texts hold names from the watched program,
+// unescaped.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/launch.h"
+
+namespace clwatch {
+
+struct Command;
+struct Process;
+
+enum class Severity : uint8_t { kError, kWarning, kNote };
+enum class Confidence : uint8_t { kProven, kLikely };
+
+// As in JSON: "error", "proven".
+std::string_view NameOf(Severity severity);
+std::string_view NameOf(Confidence confidence);
+
+// A command as it was at one moment.
+struct CommandSnapshot {
+  struct MemoryUse {
+    int32_t argument = -1;  // The kernel parameter; -1 for a transfer.
+    uint64_t id = 0;
+    rec::Memory::Kind kind{};
+    uint64_t size = 0;  // Of the object.
+    bool writes = false;
+    uint64_t last_writer = 0;  // A command's id, or 0 if none has written to it.
+    std::string last_writer_name;
+  };
+
+  uint64_t id = 0;
+  Api api{};
+  rec::CommandKind kind{};
+  std::string name;                        // Shape::Name()
+  std::shared_ptr<const Variant> variant;  // Kernel name, options and source; or null.
+  std::vector<uint64_t> global, local, offset;
+  uint64_t bytes = 0;
+  Arguments arguments;
+  std::vector<MemoryUse> memory;
+  StackRef stack;
+
+  uint64_t queue = 0;
+  std::string device;
+  uint32_t thread = 0;
+  Nanos enqueued = 0;
+  int32_t status = rec::kQueued;
+
+  // The history of its shape.
+  uint64_t completed = 0;
+  Timing timing;
+  uint64_t last_good = 0;  // 0: no such launch has completed.
+  Arguments last_good_arguments;
+};
+using CommandRef = std::shared_ptr<const CommandSnapshot>;
+
+CommandRef Snapshot(const Process& process, const Command& command);
+
+// A line such as "Memory     1.2 of 2.0 GiB: not the cause".
+struct Evidence {
+  std::string label;  // A word or two, capitalised.
+  std::string text;
+};
+
+// A place in the program, which the renderer names after the text: "`text` at file.cc:12".
+struct Site {
+  std::string text;  // "412 buffers (1.1 GiB) allocated", "thread 7311 waits in clFinish"
+  StackRef stack;    // If null, the text stands alone.
+};
+
+// The part of a queue around a stuck command.
+struct QueueExcerpt {
+  enum class State : uint8_t { kDone, kStuck, kCandidate, kWaiting };
+  struct Row {
+    State state{};
+    uint64_t first = 0, last = 0;  // Command ids; `first` is 0 if only the last is known.
+    uint64_t count = 1;
+    std::string text;                       // "sgemm", "22 commands"
+    std::vector<uint32_t> blocked_threads;  // Those that wait for this row.
+  };
+  uint64_t queue = 0;
+  std::string device;
+  bool out_of_order = false;
+  std::vector<Row> rows;
+};
+
+struct Finding {
+  std::string kind;  // "kernel-hang"
+  Severity severity = Severity::kError;
+  Confidence confidence = Confidence::kProven;
+  bool resolved = false;
+  // The program cannot go on while this lasts.
+  bool stall = false;
+
+  std::string summary;  // One sentence in lower case, without a full stop or a call site.
+  std::string advice;   // What to try next.
+  CommandRef command;   // The command at fault. Null if there is none, or only `candidates`.
+  std::vector<CommandRef> candidates;  // One of these is at fault, and we cannot tell which.
+  StackRef stack;                      // Where the user should look.
+  std::string stack_role;              // What happened there: "enqueued", "created", "allocated".
+
+  std::vector<Evidence> evidence;
+  std::vector<Site> chain;  // Who waits for what, from a blocked thread down to the root.
+  std::optional<QueueExcerpt> queue;
+  std::vector<Site> related;
+  std::vector<int64_t> ranks;
+
+  // Findings::Publish fills in the rest.
+  uint64_t id = 0;     // Counted from 1 in each engine; an update keeps it.
+  size_t process = 0;  // Process::index
+  uint32_t pid = 0;
+  std::string host;
+  Nanos time = 0;     // When it was first found.
+  Nanos updated = 0;  // When it was last published.
+  Nanos began = 0;    // When the trouble began, if its rule says; otherwise `time`.
+
+  // What `--on-hang kill` acts on, provided that the process has not ended.
+  bool IsLiveStall() const { return stall && !resolved && severity == Severity::kError; }
+};
+
+}  // namespace clwatch

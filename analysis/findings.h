@@ -1,0 +1,65 @@
+// The findings of one engine, as its rules publish them.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/finding.h"
+
+namespace clwatch {
+
+// A change that someone who is watching should hear of.
+struct News {
+  enum class What : uint8_t {
+    kNew,
+    kChanged,  // Its kind, severity, confidence or command; not its mere figures.
+    kResolved,
+  };
+  What what{};
+  Finding finding;
+};
+
+class Findings {
+ public:
+  // A process keeps at most this many of a kind. Resolved ones make way for new ones.
+  static constexpr size_t kMaxOfKind = 20;
+
+  using Annotator = std::function<void(const Process&, Finding&)>;
+  explicit Findings(Annotator annotate) : annotate_(std::move(annotate)) {}
+
+  // Adds a finding, or replaces the one that this process has under `key`. Keys are shared by all
+  // rules, so start them with your rule's name: "event-leak/17". Every rule may Annotate it first.
+  void Publish(const Process& process, const std::string& key, Finding finding);
+
+  // Null if there is none. It may be edited in place, which makes no news.
+  Finding* Find(const Process& process, const std::string& key);
+
+  // The trouble ended by itself: the finding becomes a resolved note, with this summary if given.
+  void Resolve(const Process& process, const std::string& key, std::string summary = {});
+
+  // Removes a finding that a better one replaces.
+  void Withdraw(const Process& process, const std::string& key);
+
+  // Those of one process, oldest first.
+  std::vector<Finding*> Of(const Process& process);
+  void Forget(const Process& process);
+
+  // Worst first.
+  std::vector<Finding> All() const;
+  std::vector<News> TakeNews();
+
+ private:
+  using Key = std::pair<size_t, std::string>;
+
+  bool MakeRoom(const Process& process, const std::string& kind);
+  void Announce(const Key& key, News::What what);
+
+  Annotator annotate_;
+  std::map<Key, Finding> findings_;
+  std::map<Key, News::What> news_;
+  uint64_t next_id_ = 1;
+};
+
+}  // namespace clwatch

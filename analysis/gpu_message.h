@@ -1,0 +1,27 @@
+// What a GPU driver's line in the kernel log means.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace clwatch {
+
+struct GpuMessage {
+  enum class Kind : uint8_t {
+    kCause,     // A time-out, a fault or a lack of memory.
+    kCulprit,   // Only says whose work it was.
+    kRecovery,  // A reset, and how it went.
+  };
+  Kind kind{};
+  std::string_view driver;  // "amdgpu", "nvidia", ...; static text.
+  std::string meaning;      // "Xid 31: the GPU touched an invalid address"
+  uint32_t pid = 0;         // 0 if the line names none. Some drivers give a thread's id.
+  std::string process;      // The kernel keeps 15 characters of a name.
+};
+
+// Null for any other line. What precedes the driver's words does not matter.
+std::optional<GpuMessage> RecogniseGpuMessage(std::string_view text);
+
+}  // namespace clwatch

@@ -1,0 +1,185 @@
+#include "analysis/kernel_log.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+namespace clwatch {
+namespace {
+
+using enum Relation;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const std::string kXid = "NVRM: Xid (PCI:0000:01:00): 31, pid=7311, name=train, Ch 00000008";
+const std::string kLockup = "radeon 0000:01:00.0: ring 0 stalled for more than 10248msec";
+
+// It ran from 09:15:00 to 09:15:30 UTC on 25 December 2026, 5000 s after boot.
+KernelLogSubject Train() {
+  constexpr Nanos kStart = 1'798'190'100 * kSecond;
+  return {7311, {7315}, {"/opt/train"}, "lab3", kStart, kStart + 30 * kSecond, 5000 * kSecond};
+}
+
+std::vector<Relation> Relations(const std::string& text) {
+  return RelateKernelLog(ParseKernelLog(text), Train());
+}
+
+TEST(GpuMessage, FindsDriverAndProcess) {
+  const struct {
+    std::string text, driver;
+    uint32_t pid;
+    std::string process;
+  } cases[] = {
+      {kXid, "nvidia", 7311, "train"},
+      {"NVRM: Xid (PCI:0000:01:00 GPU-I:05): 79, pid='<unknown>', name=<unknown>, GPU", "nvidia"},
+      {"[drm:amdgpu_job_timedout [amdgpu]] *ERROR* ring gfx timeout, signaled seq=1", "amdgpu"},
+      {"*ERROR* Process information: process my app pid 12 thread a:cs0 pid 13", "amdgpu", 12,
+       "my app"},
+      {"amdgpu 0000:03:00.0: amdgpu:  Process train pid 7 thread train pid 8", "amdgpu", 7,
+       "train"},
+      {"amdgpu: [gfxhub] page fault (src_id:0 ring:24 vmid:3 pasid:1, for process x pid 5 thread x "
+       "pid 5)",
+       "amdgpu", 5, "x"},
+      {kLockup, "radeon"},
+      {"i915 0000:00:02.0: [drm] GPU HANG: ecode 9:1:85dffffb, in train [44]", "i915", 44, "train"},
+      {"i915 0000:00:02.0: [drm] train[44] context reset due to GPU hang", "i915", 44, "train"},
+      {"xe: [drm] Timedout job: seqno=1, lrc_seqno=1, guc_id=2, flags=0x0 in a [9]", "xe", 9, "a"},
+      {"v3d fec00000.v3d: [drm:v3d_reset] *ERROR* Resetting GPU for hang.", "v3d"},
+      {"[drm] Resetting GPU.", "vc4"},
+      {"panfrost ff9a0000.gpu: gpu sched timeout, js=1, config=0x7300", "panfrost"},
+      {"msm: offending task: train (./train -n 3)", "msm", 0, "train"},
+      {"Firmware transaction 0x00030011 timeout", "raspberrypi"},
+  };
+  for (const auto& expected : cases) {
+    SCOPED_TRACE(expected.text);
+    const GpuMessage message = RecogniseGpuMessage(expected.text).value_or(GpuMessage{});
+    EXPECT_EQ(message.driver, expected.driver);
+    EXPECT_EQ(message.pid, expected.pid);
+    EXPECT_EQ(message.process, expected.process);
+  }
+}
+
+TEST(GpuMessage, IgnoresLookAlikes) {
+  for (const char* text :
+       {"usb 1-1: reset high-speed USB device number 2", "r8169: RTL8168h, XID 541, IRQ 130",
+        "nvme nvme0: I/O 12 QID 3 timeout, aborting", "Process foo pid 3 thread foo pid 3",
+        "amdgpu 0000:03:00.0: amdgpu: ring gfx uses VM inv eng 0 on hub 0",
+        "e1000e: Resetting adapter for tx hang"}) {
+    EXPECT_FALSE(RecogniseGpuMessage(text)) << text;
+  }
+}
+
+TEST(KernelLog, ReadsEveryStamp) {
+  for (const std::string stamp : {"[ 5010.123456] ",
+                                  "<3>[ 5010.123456] ",
+                                  "kern  :err   : [ 5010.123456] ",
+                                  "[ 5010.123456 <    0.000012>] ",
+                                  "3,1042,5010123456,-;",
+                                  "17:[ 5010.123456] ",
+                                  "> [ 5010.123456] ",
+                                  "\x1b[32m[ 5010.123456] \x1b[0m",
+                                  "[Fri Dec 25 09:15:10 2026] ",
+                                  "[Fr Dez 25 09:15:10 2026] ",
+                                  "[ven. déc. 25 09:15:10 2026] ",
+                                  "[五 12月 25 09:15:10 2026] ",
+                                  "[Dec25 09:15] ",
+                                  "[Dec25 09:15] eth0: up\n[  +0.000012] ",
+                                  "2026-12-25T10:15:10,123456+01:00 ",
+                                  "2026-12-25T04:15:10-0500 lab3 kernel: ",
+                                  "Dec 25 09:15:10 lab3 kernel: ",
+                                  "дек 25 09:15:10.123456 lab3 kernel: ",
+                                  "Fri 2026-12-25 09:15:10 UTC lab3 kernel: ",
+                                  "[ 5010.123456] lab3 kernel: ",
+                                  "1798190110.123456 lab3 kernel: ",
+                                  "Dec 25 11:15:10 lab3 kernel: [ 5010.123456] ",
+                                  "/var/log/syslog:Dec 25 09:15:10 lab3 kernel: "}) {
+    SCOPED_TRACE(stamp);
+    const KernelLog log = ParseKernelLog(stamp + kLockup);
+    ASSERT_EQ(log.lines.size(), 1u);
+    EXPECT_EQ(log.lines[0].text, kLockup);
+    EXPECT_THAT(RelateKernelLog(log, Train()), ElementsAre(kSameTime));
+  }
+}
+
+TEST(KernelLog, ReadsTextAsItIsPasted) {
+  const std::string pasted =
+      "```\r\nme@lab3:~$ sudo dmesg | grep 'GPU reset begin'\r\n[ 5010.1] " + kXid + "\r\n```\r\n";
+  EXPECT_THAT(Relations("\xef\xbb\xbf" + pasted), ElementsAre(kOurs));
+  std::string little, big;
+  for (const char c : pasted) {
+    little += {c, '\0'};
+    big += {'\0', c};
+  }
+  for (const std::string& text : {little, big, "\xff\xfe" + little, "\xfe\xff" + big}) {
+    EXPECT_THAT(Relations(text), ElementsAre(kOurs));
+  }
+  EXPECT_THAT(Relations("Dec 25 09:15:10 lab3 python[12]: GPU reset failed"), ElementsAre());
+}
+
+TEST(KernelLog, RefusesWhatItCannotRead) {
+  const auto refused = [](std::string bytes, const char* cause) {
+    EXPECT_THAT([&] { ParseKernelLog(bytes); },
+                ThrowsMessage<std::runtime_error>(HasSubstr(cause)));
+  };
+  refused(std::string(kMaxKernelLogSize + 1, 'x'), "larger than 64");
+  refused("\x1f\x8b\x08", "compressed");
+  refused({"\177ELF\2\1\1\0\0", 9}, "not text");
+}
+
+TEST(KernelLog, NeverClaimsAnotherTimeOrProcess) {
+  EXPECT_THAT(Relations("[ 100.0] " + kLockup), ElementsAre(kUnrelated));
+  EXPECT_THAT(Relations("Dec 23 09:15:10 lab3 kernel: [ 5010.1] " + kLockup),
+              ElementsAre(kUnrelated));
+  EXPECT_THAT(Relations("[Thu Dec 25 09:15:10 2025] " + kXid), ElementsAre(kSamePidOnly));
+  EXPECT_THAT(Relations("[ 5010.0] NVRM: Xid (PCI:0:1:0): 8, pid=99, name=Xorg, Ch"),
+              ElementsAre(kOtherProcess));
+  EXPECT_THAT(Relations("[ 5010.0] NVRM: Xid (PCI:0:1:0): 8, pid=99, name=train, Ch"),
+              ElementsAre(kSameName));
+  EXPECT_THAT(Relations("Dec 25 09:15:10 lab4 kernel: " + kXid +
+                        "\nDec 25 09:15:11 lab3 kernel: " + kLockup),
+              ElementsAre(kUnrelated, kSameTime));
+}
+
+TEST(KernelLog, SaysWhenTimeCannotBeMatched) {
+  EXPECT_THAT(Relations(kXid + "\n" + kLockup), ElementsAre(kOursUndated, kUndated));
+  EXPECT_THAT(Relations("Dec 25 14:45:10 lab3 kernel: " + kXid), ElementsAre(kOursUndated));
+  EXPECT_THAT(Relations("[ 1.0] a\n-- Boot 12ab --\n[ 5010.0] " + kLockup), ElementsAre(kUndated));
+  EXPECT_THAT(DescribeKernelLog(ParseKernelLog(kXid), Train()),
+              ElementsAre(HasSubstr("cannot be matched"), HasSubstr("invalid address")));
+}
+
+TEST(KernelLog, GivesEachIncidentItsOwner) {
+  const auto incident = [](const std::string& stamp, const std::string& owner) {
+    return stamp + "ring gfx timeout, signaled seq=1, emitted seq=3\n" + stamp +
+           "Process information: process " + owner + " thread x pid 1\n" + stamp +
+           "amdgpu: GPU reset begin!\n";
+  };
+  EXPECT_THAT(
+      Relations(incident("[ 5005.0] ", "Xorg pid 900") + incident("[ 5006.0] ", "train pid 7311")),
+      ElementsAre(kOtherProcess, kOtherProcess, kOtherProcess, kOurs, kOurs, kOurs));
+}
+
+TEST(KernelLog, MatchesLiveLines) {
+  KernelLog log;
+  log.Add(Train().start + kSecond, kXid);
+  log.Add(Train().start + kSecond, "eth0: up");
+  EXPECT_THAT(RelateKernelLog(log, Train()), ElementsAre(kOurs));
+}
+
+TEST(KernelLog, SurvivesDamagedText) {
+  std::mt19937 random(3);
+  const std::string whole = "2026-12-25T04:15:10-0500 lab3 kernel: [ 5010.123456] " + kXid +
+                            "\n[Fri Dec 25 09:15:10 2026] " + kLockup + "\n3,1,5010123456,-;" +
+                            kXid;
+  for (int round = 0; round < 2000; ++round) {
+    std::string text = whole;
+    for (int edit = 0; edit < 6; ++edit) {
+      text.replace(random() % text.size(), random() % 3, random() % 12, "9[]:-. \n"[random() % 8]);
+    }
+    EXPECT_FALSE(DescribeKernelLog(ParseKernelLog(text), Train()).empty());
+  }
+}
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,36 @@
+import contextlib
+import fcntl
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Sandbox  # noqa: E402
+from harness.paths import CACHE  # noqa: E402
+
+
+@contextlib.contextmanager
+def turn(alone):
+    """Tests share the machine, but for those marked `alone`."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "running.lock").open("w") as running:
+        # Whoever waits for its turn holds the door, so that later tests cannot starve it.
+        with (CACHE / "door.lock").open("w") as door:
+            fcntl.flock(door, fcntl.LOCK_EX)
+            fcntl.flock(running, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        yield
+
+
+@pytest.fixture
+def box(request, tmp_path):
+    """A Sandbox on PoCL."""
+    with turn(alone=request.node.get_closest_marker("alone") is not None):
+        sandbox = Sandbox(tmp_path)
+        yield sandbox
+        sandbox.close()
+
+
+@pytest.fixture(params=["pocl", "rusticl"])
+def each_driver(request, box):
+    """Runs the test once on each real driver."""
+    box.use_driver(request.param)

@@ -1,0 +1,39 @@
+"""What the end-to-end tests share. A test starts from the `box` fixture, a Sandbox."""
+
+from harness.paths import (
+    BUILD,
+    CLINSPECT,
+    CLWATCH,
+    SHIM,
+    SOURCE,
+    TEST_BIN,
+    TEST_LIB,
+    scenario,
+    workload,
+)
+from harness.process import Process, Result, is_running, wait_until
+from harness.report import Report, argument, blames, marked_line
+from harness.sandbox import Outcome, Sandbox, Watch
+
+__all__ = [
+    "BUILD",
+    "CLINSPECT",
+    "CLWATCH",
+    "SHIM",
+    "SOURCE",
+    "TEST_BIN",
+    "TEST_LIB",
+    "Outcome",
+    "Process",
+    "Report",
+    "Result",
+    "Sandbox",
+    "Watch",
+    "argument",
+    "blames",
+    "is_running",
+    "marked_line",
+    "scenario",
+    "wait_until",
+    "workload",
+]

@@ -5,7 +5,7 @@
 namespace clwatch::source {
 namespace {
 
-constexpr size_t kExpansionSteps = 3'000'000;
+constexpr size_t kExpansionSteps = 1'500'000;
 
 constexpr std::string_view kStandardMacros = R"(
 #define CL_VERSION_1_0 100

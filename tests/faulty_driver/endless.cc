@@ -1,0 +1,49 @@
+// Calls and commands that take very long, or never end.
+
+#include <chrono>
+
+#include "tests/faulty_driver/faults.h"
+
+namespace clwatch::faulty {
+namespace {
+
+int compile_milliseconds = 0;
+
+constexpr auto kNeverReturn = [](auto...) { SleepForever(); };
+
+constexpr auto kSleep = [](auto...) {
+  if (compile_milliseconds == 0) SleepForever();
+  SleepMilliseconds(compile_milliseconds);
+};
+
+constexpr auto kSpin = [](auto...) {
+  using Clock = std::chrono::steady_clock;
+  const auto end = Clock::now() + std::chrono::milliseconds(compile_milliseconds);
+  while (Clock::now() < end || compile_milliseconds == 0) continue;
+};
+
+}  // namespace
+
+void SleepingCompiler(Table& table, int milliseconds) {
+  compile_milliseconds = milliseconds;
+  Before<&Table::clBuildProgram, kSleep>(table);
+}
+
+void BusyCompiler(Table& table, int milliseconds) {
+  compile_milliseconds = milliseconds;
+  Before<&Table::clBuildProgram, kSpin>(table);
+}
+
+void EndlessAllocation(Table& table, int) { Before<&Table::clCreateBuffer, kNeverReturn>(table); }
+
+void EndlessRelease(Table& table, int) { Before<&Table::clReleaseContext, kNeverReturn>(table); }
+
+void EndlessTransfer(Table& table, int) {
+  table.clEnqueueReadBuffer = [](cl_command_queue queue, cl_mem, cl_bool blocking, size_t, size_t,
+                                 void*, FAULTY_EVENT_PARAMETERS) {
+    const cl_int status = EnqueueStandIn(queue, SleepForever, wait_count, waits, event);
+    return status == CL_SUCCESS && blocking ? Driver().clFinish(queue) : status;
+  };
+}
+
+}  // namespace clwatch::faulty

@@ -94,7 +94,7 @@ SCENARIO(two_readers) {
 }
 
 SCENARIO(late_user_event) {
-  const Event gate(rig.NewUserEvent());
+  const Event gate(rig.NewUserEvent());  // blame: late-user-event
   rig.Launch({.after = gate});
   const std::jthread setter([&gate] {
     AwaitGo();

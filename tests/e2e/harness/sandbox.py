@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,7 +46,8 @@ class Watch:
         # A file gets its final name only once it is whole.
         folder = shlex.quote(str(self._announced))
         hook = f"cat > {folder}/$$ && mv {folder}/$$ {folder}/$$.json"
-        argv = [CLWATCH, subcommand, "--out", self.trace, "--on-finding", hook, *arguments]
+        out = ["--out", self.trace] if subcommand == "run" else []
+        argv = [CLWATCH, subcommand, *out, "--on-finding", hook, *arguments]
         self.process = box.start(argv, env, stdin)
 
     @property
@@ -62,6 +64,17 @@ class Watch:
             return None
 
         return self.process.wait_for(announced, f"a live {kind} at {at or 'any line'}")
+
+    def program_pid(self):
+        """The id of the one process that uses OpenCL."""
+        files = self.process.wait_for(lambda: list(self.trace.glob("*.clw")), "a trace")
+        (pid,) = {_pid_in(path) for path in files}
+        return pid
+
+    def outlast(self, stall_after):
+        """Lets the time go by in which a stall that began now would be reported."""
+        time.sleep(stall_after + 0.6)
+        assert not self.process.ended, self.process.describe()
 
     def finish(self, timeout=PATIENCE):
         """Waits for the end, and checks that watchdog and inspector give one verdict."""
@@ -118,6 +131,10 @@ class Sandbox:
     def new_path(self, name):
         self._paths += 1
         return self.path / f"{name}-{self._paths}"
+
+    def go(self):
+        """Lets scenarios return from AwaitGo()."""
+        (self.path / "go").touch()
 
     def start(self, argv, env=None, stdin=""):
         """Starts any program. `env` adds to the sandbox's own."""

@@ -1,0 +1,124 @@
+"""`clwatch run` and `clwatch monitor` as commands."""
+
+import json
+import signal
+
+import pytest
+from harness import CLWATCH, SHIM, blames, is_running, scenario, wait_until
+
+
+def run(box, *arguments, **keywords):
+    return box.run([CLWATCH, "run", *arguments], **keywords)
+
+
+def test_on_hang_kill_ends_the_whole_tree(box):
+    program = " ".join(str(word) for word in scenario("spin_despite_sigterm"))
+    shell = ["sh", "-c", f"sleep 1000 & {program}; sleep 1000"]
+    watch = box.watch(shell, "--stall-after", "2s", "--on-hang", "kill")
+    outcome = watch.finish()
+    assert outcome.returncode == 124
+    assert outcome.report.only("kernel-hang")["resolved"] is False
+    wait_until(lambda: not watch.process.family(), "the end of every process")
+
+
+def test_hang_is_left_alone_by_default(box):
+    watch = box.watch(scenario("spin"), "--stall-after", "300ms")
+    hang = watch.wait_for_finding("kernel-hang", "spin")
+    watch.outlast(0.3)
+    assert is_running(hang["pid"])
+    # The evidence is on disk while the program still hangs.
+    box.report(watch.trace).only("kernel-hang", "spin")
+
+
+def test_options_come_from_the_environment_too(box):
+    trace = box.path / "named by a variable"
+    env = {
+        "CLWATCH_DIR": trace,
+        "CLWATCH_STALL_AFTER": "2",
+        "CLWATCH_ON_HANG": "kill",
+        "CLWATCH_ON_FINDING": "cat > finding.json",
+    }
+    assert run(box, "--", *scenario("spin"), env=env).returncode == 124
+    announced = json.loads((box.path / "finding.json").read_text())
+    assert announced["command"] == box.report(trace).only("kernel-hang", "spin")["command"]
+
+
+def test_failing_hook_changes_nothing(box):
+    result = run(box, "--on-finding", "exit 3", "--", *scenario("launch_then_read_elsewhere"))
+    assert (result.returncode, result.stdout) == (0, "done\n")
+    box.report().only("unordered-access")
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", 128 + signal.SIGTERM)],
+)
+def test_exit_status_is_the_programs_own(box, script, status):
+    assert run(box, "--", "sh", "-c", script).returncode == status
+
+
+def test_standard_streams_are_the_programs_own(box):
+    result = run(box, "--", "cat", stdin="to and fro\n")
+    assert result.stdout == "to and fro\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "named"),
+    [
+        (["--", "no-such-program"], 127, "no-such-program"),
+        (["--", "./plain-file"], 126, "plain-file"),
+        (["--out", "plain-file/trace", "--", "touch", "ran"], 125, "plain-file/trace"),
+        (["--stall-after", "5 fortnights", "--", "touch", "ran"], 125, "5 fortnights"),
+        (["--mem-limit", "lots", "--", "touch", "ran"], 125, "lots"),
+        (["--on-hang", "panic", "--", "touch", "ran"], 125, "panic"),
+        (["--"], 125, "program"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_gets_one_line(box, arguments, status, named):
+    (box.path / "plain-file").write_text("not a program\n")
+    result = run(box, *arguments)
+    assert (result.returncode, result.stdout) == (status, "")
+    (line,) = result.stderr.splitlines()
+    assert named.lower() in line.lower()
+    assert not (box.path / "ran").exists()
+
+
+def test_program_without_opencl_gets_no_clean_bill(box):
+    result = run(box, "--", "true")
+    assert result.returncode == 0
+    assert "no OpenCL call" in result.stderr
+    offline = box.inspect("report")
+    assert offline.returncode == 2
+    assert "no OpenCL call" in offline.stderr
+
+
+def start_with_shim(box, name):
+    trace = box.new_path("preloaded")
+    return box.start(scenario(name), {"LD_PRELOAD": SHIM, "CLWATCH_DIR": trace}), trace
+
+
+def test_monitor_judges_a_process_that_hung_before_it_started(box):
+    program, trace = start_with_shim(box, "deep_queue")
+    program.wait_for_output("ready")
+    monitor = box.monitor("--pid", program.pid, "--stall-after", "500ms", "--on-hang", "kill")
+    assert program.wait().returncode < 0
+    monitor.process.wait()
+    (hang,) = [finding for finding in monitor.live if finding["kind"] == "kernel-hang"]
+    assert hang["pid"] == program.pid
+    assert blames(hang, "deep-queue")
+    assert box.report(trace).one("kernel-hang", "deep-queue")["command"] == hang["command"]
+
+
+@pytest.mark.alone
+def test_monitor_picks_up_processes_running_now_and_later(box):
+    earlier, _ = start_with_shim(box, "slow_kernel")
+    earlier.wait_for_output("ready")
+    monitor = box.monitor("--stall-after", "500ms")
+    monitor.wait_for_finding("kernel-hang", "slow-kernel", lambda hang: hang["pid"] == earlier.pid)
+    later, _ = start_with_shim(box, "late_user_event")
+    monitor.wait_for_finding("unset-user-event", where=lambda stall: stall["pid"] == later.pid)
+    box.go()
+    assert (earlier.wait().returncode, later.wait().returncode) == (0, 0)
+    monitor.process.send_signal(signal.SIGTERM)
+    monitor.process.wait()

@@ -12,7 +12,7 @@ class Symbolizer;
 
 struct TextStyle {
   bool color = false;
-  bool name_process = false;  // Add a line with the pid and the host, as when there are several.
+  bool name_process = false;  // Name its host too, as when there are several processes.
 };
 
 // It reads symbols from disk, which takes a while the first time for each module, so keep one.

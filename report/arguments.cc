@@ -1,0 +1,217 @@
+#include "report/arguments.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "analysis/kernel_signature.h"
+#include "report/words.h"
+#include "trace/printable.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kMaxShownBytes = 32;
+
+// The double with the fewest digits that is this float, so that 0.1f reads 0.1.
+double AsWritten(float value) {
+  char text[32];
+  double wide = value;
+  std::from_chars(text, std::to_chars(text, text + sizeof text, value).ptr, wide);
+  return wide;
+}
+
+Number ReadLane(NumberType type, std::string_view bytes) {
+  if (type.kind == NumberType::Kind::kSigned) return static_cast<int64_t>(type.ReadInteger(bytes));
+  if (type.kind == NumberType::Kind::kUnsigned) return type.ReadInteger(bytes);
+  const double value = type.Read(bytes);
+  return type.lane_size == 8 ? value : AsWritten(static_cast<float>(value));
+}
+
+// Small integers are absurd as floats, and everyday floats are huge as integers.
+std::vector<ArgumentValue::Reading> PlausibleReadings(std::string_view bytes) {
+  std::vector<ArgumentValue::Reading> readings;
+  for (const std::string_view name : {"char", "short", "int", "long", "half", "float", "double"}) {
+    const NumberType type = NumberType::Named(name);
+    if (type.size() != bytes.size()) continue;
+    const double size = std::abs(type.Read(bytes));
+    const bool everyday = size >= (type.lane_size == 2 ? 1e-3 : 1e-12) && size <= 1e12;
+    const auto integer = static_cast<int64_t>(
+        NumberType{NumberType::Kind::kSigned, type.lane_size}.ReadInteger(bytes));
+    const bool small_negative = integer < 0 && integer > -(int64_t{1} << 4 * type.lane_size);
+    if (type.kind != NumberType::Kind::kFloat || everyday ||
+        (!std::isfinite(size) && !small_negative)) {
+      readings.push_back({name, ReadLane(type, bytes)});
+    }
+  }
+  return readings;
+}
+
+void ReadRawBytes(std::string_view bytes, ArgumentValue& value) {
+  value.kind = "bytes";
+  value.bytes = bytes;
+  value.readings = PlausibleReadings(bytes);
+  if (value.readings.empty()) {
+    value.text = "{" + HexBytes(bytes.substr(0, kMaxShownBytes));
+    value.text += bytes.size() > kMaxShownBytes ? "... " + FormatSize(bytes.size()) + "}" : "}";
+    return;
+  }
+  std::vector<std::string> meanings;
+  meanings.reserve(value.readings.size());
+  for (const auto& [type, number] : value.readings) {
+    meanings.push_back(std::string(type) + " " + NumberText(number));
+  }
+  const std::string most_significant_first(bytes.rbegin(), bytes.rend());
+  value.text = "0x" + HexBytes(most_significant_first) + " (" + Joined(meanings, " or ") + ")";
+}
+
+void ReadMemory(const Arguments::Slot& slot, const CommandSnapshot::MemoryUse* use,
+                ArgumentValue& value) {
+  value.kind = "memory";
+  value.id = slot.object;
+  value.size = slot.size;
+  const bool svm = use != nullptr && (use->kind == rec::Memory::Kind::kSvm ||
+                                      use->kind == rec::Memory::Kind::kHostUsm);
+  value.text = use == nullptr ? "buffer" : MemoryNoun(use->kind);
+  value.text += " " + std::to_string(slot.object);
+  if (svm && slot.bits != 0) value.text += "+" + std::to_string(slot.bits);
+  if (use == nullptr || use->id != slot.object) return;
+  value.last_writer = use->last_writer;
+  value.last_writer_name = use->last_writer_name;
+}
+
+ArgumentValue ReadSlot(const CommandSnapshot& command, const Arguments& arguments, size_t index,
+                       const std::vector<KernelParameter>& parameters) {
+  const KernelParameter* parameter = index < parameters.size() ? &parameters[index] : nullptr;
+  const Arguments::Slot& slot = arguments.slots[index];
+  ArgumentValue value = {.kind = "unset", .text = "unset"};
+  switch (slot.kind) {
+    case Arguments::Kind::kValue:
+      value = ReadValue(arguments.Bytes(index), parameter);
+      break;
+    case Arguments::Kind::kLocal:
+      value = {.kind = "local", .text = "local " + FormatSize(slot.size), .size = slot.size};
+      if (parameter != nullptr && (parameter->space == KernelParameter::Space::kGlobal ||
+                                   parameter->space == KernelParameter::Space::kConstant)) {
+        value = {.kind = "null", .text = "NULL"};
+      }
+      break;
+    case Arguments::Kind::kMemory: {
+      const auto use = std::find_if(command.memory.begin(), command.memory.end(), [&](auto& u) {
+        return static_cast<size_t>(u.argument) == index;
+      });
+      ReadMemory(slot, use == command.memory.end() ? nullptr : &*use, value);
+      break;
+    }
+    case Arguments::Kind::kSampler:
+      value = {
+          .kind = "sampler", .text = "sampler " + std::to_string(slot.object), .id = slot.object};
+      break;
+    case Arguments::Kind::kPointer:
+      value = {.kind = "pointer", .text = Hex(slot.bits)};
+      break;
+    case Arguments::Kind::kUnset:
+      break;
+  }
+  value.index = index;
+  if (parameter != nullptr) {
+    value.name = parameter->name;
+    value.type = parameter->type;
+  }
+  return value;
+}
+
+}  // namespace
+
+std::string NumberText(const Number& number) {
+  if (const double* real = std::get_if<double>(&number); real != nullptr && !std::isfinite(*real)) {
+    if (std::isnan(*real)) return "NaN";
+    return *real > 0 ? "Infinity" : "-Infinity";
+  }
+  char text[32];
+  const auto write = [&](auto value) { return std::to_chars(text, text + sizeof text, value).ptr; };
+  return {text, std::visit(write, number)};
+}
+
+std::string ArgumentValue::Label() const {
+  return name.empty() ? "arg" + std::to_string(index) : name;
+}
+
+std::string ArgumentValue::Describe() const {
+  std::string description = Label() + "=" + text;
+  if (kind != "memory") return description;
+  description += " (" + FormatSize(size);
+  if (last_writer != 0) {
+    description +=
+        ", last written by #" + std::to_string(last_writer) + " " + Abridged(last_writer_name, 100);
+  }
+  return description + ")";
+}
+
+ArgumentValue ReadValue(std::string_view bytes, const KernelParameter* parameter) {
+  ArgumentValue value;
+  const bool takes_value = parameter == nullptr || parameter->kind == KernelParameter::Kind::kValue;
+  if (!takes_value && bytes.find_first_not_of('\0') == bytes.npos) {
+    return {.kind = "null", .text = "NULL"};
+  }
+  const NumberType type = parameter != nullptr && takes_value ? parameter->number : NumberType{};
+  if (!type.known() || type.size() != bytes.size()) {
+    ReadRawBytes(bytes, value);
+    return value;
+  }
+  value.kind = "number";
+  std::vector<std::string> texts;
+  for (size_t lane = 0; lane < type.lanes; ++lane) {
+    value.lanes.push_back(ReadLane(type, bytes.substr(lane * type.lane_size)));
+    texts.push_back(NumberText(value.lanes.back()));
+  }
+  value.text = type.lanes == 1 ? texts.front() : "(" + Joined(texts, ", ") + ")";
+  return value;
+}
+
+std::vector<KernelParameter> ParametersOf(const CommandSnapshot& command) {
+  if (!command.variant) return {};
+  return ParametersOf(*command.variant, command.arguments);
+}
+
+std::vector<ArgumentValue> ArgumentValues(const CommandSnapshot& command,
+                                          const std::vector<KernelParameter>& parameters) {
+  std::vector<ArgumentValue> values;
+  values.reserve(command.arguments.slots.size());
+  for (size_t i = 0; i < command.arguments.slots.size(); ++i) {
+    values.push_back(ReadSlot(command, command.arguments, i, parameters));
+  }
+  return values;
+}
+
+std::vector<ArgumentChange> ChangesSinceLastGood(const CommandSnapshot& command,
+                                                 const std::vector<KernelParameter>& parameters) {
+  std::vector<ArgumentChange> changes;
+  const Arguments& before = command.last_good_arguments;
+  for (size_t i = 0; i < std::min(before.slots.size(), command.arguments.slots.size()); ++i) {
+    if (command.arguments.Same(i, before)) continue;
+    changes.push_back({ReadSlot(command, before, i, parameters),
+                       ReadSlot(command, command.arguments, i, parameters)});
+  }
+  return changes;
+}
+
+std::string_view MemoryNoun(rec::Memory::Kind kind) {
+  switch (kind) {
+    case rec::Memory::Kind::kSubBuffer:
+      return "sub-buffer";
+    case rec::Memory::Kind::kImage:
+      return "image";
+    case rec::Memory::Kind::kPipe:
+      return "pipe";
+    case rec::Memory::Kind::kSvm:
+      return "SVM";
+    case rec::Memory::Kind::kHostUsm:
+      return "host USM";
+    default:
+      return "buffer";
+  }
+}
+
+}  // namespace clwatch

@@ -1,0 +1,243 @@
+#include "report/finding_text.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "analysis/kernel_signature.h"
+#include "report/arguments.h"
+#include "report/words.h"
+#include "trace/printable.h"
+
+namespace clwatch {
+namespace {
+
+using Ink = Page::Ink;
+
+constexpr size_t kIndent = 6;
+constexpr size_t kMaxCallers = 5;
+constexpr size_t kMaxArguments = 40;
+constexpr size_t kMaxListed = 8;
+constexpr size_t kMaxHints = 3;
+constexpr size_t kMaxOptionsBesideSite = 40;
+constexpr size_t kMaxOptionsSize = 600;
+
+std::string Id(uint64_t command) { return "#" + std::to_string(command); }
+
+std::string Padded(std::string text, size_t width) {
+  text.append(width - std::min(TextWidth(text), width), ' ');
+  return text;
+}
+
+std::string BuildOptions(const CommandRef& command) {
+  if (!command || !command->variant) return "";
+  const std::string& options = command->variant->build_options;
+  const size_t first = options.find_first_not_of(' ');
+  if (first == options.npos) return "";
+  const size_t size = options.find_last_not_of(' ') + 1 - first;
+  return "built with " + Abridged(options.substr(first, size), kMaxOptionsSize);
+}
+
+class FindingWriter {
+ public:
+  FindingWriter(const Finding& finding, Symbolizer& symbolizer, Page& page)
+      : finding_(finding), symbolizer_(symbolizer), page_(page) {}
+
+  void WriteSite(size_t max_callers) {
+    const Frames frames = symbolizer_.Resolve(finding_.stack, finding_.time);
+    const CallSite site = FindCallSite(frames);
+    std::string options = BuildOptions(finding_.command);
+    if (site.frame != nullptr) {
+      std::string line = finding_.stack_role.empty() ? "in " : finding_.stack_role + " by ";
+      line += Describe(*site.frame);
+      if (site.library != nullptr) line += ", through " + Describe(*site.library);
+      if (!options.empty() && options.size() <= kMaxOptionsBesideSite) {
+        line += ", " + std::exchange(options, "");
+      }
+      page_.Line(kIndent, line);
+      for (size_t i = 0; i < std::min(site.callers.size(), max_callers); ++i) {
+        page_.Line(kIndent + 2, "called from " + Describe(*site.callers[i]));
+      }
+      ExplainMissingLine(*site.frame);
+    }
+    if (!options.empty()) page_.Line(kIndent, options);
+  }
+
+  void WriteLaunch() {
+    if (!finding_.command) return;
+    const CommandSnapshot& command = *finding_.command;
+    parameters_ = ParametersOf(command);
+    std::vector<std::string> items;
+    if (!command.global.empty()) {
+      std::string sizes = "global " + Dimensions(command.global) + ", local ";
+      sizes += command.local.empty() ? "left to the driver" : Dimensions(command.local);
+      if (std::any_of(command.offset.begin(), command.offset.end(), std::identity())) {
+        sizes += ", offset " + Dimensions(command.offset);
+      }
+      items.push_back(sizes + (command.arguments.slots.empty() ? "" : ";"));
+    }
+    const std::vector<ArgumentValue> values = ArgumentValues(command, parameters_);
+    for (size_t i = 0; i < std::min(values.size(), kMaxArguments); ++i) {
+      items.push_back(values[i].Describe());
+    }
+    if (values.size() > kMaxArguments) {
+      items.push_back("and " + Counted(values.size() - kMaxArguments, "more argument"));
+    }
+    page_.Fill(kIndent, items);
+  }
+
+  void WriteCandidates() {
+    if (finding_.candidates.empty()) return;
+    page_.Gap();
+    page_.Line(2, "it is one of");
+    for (size_t i = 0; i < std::min(finding_.candidates.size(), kMaxListed); ++i) {
+      const CommandRef& command = finding_.candidates[i];
+      const std::string options = BuildOptions(command);
+      page_.Line(4, At(Id(command->id) + " " + command->name, command->stack, ", enqueued by ") +
+                        (options.empty() ? "" : ", " + options));
+    }
+    if (finding_.candidates.size() > kMaxListed) {
+      page_.Line(4, "and " + std::to_string(finding_.candidates.size() - kMaxListed) + " more");
+    }
+  }
+
+  void WriteSites(const std::vector<Site>& sites, bool chained) {
+    page_.Gap();
+    for (const Site& site : sites) {
+      const char* lead = !chained || &site == &sites.front() ? "" : "-> ";
+      page_.Line(2, lead + At(site.text, site.stack, ", in "));
+    }
+  }
+
+  void WriteQueue() {
+    if (!finding_.queue) return;
+    const QueueExcerpt& queue = *finding_.queue;
+    page_.Gap();
+    std::string title = queue.queue == 0 ? "queue" : "queue " + std::to_string(queue.queue);
+    if (queue.out_of_order) title += " (out of order)";
+    page_.Line(2, queue.device.empty() ? title : title + " on " + queue.device);
+    size_t id_width = 0;
+    for (const QueueExcerpt::Row& row : queue.rows) id_width = std::max(id_width, Ids(row).size());
+    for (const QueueExcerpt::Row& row : queue.rows) {
+      static constexpr std::string_view kStates[] = {"done", "STUCK", "SUSPECT", "waiting"};
+      const bool blamed =
+          row.state == QueueExcerpt::State::kStuck || row.state == QueueExcerpt::State::kCandidate;
+      std::string text = row.text;
+      if (!row.blocked_threads.empty()) text = Padded(text, 15) + " <- " + Blocked(row);
+      page_.Lead(4, kStates[static_cast<size_t>(row.state)], 9, blamed ? Ink::kRed : Ink::kPlain,
+                 Padded(Ids(row), id_width + 3) + text);
+    }
+  }
+
+  void WriteEvidence(const std::string& whose) {
+    page_.Gap();
+    if (SuspectsKernel(finding_)) WriteChanges(*finding_.command);
+    for (const Evidence& evidence : finding_.evidence) page_.Field(evidence.label, evidence.text);
+    const std::vector<SourceHint> hints = SourceHintsOf(finding_);
+    for (size_t i = 0; i < std::min(hints.size(), kMaxHints); ++i) {
+      page_.Field("Possibly", hints[i].text);
+    }
+    if (!finding_.ranks.empty()) page_.Field("Ranks", NumberRanges(finding_.ranks));
+    if (!symbols_advice_.empty()) page_.Field("Symbols", symbols_advice_);
+    page_.Field("Finding", finding_.kind + ", " + std::string(NameOf(finding_.confidence)) +
+                               (finding_.resolved ? ", resolved" : "") + "; " + whose);
+    if (!finding_.advice.empty()) page_.Field("Next", finding_.advice);
+  }
+
+ private:
+  static std::string Ids(const QueueExcerpt::Row& row) {
+    if (row.first == row.last || row.count <= 1) return Id(row.last);
+    return row.first == 0 ? "to " + Id(row.last) : Id(row.first) + "-" + Id(row.last);
+  }
+
+  static std::string Blocked(const QueueExcerpt::Row& row) {
+    const std::vector<uint32_t>& threads = row.blocked_threads;
+    if (threads.size() == 1) return "thread " + std::to_string(threads[0]) + " is blocked here";
+    if (threads.size() > kMaxListed) return Counted(threads.size(), "thread") + " are blocked here";
+    return "threads " + NumberRanges({threads.begin(), threads.end()}) + " are blocked here";
+  }
+
+  std::string At(const std::string& text, const StackRef& stack, const char* link) {
+    const std::string site = symbolizer_.Site(stack, 1, finding_.time);
+    return site.empty() ? text : text + link + site;
+  }
+
+  void ExplainMissingLine(const Frame& frame) {
+    if (frame.line != 0 || frame.module.empty()) return;
+    if (frame.changed) {
+      symbols_advice_ = frame.module + " has changed since the run, so its lines cannot be trusted";
+    } else if (frame.owner == Frame::Owner::kUser) {
+      symbols_advice_ = "no line numbers for " + frame.module + ": build it with -g";
+    } else {
+      symbols_advice_ = "no line numbers for " + frame.module + ": install its debug symbols";
+    }
+  }
+
+  void WriteChanges(const CommandSnapshot& command) {
+    if (command.last_good == 0 || command.last_good_arguments.slots.empty()) return;
+    const std::vector<ArgumentChange> changes = ChangesSinceLastGood(command, parameters_);
+    std::vector<std::string> texts;
+    for (size_t i = 0; i < std::min(changes.size(), kMaxListed); ++i) {
+      const auto& [before, now] = changes[i];
+      texts.push_back(now.Label() + "=" + now.text + " (was " + before.text + ")");
+    }
+    if (changes.size() > kMaxListed) {
+      texts.push_back("and " + std::to_string(changes.size() - kMaxListed) + " more");
+    }
+    const std::string launch = "its last good launch, " + Id(command.last_good);
+    if (!changes.empty()) {
+      page_.Field("Arguments", "differ from " + launch + ": " + Joined(texts, ", "));
+    } else {
+      page_.Field("Arguments", "the same as in " + launch +
+                                   (command.memory.empty() ? "" : "; the data may differ"));
+    }
+  }
+
+  const Finding& finding_;
+  Symbolizer& symbolizer_;
+  Page& page_;
+  std::vector<KernelParameter> parameters_;
+  std::string symbols_advice_;
+};
+
+}  // namespace
+
+void WriteHeadline(const Finding& finding, Page& page) {
+  std::pair<std::string_view, Ink> tag = {"NOTE", Ink::kCyan};
+  if (finding.severity == Severity::kWarning) tag = {"WARNING", Ink::kYellow};
+  if (finding.severity == Severity::kError) tag = {finding.stall ? "HANG" : "ERROR", Ink::kRed};
+  const bool unsure =
+      finding.confidence == Confidence::kLikely && finding.severity != Severity::kNote;
+  page.Lead(0, tag.first, tag.first.size() + 2, tag.second,
+            finding.summary + (unsure ? " [likely]" : ""));
+}
+
+void WriteBrief(const Finding& finding, Symbolizer& symbolizer, Page& page) {
+  WriteHeadline(finding, page);
+  FindingWriter(finding, symbolizer, page).WriteSite(1);
+}
+
+void WriteFinding(const Finding& finding, const std::string& whose, Symbolizer& symbolizer,
+                  Page& page) {
+  WriteHeadline(finding, page);
+  FindingWriter writer(finding, symbolizer, page);
+  writer.WriteSite(kMaxCallers);
+  writer.WriteLaunch();
+  writer.WriteCandidates();
+  writer.WriteSites(finding.chain, true);
+  writer.WriteQueue();
+  writer.WriteSites(finding.related, false);
+  writer.WriteEvidence(whose);
+}
+
+bool SuspectsKernel(const Finding& finding) {
+  return (finding.kind == "kernel-hang" || finding.kind == "device-lost") && finding.command &&
+         finding.command->variant;
+}
+
+std::vector<SourceHint> SourceHintsOf(const Finding& finding) {
+  if (!SuspectsKernel(finding) || finding.resolved) return {};
+  return HintsFor(*finding.command->variant, finding.command->arguments);
+}
+
+}  // namespace clwatch

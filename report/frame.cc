@@ -1,0 +1,160 @@
+#include "report/frame.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+
+#include "report/words.h"
+#include "trace/printable.h"
+
+namespace clwatch {
+namespace {
+
+using Owner = Frame::Owner;
+using Patterns = std::initializer_list<std::string_view>;
+
+// The demangler recurses on its input.
+constexpr size_t kMaxMangledSize = 2000;
+constexpr size_t kMaxShownSize = 300;
+
+bool StartsWithAny(std::string_view text, Patterns prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return text.starts_with(prefix); });
+}
+
+bool ContainsAny(std::string_view text, Patterns parts) {
+  return std::any_of(parts.begin(), parts.end(),
+                     [&](std::string_view part) { return text.find(part) != text.npos; });
+}
+
+std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+bool IsInstalled(std::string_view path) {
+  return StartsWithAny(path, {"/usr/lib", "/lib/", "/lib64/", "/usr/include/", "/opt/rocm",
+                              "/usr/local/lib", "/usr/local/include/", "/usr/local/cuda"}) ||
+         ContainsAny(path, {"/site-packages/", "/dist-packages/", "/lib/python3"});
+}
+
+std::string NearPath(const std::string& path) {
+  static const std::string here = [] {
+    std::error_code ignored;
+    return std::filesystem::current_path(ignored).string() + "/";
+  }();
+  return here.size() > 2 && path.starts_with(here) ? path.substr(here.size()) : path;
+}
+
+// Drops all that stands in brackets, but for the brackets that name an operator.
+std::string WithoutBrackets(std::string_view name) {
+  std::string plain;
+  int depth = 0;
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (depth == 0 && plain.ends_with("operator")) {
+      const bool call = name.substr(i).starts_with("()");
+      const size_t end = call ? i + 2 : name.find_first_of("( ", i + 1);
+      plain += name.substr(i, end - i);
+      i = std::min(end, name.size()) - 1;
+    } else if (std::string_view("(<[").find(name[i]) != name.npos) {
+      ++depth;
+    } else if (std::string_view(")>]").find(name[i]) != name.npos) {
+      depth = std::max(depth - 1, 0);
+    } else if (depth == 0) {
+      plain += name[i];
+    }
+  }
+  return plain;
+}
+
+void EraseAll(std::string& text, std::string_view part) {
+  for (size_t at = text.find(part); at != text.npos; at = text.find(part, at)) {
+    text.erase(at, part.size());
+  }
+}
+
+}  // namespace
+
+bool IsPlumbingModule(std::string_view path) {
+  return StartsWithAny(BaseName(path),
+                       {"libOpenCL", "libclwatch.", "libc.so", "libc-2.", "ld-linux", "libpthread",
+                        "libstdc++", "libc++.", "libgcc_s", "libffi"});
+}
+
+Owner OwnerOf(const Frame& frame) {
+  if (frame.script) {
+    if (ContainsAny(frame.file,
+                    {"/pyopencl/", "/pytools/", "<pyopencl", "<generated", "<frozen"})) {
+      return Owner::kPlumbing;
+    }
+    return IsInstalled(frame.file) ? Owner::kLibrary : Owner::kUser;
+  }
+  const std::string_view file = BaseName(frame.file);
+  if (file == "opencl.hpp" || file == "cl2.hpp" || file == "cl.hpp" || frame.function == "_start" ||
+      ContainsAny(frame.file, {"/include/c++/", "/boost/compute/"}) ||
+      StartsWithAny(frame.function, {"cl::", "std::", "__gnu_cxx::", "boost::compute::"}) ||
+      IsPlumbingModule(frame.module)) {
+    return Owner::kPlumbing;
+  }
+  const bool installed = IsInstalled(frame.module) || IsInstalled(frame.file);
+  return installed || frame.module.empty() ? Owner::kLibrary : Owner::kUser;
+}
+
+CallSite FindCallSite(const Frames& frames) {
+  std::vector<const Frame*> shown;
+  for (const Frame& frame : frames) {
+    // Below a script's own frames there is only the interpreter.
+    if (!frame.script && !shown.empty() && shown.back()->script) break;
+    if (frame.owner != Owner::kPlumbing) shown.push_back(&frame);
+  }
+  if (shown.empty()) return {.frame = frames.empty() ? nullptr : &frames.front()};
+
+  auto best = std::find_if(shown.begin(), shown.end(), [](const Frame* frame) {
+    return frame->owner == Owner::kUser && frame->line != 0;
+  });
+  if (best == shown.end()) {
+    best = std::find_if(shown.begin(), shown.end(), [](const Frame* frame) {
+      return frame->owner == Owner::kUser && (!frame->function.empty() || frame->changed);
+    });
+  }
+  if (best == shown.end()) best = shown.begin();
+
+  CallSite site = {.frame = *best, .library = best == shown.begin() ? nullptr : best[-1]};
+  site.callers.assign(best + 1, shown.end());
+  // Bare addresses tell two callers apart, but crowd out the names where there are many.
+  const auto nameless = [](const Frame* frame) { return frame->function.empty(); };
+  if (site.callers.size() > 2) {
+    site.callers.erase(std::remove_if(site.callers.begin() + 2, site.callers.end(), nameless),
+                       site.callers.end());
+  }
+  return site;
+}
+
+std::string Describe(const Frame& frame) {
+  const std::string function = Abridged(frame.function, kMaxShownSize);
+  if (!frame.file.empty()) {
+    std::string place = Abridged(NearPath(frame.file), kMaxShownSize);
+    if (frame.line != 0) place += ":" + std::to_string(frame.line);
+    return function.empty() ? place : function + " at " + place;
+  }
+  std::string place = Hex(frame.offset);
+  if (!frame.module.empty()) place = Abridged(BaseName(frame.module), kMaxShownSize) + "+" + place;
+  return function.empty() ? place : function + " (" + place + ")";
+}
+
+std::string ShortFunctionName(const std::string& symbol) {
+  std::string name = symbol.substr(0, symbol.find_first_of(".@", 1));  // f.isra.0, f@@VERSION
+  if (!name.starts_with("_Z") || name.size() > kMaxMangledSize) return name;
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+  if (!demangled) return name;
+  name = demangled.get();
+  EraseAll(name, "(anonymous namespace)::");
+  name = WithoutBrackets(name);
+  for (const char* qualifier : {" const", " volatile", " &&", " &"}) EraseAll(name, qualifier);
+  name.erase(name.find_last_not_of(' ') + 1);
+  // A template's name begins with its return type.
+  return name.substr(name.rfind(' ', name.find("operator")) + 1);
+}
+
+}  // namespace clwatch

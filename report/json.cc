@@ -1,0 +1,230 @@
+#include "report/json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "report/finding_text.h"
+#include "report/render.h"
+#include "report/words.h"
+
+namespace clwatch {
+namespace {
+
+Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json FrameJson(const Frame& frame) {
+  Json json;
+  json["function"] = frame.function;
+  json["file"] = frame.file;
+  json["line"] = frame.line;
+  if (!frame.script) {
+    json["module"] = frame.module;
+    json["offset"] = frame.offset;
+  }
+  json["user"] = frame.owner == Frame::Owner::kUser;
+  if (frame.inlined) json["inlined"] = true;
+  if (frame.script) json["script"] = true;
+  if (frame.changed) json["module_changed"] = true;
+  return json;
+}
+
+Json ValueJson(const ArgumentValue& value) {
+  if (value.kind == "null" || value.kind == "unset") return {};
+  if (value.lanes.empty()) return value.text;
+  if (value.lanes.size() == 1) return NumberJson(value.lanes.front());
+  Json lanes = Json::array();
+  for (const Number& lane : value.lanes) lanes.push_back(NumberJson(lane));
+  return lanes;
+}
+
+Json SitesJson(const std::vector<Site>& sites, Symbolizer& symbolizer, Nanos recorded) {
+  Json list = Json::array();
+  for (const Site& site : sites) {
+    Json& json = list.emplace_back();
+    json["text"] = site.text;
+    json["stack"] = StackJson(site.stack, symbolizer, recorded);
+  }
+  return list;
+}
+
+Json QueueJson(const QueueExcerpt& queue) {
+  static constexpr const char* kStates[] = {"done", "stuck", "candidate", "waiting"};
+  Json json;
+  json["id"] = queue.queue;
+  json["device"] = queue.device;
+  json["out_of_order"] = queue.out_of_order;
+  json["rows"] = Json::array();
+  for (const QueueExcerpt::Row& row : queue.rows) {
+    Json& entry = json["rows"].emplace_back();
+    entry["state"] = kStates[static_cast<size_t>(row.state)];
+    entry["first"] = row.first;
+    entry["last"] = row.last;
+    entry["count"] = row.count;
+    entry["text"] = row.text;
+    entry["blocked_threads"] = row.blocked_threads;
+  }
+  return json;
+}
+
+// What earlier launches like it did.
+void AddHistory(const CommandSnapshot& command, const std::vector<KernelParameter>& parameters,
+                Json& json) {
+  json["completed_before"] = command.completed;
+  if (command.timing.count != 0) json["usual_ns"] = command.timing.usual;
+  if (command.last_good == 0) return;
+  json["last_good"] = command.last_good;
+  json["changed_args"] = Json::array();
+  for (const auto& [before, now] : ChangesSinceLastGood(command, parameters)) {
+    Json& change = json["changed_args"].emplace_back(ArgumentJson(now));
+    change["was"] = ValueJson(before);
+  }
+}
+
+struct CellJson {
+  Json operator()(std::monostate) const { return {}; }
+  Json operator()(const std::string& text) const { return text; }
+  Json operator()(uint64_t count) const { return count; }
+  Json operator()(double ratio) const { return ratio; }
+  Json operator()(Table::Duration time) const { return time.value; }
+  Json operator()(Table::Size size) const { return size.value; }
+};
+
+}  // namespace
+
+std::string Dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
+Json NumberJson(const Number& number) {
+  const double* real = std::get_if<double>(&number);
+  if (real != nullptr && !std::isfinite(*real)) return NumberText(number);
+  return std::visit([](auto value) { return Json(value); }, number);
+}
+
+Json StackJson(const StackRef& stack, Symbolizer& symbolizer, Nanos recorded) {
+  const Frames frames = symbolizer.Resolve(stack, recorded);
+  auto first = std::find_if(frames.begin(), frames.end(), [](const Frame& frame) {
+    return frame.owner != Frame::Owner::kPlumbing;
+  });
+  if (first == frames.end()) first = frames.begin();
+  Json list = Json::array();
+  for (; first != frames.end(); ++first) list.push_back(FrameJson(*first));
+  return list;
+}
+
+Json ArgumentJson(const ArgumentValue& value) {
+  Json json;
+  json["index"] = value.index;
+  json["name"] = TextOrNull(value.name);
+  json["value"] = ValueJson(value);
+  json["type"] = TextOrNull(value.type);
+  json["kind"] = value.kind;
+  if (value.kind == "bytes") {
+    json["bytes"] = HexBytes(value.bytes);
+    json["readings"] = Json::object();
+    for (const auto& [type, number] : value.readings) {
+      json["readings"][std::string(type)] = NumberJson(number);
+    }
+  }
+  if (value.id != 0) json["id"] = value.id;
+  if (value.size != 0) json["size"] = value.size;
+  if (value.last_writer != 0) {
+    json["last_writer"]["id"] = value.last_writer;
+    json["last_writer"]["name"] = value.last_writer_name;
+  }
+  return json;
+}
+
+Json CommandJson(const CommandSnapshot& command) {
+  const std::vector<KernelParameter> parameters = ParametersOf(command);
+  Json json = CommandJson(command, parameters);
+  AddHistory(command, parameters, json);
+  return json;
+}
+
+Json CommandJson(const CommandSnapshot& command, const std::vector<KernelParameter>& parameters) {
+  Json json;
+  json["id"] = command.id;
+  json["type"] = InfoOf(command.api).name;
+  json["name"] = command.name;
+  if (command.variant) {
+    json["kernel"] = command.variant->name;
+    json["build_options"] = command.variant->build_options;
+  }
+  if (command.variant || !command.global.empty()) {
+    json["global"] = command.global;
+    json["local"] = command.local.empty() ? Json() : Json(command.local);
+    json["offset"] = command.offset;
+    Json& args = json["args"] = Json::array();
+    for (const ArgumentValue& value : ArgumentValues(command, parameters)) {
+      args.push_back(ArgumentJson(value));
+    }
+  } else {
+    json["bytes"] = command.bytes;
+    Json& ids = json["memory"] = Json::array();
+    for (const CommandSnapshot::MemoryUse& use : command.memory) ids.push_back(use.id);
+  }
+  json["queue"] = command.queue;
+  json["device"] = command.device;
+  json["thread"] = command.thread;
+  json["enqueued_ns"] = command.enqueued;
+  return json;
+}
+
+Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
+  Json json;
+  json["kind"] = finding.kind;
+  json["severity"] = NameOf(finding.severity);
+  json["confidence"] = NameOf(finding.confidence);
+  json["resolved"] = finding.resolved;
+  json["pid"] = finding.pid;
+  json["host"] = finding.host;
+  json["summary"] = finding.summary;
+  json["advice"] = finding.advice;
+  json["command"] = finding.command ? CommandJson(*finding.command) : Json();
+  json["stack"] = StackJson(finding.stack, symbolizer, finding.time);
+  json["stack_role"] = finding.stack_role;
+  json["began_ns"] = finding.began;
+  json["found_ns"] = finding.time;
+  json["evidence"] = Json::array();
+  for (const Evidence& evidence : finding.evidence) {
+    Json& entry = json["evidence"].emplace_back();
+    entry["label"] = evidence.label;
+    entry["text"] = evidence.text;
+  }
+  for (const SourceHint& hint : SourceHintsOf(finding)) {
+    Json& entry = json["hints"].emplace_back();
+    entry["line"] = hint.line;
+    entry["text"] = hint.text;
+  }
+  for (const CommandRef& candidate : finding.candidates) {
+    Json& entry = json["candidates"].emplace_back(CommandJson(*candidate));
+    entry["stack"] = StackJson(candidate->stack, symbolizer, finding.time);
+  }
+  if (!finding.chain.empty()) json["chain"] = SitesJson(finding.chain, symbolizer, finding.time);
+  if (finding.queue) json["queue"] = QueueJson(*finding.queue);
+  if (!finding.related.empty()) {
+    json["related"] = SitesJson(finding.related, symbolizer, finding.time);
+  }
+  if (!finding.ranks.empty() || finding.kind.starts_with("collective-")) {
+    json["ranks"] = finding.ranks;
+  }
+  return json;
+}
+
+Json TableJson(const Table& table) {
+  Json list = Json::array();
+  for (const std::vector<Table::Cell>& row : table.rows) {
+    Json& json = list.emplace_back();
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      json[table.columns[i].key] = std::visit(CellJson(), row.at(i));
+    }
+  }
+  return list;
+}
+
+std::string FindingRenderer::Json(const Finding& finding) {
+  return Dump(FindingJson(finding, *symbolizer_), -1);
+}
+
+}  // namespace clwatch

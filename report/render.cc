@@ -1,0 +1,32 @@
+// FindingRenderer::Json is in json.cc, so that one file fewer includes the JSON library.
+#include "report/render.h"
+
+#include "report/finding_text.h"
+
+namespace clwatch {
+
+FindingRenderer::FindingRenderer() : symbolizer_(std::make_unique<Symbolizer>()) {}
+
+FindingRenderer::~FindingRenderer() = default;
+
+std::string FindingRenderer::Text(const Finding& finding, TextStyle style) {
+  std::string whose = "pid " + std::to_string(finding.pid);
+  if (style.name_process) whose += " on " + finding.host;
+  Page page(style.color);
+  if (finding.resolved) {
+    WriteBrief(finding, *symbolizer_, page);
+  } else {
+    WriteFinding(finding, whose, *symbolizer_, page);
+  }
+  return page.text();
+}
+
+std::string FindingRenderer::Headline(const Finding& finding, TextStyle style) {
+  Page page(style.color);
+  WriteHeadline(finding, page);
+  return page.text().substr(0, page.text().size() - 1);
+}
+
+void FindingRenderer::Prepare(const StackRef& stack) { symbolizer_->Resolve(stack); }
+
+}  // namespace clwatch

@@ -1,0 +1,129 @@
+#include "report/symbolizer.h"
+
+#include <filesystem>
+#include <unordered_map>
+
+#include "report/debug_info.h"
+#include "report/words.h"
+
+namespace clwatch {
+namespace {
+
+// Each holds descriptors, and a monitor meets any number of programs.
+constexpr size_t kMaxOpenModules = 64;
+
+std::vector<std::string> DebugFileCandidates(const Module& module, const ElfFile* file,
+                                             const std::string& debug_folder) {
+  std::vector<std::string> paths;
+  if (module.build_id.size() > 1) {
+    const std::string id = HexBytes(module.build_id);
+    paths.push_back(debug_folder + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug");
+  }
+  const std::string link = file == nullptr ? "" : file->DebugLink();
+  if (!link.empty()) {
+    const std::string folder = std::filesystem::path(module.path).parent_path();
+    for (const std::string& place : {folder, folder + "/.debug", debug_folder + folder}) {
+      paths.push_back(place + "/" + link);
+    }
+  }
+  paths.push_back(module.path + ".debug");
+  return paths;
+}
+
+}  // namespace
+
+class Symbolizer::Symbols {
+ public:
+  Symbols(const Module& module, const std::string& debug_folder)
+      : file_(ElfFile::Open(module.path)) {
+    if (file_ && file_->BuildId() != module.build_id) {
+      changed_ = true;
+      file_.reset();
+    }
+    if (IsPlumbingModule(module.path)) return;
+    if (file_) debug_info_ = std::make_unique<DebugInfo>(*file_);
+    // Only a build id can vouch for a separate file.
+    if ((debug_info_ && !debug_info_->empty()) || module.build_id.empty()) return;
+    for (const std::string& path : DebugFileCandidates(module, file_.get(), debug_folder)) {
+      std::unique_ptr<ElfFile> candidate = ElfFile::Open(path);
+      if (!candidate || candidate->BuildId() != module.build_id) continue;
+      debug_file_ = std::move(candidate);
+      debug_info_ = std::make_unique<DebugInfo>(*debug_file_);
+      changed_ = false;
+      break;
+    }
+  }
+
+  bool ModifiedAfter(Nanos time) const { return file_ && file_->modified() > time; }
+
+  // Never empty.
+  const Frames& At(uint64_t address) {
+    Frames& frames = known_[address];
+    if (!frames.empty()) return frames;
+    if (debug_info_) frames = debug_info_->FramesAt(address);
+    if (frames.empty()) frames.push_back({.changed = changed_});
+    for (ElfFile* file : {debug_file_.get(), file_.get()}) {
+      if (file == nullptr || !frames.back().function.empty()) continue;
+      frames.back().function = ShortFunctionName(file->FunctionAt(address));
+    }
+    return frames;
+  }
+
+ private:
+  std::unique_ptr<ElfFile> file_, debug_file_;
+  std::unique_ptr<DebugInfo> debug_info_;
+  bool changed_ = false;
+  std::unordered_map<uint64_t, Frames> known_;
+};
+
+Symbolizer::Symbolizer(std::string debug_folder) : debug_folder_(std::move(debug_folder)) {}
+
+Symbolizer::~Symbolizer() = default;
+
+Symbolizer::Symbols& Symbolizer::SymbolsOf(const Module& module) {
+  const std::pair key(module.path, module.build_id);
+  if (const auto found = modules_.find(key); found != modules_.end()) return *found->second;
+  if (modules_.size() == kMaxOpenModules) modules_.clear();
+  return *(modules_[key] = std::make_unique<Symbols>(module, debug_folder_));
+}
+
+Frames Symbolizer::Resolve(const StackRef& stack, Nanos recorded) {
+  Frames frames;
+  if (!stack) return frames;
+  for (const Stack::ScriptFrame& frame : stack->script) {
+    frames.push_back(
+        {.function = frame.function, .file = frame.file, .line = frame.line, .script = true});
+  }
+  for (const auto& [address, module] : stack->frames) {
+    if (!module) {
+      frames.push_back({.offset = address});
+      continue;
+    }
+    Symbols& symbols = SymbolsOf(*module);
+    const uint64_t offset = address - module->bias;
+    const bool changed =
+        module->build_id.empty() && recorded != 0 && symbols.ModifiedAfter(recorded);
+    // A return address belongs to the instruction after the call, which may be on another line.
+    for (Frame frame : changed ? Frames{{.changed = true}} : symbols.At(offset - 1)) {
+      frame.module = module->path;
+      frame.offset = offset;
+      frames.push_back(std::move(frame));
+    }
+    if (frames.back().function == "main") break;
+  }
+  for (Frame& frame : frames) frame.owner = OwnerOf(frame);
+  return frames;
+}
+
+std::string Symbolizer::Site(const StackRef& stack, size_t callers, Nanos recorded) {
+  const Frames frames = Resolve(stack, recorded);
+  const CallSite site = FindCallSite(frames);
+  if (site.frame == nullptr) return "";
+  std::string text = Describe(*site.frame);
+  for (size_t i = 0; i < callers && i < site.callers.size(); ++i) {
+    text += (i == 0 ? ", called from " : ", from ") + Describe(*site.callers[i]);
+  }
+  return text;
+}
+
+}  // namespace clwatch

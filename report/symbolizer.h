@@ -1,0 +1,36 @@
+// Turns recorded stacks into names and lines, from files on this machine alone.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "analysis/stack.h"
+#include "report/frame.h"
+#include "trace/record.h"
+
+namespace clwatch {
+
+class Symbolizer {
+ public:
+  // Separate debug files are sought beside each module and under `debug_folder`.
+  explicit Symbolizer(std::string debug_folder = "/usr/lib/debug");
+  ~Symbolizer();
+
+  // A module whose file has another build id now gives offsets alone. So does one without a build
+  // id whose file is newer than `recorded`, if that is given.
+  Frames Resolve(const StackRef& stack, Nanos recorded = 0);
+
+  // "f at file.cc:12, called from g at file.cc:40", with at most `callers` of them. Empty without a
+  // stack. The text is not yet Printable.
+  std::string Site(const StackRef& stack, size_t callers = 1, Nanos recorded = 0);
+
+ private:
+  class Symbols;
+  Symbols& SymbolsOf(const Module& module);
+
+  std::string debug_folder_;
+  std::map<std::pair<std::string, std::string>, std::unique_ptr<Symbols>> modules_;
+};
+
+}  // namespace clwatch

@@ -1,0 +1,58 @@
+#include "report/table.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "trace/printable.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kMaxCellSize = 200;
+
+struct CellText {
+  std::string operator()(std::monostate) const { return ""; }
+  std::string operator()(const std::string& text) const {
+    return Printable(Abridged(text, kMaxCellSize));
+  }
+  std::string operator()(uint64_t count) const { return std::to_string(count); }
+  std::string operator()(double ratio) const {
+    char text[32];
+    std::snprintf(text, sizeof text, "%.4g", ratio);
+    return text;
+  }
+  std::string operator()(Table::Duration time) const { return FormatDuration(time.value); }
+  std::string operator()(Table::Size size) const { return FormatSize(size.value); }
+};
+
+}  // namespace
+
+std::string Table::Text(size_t max_rows) const {
+  const size_t shown = std::min(rows.size(), max_rows);
+  std::vector<std::string> lines(shown + 1);
+  for (size_t column = 0; column < columns.size(); ++column) {
+    std::vector<std::string> texts = {columns[column].title};
+    size_t width = 0;
+    bool is_text = false;
+    for (size_t row = 0; row < shown; ++row) {
+      const Cell& cell = rows[row].at(column);
+      is_text = is_text || std::holds_alternative<std::string>(cell);
+      width = std::max(width, TextWidth(texts.emplace_back(std::visit(CellText(), cell))));
+    }
+    if (width == 0 || texts.front().empty()) continue;
+    width = std::max(width, TextWidth(texts.front()));
+    for (size_t line = 0; line < lines.size(); ++line) {
+      const std::string padding(width - TextWidth(texts[line]), ' ');
+      lines[line] += "  " + (is_text ? texts[line] + padding : padding + texts[line]);
+    }
+  }
+  std::string text;
+  for (const std::string& line : lines) {
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  if (shown < rows.size()) text += "  and " + std::to_string(rows.size() - shown) + " more\n";
+  return text;
+}
+
+}  // namespace clwatch

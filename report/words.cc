@@ -1,0 +1,87 @@
+#include "report/words.h"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+#include <ctime>
+
+namespace clwatch {
+
+std::string Hex(uint64_t number) {
+  char text[24];
+  std::snprintf(text, sizeof text, "0x%" PRIx64, number);
+  return text;
+}
+
+std::string HexBytes(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const char byte : bytes) {
+    text += kDigits[static_cast<uint8_t>(byte) >> 4];
+    text += kDigits[static_cast<uint8_t>(byte) & 0xf];
+  }
+  return text;
+}
+
+std::string Counted(uint64_t count, std::string_view noun, std::string_view plural) {
+  const std::string number = std::to_string(count) + " ";
+  if (count == 1) return number + std::string(noun);
+  return number + (plural.empty() ? std::string(noun) + "s" : std::string(plural));
+}
+
+std::string Joined(const std::vector<std::string>& items, std::string_view separator) {
+  std::string text;
+  for (const std::string& item : items) {
+    if (&item != &items.front()) text += separator;
+    text += item;
+  }
+  return text;
+}
+
+std::string Dimensions(const std::vector<uint64_t>& sizes) {
+  std::string text;
+  for (const uint64_t size : sizes) text += (text.empty() ? "" : "x") + std::to_string(size);
+  return text;
+}
+
+std::string NumberRanges(std::vector<int64_t> numbers) {
+  std::sort(numbers.begin(), numbers.end());
+  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+  std::vector<std::string> ranges;
+  for (size_t first = 0; first < numbers.size();) {
+    size_t last = first;
+    while (last + 1 < numbers.size() && numbers[last + 1] - 1 == numbers[last]) ++last;
+    ranges.push_back(std::to_string(numbers[first]));
+    if (last != first) ranges.back() += "-" + std::to_string(numbers[last]);
+    first = last + 1;
+  }
+  return Joined(ranges, ", ");
+}
+
+std::string CommandLine(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) {
+    if (!line.empty()) line += ' ';
+    if (!word.empty() && word.find_first_of(" \t\n'\"\\$`&|;<>()[]{}*?!#~") == word.npos) {
+      line += word;
+      continue;
+    }
+    line += '\'';
+    for (const char c : word) line += c == '\'' ? "'\\''" : std::string(1, c);
+    line += '\'';
+  }
+  return line;
+}
+
+std::string ClockTime(Nanos time) {
+  const auto seconds = static_cast<std::time_t>(time / kSecond);
+  std::tm parts{};
+  localtime_r(&seconds, &parts);
+  char text[64];
+  const size_t size = std::strftime(text, sizeof text, "%F %T", &parts);
+  std::snprintf(text + size, sizeof text - size, ".%03d",
+                static_cast<int>(time % kSecond / kMillisecond));
+  return text;
+}
+
+}  // namespace clwatch

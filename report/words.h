@@ -1,0 +1,34 @@
+// Small pieces of English and of notation.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trace/record.h"
+
+namespace clwatch {
+
+// "0x1a2b"
+std::string Hex(uint64_t number);
+// Two digits for each byte, in their order.
+std::string HexBytes(std::string_view bytes);
+// "1 call", "12 calls". `plural` is for a noun that takes more than an s.
+std::string Counted(uint64_t count, std::string_view noun, std::string_view plural = {});
+std::string Joined(const std::vector<std::string>& items, std::string_view separator);
+// "112x112"
+std::string Dimensions(const std::vector<uint64_t>& sizes);
+// "0-3, 7"
+std::string NumberRanges(std::vector<int64_t> numbers);
+// The words as a shell would take them back.
+std::string CommandLine(const std::vector<std::string>& words);
+// "2025-03-01 14:03:22.125", in the local time zone.
+std::string ClockTime(Nanos time);
+
+// From `begin` to `end`, without overflow whatever a damaged trace holds.
+inline Nanos Elapsed(Nanos begin, Nanos end) {
+  return static_cast<Nanos>(static_cast<uint64_t>(end) - static_cast<uint64_t>(begin));
+}
+
+}  // namespace clwatch

@@ -62,9 +62,7 @@ struct Command {
   Nanos status_since = 0, status_seen = 0;
   // A successful wait has vouched for it, so it is not in flight though its Done is yet to come.
   bool covered = false;
-  // The first and latest of the program's current run of queries for its status.
-  Nanos polled_since = 0, polled_last = 0;
-  uint32_t polled_by = 0;
+  bool has_callback = false;  // On its event.
 
   // Final in OnCommandEnd.
   Outcome outcome{};
@@ -77,6 +75,20 @@ struct Command {
   Command* next_in_bucket = nullptr;  // CommandTable's.
 
   bool flushed() const { return position <= queue->flushed_through; }
+  // Markers and barriers only order other commands.
+  bool does_work() const {
+    return shape->kind != rec::CommandKind::kMarker && shape->kind != rec::CommandKind::kBarrier;
+  }
+  // Whether the driver surely got `earlier` first. Calls that overlap reach it in either order.
+  bool Follows(const Command& earlier) const {
+    return earlier.returned != 0 && earlier.returned < position;
+  }
+  // Whether its return proves it complete. A blocking write promises only that the data was taken.
+  bool ReturnsComplete() const;
+  // Whether it waits for every earlier command of its queue.
+  bool WaitsForAllEarlier() const {
+    return !queue->out_of_order || (!does_work() && waits.empty());
+  }
   bool timed() const { return measure == Measure::kDevice || measure == Measure::kHost; }
 };
 

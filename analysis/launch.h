@@ -61,6 +61,14 @@ struct Variant {
   std::string name;
   std::string build_options;
   std::shared_ptr<const Source> source;  // Never null.
+
+  // What the source says that the kernel does through a pointer parameter, as in Use::mode.
+  uint8_t ModeOf(size_t parameter, const Arguments& arguments) const;
+
+ private:
+  // Read from the source at the first launch: most kernels of a large program never get one.
+  mutable std::vector<uint8_t> modes_;
+  mutable bool has_modes_ = false;
 };
 
 // What repeats from one command to the next: the call, its site, its kernel and its sizes, but not

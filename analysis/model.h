@@ -55,6 +55,15 @@ struct Thread {
   std::span<const Call> calls() const { return {frames.data(), depth}; }
 };
 
+// A run of queries for the status of an unfinished event.
+struct Poll {
+  Dependency event;
+  uint32_t thread = 0;
+  StackId stack = 0;
+  uint64_t count = 0;
+  Nanos last = 0, interval = 0;  // The latest query, and how long after the one before it came.
+};
+
 template <typename T>
 using ByHandle = std::unordered_map<Handle, std::shared_ptr<T>>;
 
@@ -74,6 +83,7 @@ struct Process {
   std::array<uint64_t, kApiLimit> call_counts{};  // By Api; includes dropped history.
 
   Nanos now = 0;         // The latest time of any of its records.
+  Nanos last_call = 0;   // When one last began or returned.
   uint64_t records = 0;  // How many have been fed.
   rec::Tick tick;        // The latest, and its time.
   Nanos tick_time = 0;
@@ -90,6 +100,7 @@ struct Process {
   std::map<uint64_t, std::shared_ptr<const Module>> modules;  // By start address.
   std::unordered_map<StackId, StackRef> stacks;
   std::unordered_map<uint32_t, Thread> threads;  // Idle ones may be missing.
+  std::vector<Poll> polls;                       // Of the few events that were asked about last.
 
   std::vector<std::shared_ptr<Device>> devices;
   std::vector<std::shared_ptr<Queue>> queues;  // Not destroyed, oldest first.
@@ -102,6 +113,7 @@ struct Process {
   ByHandle<Sampler> samplers;
   std::unordered_map<Handle, Event> events;
   CommandTable commands;
+  std::vector<std::shared_ptr<Shape>> shapes;
 
   StackRef StackOf(StackId id) const;
   // Empty if it was not recorded.

@@ -39,7 +39,11 @@ struct Device : Object {
   std::string name, vendor, version, driver_version, platform, pci, key;
   uint64_t device_type = 0;
   uint64_t memory = 0, max_allocation = 0;
-  bool shows_running = false;  // One of its commands has been seen in the state kRunning.
+  bool shows_running = false;     // One of its commands has been seen in the state kRunning.
+  bool starts_unflushed = false;  // One has been seen to start before any flush.
+
+  // PoCL compiles a kernel when it is first launched with a local size, as part of that command.
+  bool compiles_at_launch = false;
 };
 
 struct Context : Object {
@@ -74,7 +78,6 @@ struct Queue : Object {
 
   // Commands up to this position (see Command::position) have been flushed.
   uint64_t flushed_through = 0;
-  Nanos flushed_at = 0;  // When that last grew.
 };
 
 struct Memory : Object {
@@ -124,6 +127,8 @@ struct UserEvent : Object {
 struct Dependency {
   uint64_t command = 0;
   std::shared_ptr<UserEvent> user;
+
+  bool operator==(const Dependency&) const = default;
 };
 
 // An event that the program holds. There may be millions, so it is no Object.

@@ -1,0 +1,63 @@
+#include "analysis/engine.h"
+
+#include <algorithm>
+
+#include "analysis/audience.h"
+#include "analysis/rule.h"
+#include "analysis/tracker.h"
+
+namespace clwatch {
+
+Engine::Engine(Rules rules)
+    : audience_(std::make_unique<Audience>()),
+      findings_([this](const Process& process, Finding& finding) {
+        for (const auto& rule : rules_) rule->Annotate(process, finding);
+      }) {
+  if (rules == Rules::kNone) return;
+  // The order of registration depends on the linker; verdicts must not.
+  std::vector<RuleInfo> registered = RegisteredRules();
+  std::ranges::sort(registered, {}, &RuleInfo::name);
+  for (const RuleInfo& info : registered) {
+    Rule& rule = *rules_.emplace_back(info.make());
+    rule.engine_ = this;
+    Attach(rule, info.hooks);
+  }
+}
+
+Engine::~Engine() = default;
+
+void Engine::Attach(Listener& listener, const HookSet& hooks) {
+#define CLWATCH_HOOK(name) \
+  if (hooks.name) audience_->name.push_back(&listener);
+  CLWATCH_HOOKS(CLWATCH_HOOK)
+#undef CLWATCH_HOOK
+  for (size_t role = 0; role < Audience::kRoles; ++role) {
+    if (!listener.WantsCalls(static_cast<Role>(role))) continue;
+    if (hooks.OnCallBegin) audience_->call_begin[role].push_back(&listener);
+    if (hooks.OnCallEnd) audience_->call_end[role].push_back(&listener);
+  }
+}
+
+size_t Engine::AddProcess() {
+  const size_t index = trackers_.size();
+  trackers_.push_back(std::make_unique<Tracker>(index, *audience_));
+  processes_.push_back(&trackers_.back()->process());
+  return index;
+}
+
+void Engine::Feed(size_t process, const Record& record) {
+  while (process >= trackers_.size()) AddProcess();
+  trackers_[process]->Feed(record);
+}
+
+void Engine::Finish() {
+  for (Listener* listener : audience_->OnFinish) listener->OnFinish();
+}
+
+void Engine::Forget(size_t process) {
+  if (process >= trackers_.size() || !processes_[process]->end) return;
+  findings_.Forget(*processes_[process]);
+  trackers_[process]->Clear();
+}
+
+}  // namespace clwatch

@@ -1,0 +1,88 @@
+#include "analysis/finding.h"
+
+#include <algorithm>
+
+#include "analysis/model.h"
+
+namespace clwatch {
+namespace {
+
+// A shape includes its call site, so the first launch from a new site has no history of its own.
+// It borrows the timing of equal launches, and the arguments of the variant's latest good one.
+void AddHistory(const Process& process, const Shape& shape, CommandSnapshot& snapshot) {
+  const Shape* timed = &shape;
+  const Shape* good = &shape;
+  snapshot.completed = shape.completed;
+  if (shape.variant && shape.completed == 0) {
+    for (const auto& other : process.shapes) {
+      if (other->variant != shape.variant) continue;
+      if (other->last_good > good->last_good) good = other.get();
+      if (other->global != shape.global || other->local != shape.local) continue;
+      snapshot.completed += other->completed;
+      if (other->timing.count > timed->timing.count) timed = other.get();
+    }
+  }
+  snapshot.timing = timed->timing;
+  snapshot.last_good = good->last_good;
+  snapshot.last_good_arguments = good->last_good_arguments;
+}
+
+CommandSnapshot::MemoryUse Describe(const Use& use) {
+  const Memory& memory = *use.memory;
+  CommandSnapshot::MemoryUse result{use.argument, memory.id, memory.kind, memory.size,
+                                    use.writes()};
+  const PastCommand* writer = &memory.last_writer;
+  if (writer->id == 0 && memory.parent) writer = &memory.parent->last_writer;
+  if (writer->id != 0) {
+    result.last_writer = writer->id;
+    result.last_writer_name = writer->shape->Name();
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string_view NameOf(Severity severity) {
+  switch (severity) {
+    case Severity::kError:
+      return "error";
+    case Severity::kWarning:
+      return "warning";
+    default:
+      return "note";
+  }
+}
+
+std::string_view NameOf(Confidence confidence) {
+  return confidence == Confidence::kProven ? "proven" : "likely";
+}
+
+CommandRef Snapshot(const Process& process, const Command& command) {
+  auto snapshot = std::make_shared<CommandSnapshot>();
+  const Shape& shape = *command.shape;
+  snapshot->id = command.id;
+  snapshot->api = shape.api;
+  snapshot->kind = shape.kind;
+  snapshot->name = shape.Name();
+  snapshot->variant = shape.variant;
+  snapshot->global = shape.global;
+  snapshot->local = shape.local;
+  const auto& offset = command.global_offset;
+  if (std::ranges::any_of(offset, [](uint64_t value) { return value != 0; })) {
+    snapshot->offset.assign(offset.begin(),
+                            offset.begin() + std::min(offset.size(), shape.global.size()));
+  }
+  snapshot->bytes = shape.bytes;
+  snapshot->arguments = command.arguments;
+  for (const Use& use : command.uses) snapshot->memory.push_back(Describe(use));
+  snapshot->stack = process.StackOf(shape.stack);
+  snapshot->queue = command.queue->id;
+  snapshot->device = command.queue->device->name;
+  snapshot->thread = command.thread;
+  snapshot->enqueued = command.enqueued;
+  snapshot->status = command.status;
+  AddHistory(process, shape, *snapshot);
+  return snapshot;
+}
+
+}  // namespace clwatch

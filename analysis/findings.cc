@@ -1,0 +1,128 @@
+#include "analysis/findings.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "analysis/model.h"
+
+namespace clwatch {
+namespace {
+
+auto Verdict(const Finding& finding) {
+  return std::tuple(std::string_view(finding.kind), finding.severity, finding.confidence,
+                    finding.resolved, finding.stall, finding.command ? finding.command->id : 0);
+}
+
+// Within a severity, what stopped the program comes before what may have led to it.
+auto Rank(const Finding& finding) {
+  const bool fatal = finding.stall || finding.kind == "device-lost";
+  return std::tuple(finding.severity, finding.resolved, !fatal, finding.confidence, finding.time,
+                    finding.id);
+}
+
+}  // namespace
+
+void Findings::Publish(const Process& process, const std::string& key, Finding finding) {
+  const Key full_key{process.index, key};
+  const Finding* old = Find(process, key);
+  if (old == nullptr && !MakeRoom(process, finding.kind)) return;
+
+  finding.id = old != nullptr ? old->id : next_id_++;
+  finding.time = old != nullptr ? old->time : process.now;
+  finding.updated = process.now;
+  if (finding.began == 0) finding.began = finding.time;
+  finding.process = process.index;
+  finding.pid = process.pid;
+  finding.host = process.host;
+  annotate_(process, finding);
+
+  if (old == nullptr) {
+    Announce(full_key, News::What::kNew);
+  } else if (Verdict(*old) != Verdict(finding)) {
+    Announce(full_key, finding.resolved ? News::What::kResolved : News::What::kChanged);
+  }
+  findings_.insert_or_assign(full_key, std::move(finding));
+}
+
+Finding* Findings::Find(const Process& process, const std::string& key) {
+  const auto found = findings_.find({process.index, key});
+  return found == findings_.end() ? nullptr : &found->second;
+}
+
+void Findings::Resolve(const Process& process, const std::string& key, std::string summary) {
+  Finding* finding = Find(process, key);
+  if (finding == nullptr || finding->resolved) return;
+  finding->resolved = true;
+  finding->severity = Severity::kNote;
+  finding->updated = process.now;
+  if (!summary.empty()) finding->summary = std::move(summary);
+  Announce({process.index, key}, News::What::kResolved);
+}
+
+void Findings::Withdraw(const Process& process, const std::string& key) {
+  findings_.erase({process.index, key});
+  news_.erase({process.index, key});
+}
+
+std::vector<Finding*> Findings::Of(const Process& process) {
+  std::vector<Finding*> result;
+  for (auto it = findings_.lower_bound({process.index, ""});
+       it != findings_.end() && it->first.first == process.index; ++it) {
+    result.push_back(&it->second);
+  }
+  std::ranges::sort(result, {}, &Finding::id);
+  return result;
+}
+
+void Findings::Forget(const Process& process) {
+  const auto belongs = [&](const auto& entry) { return entry.first.first == process.index; };
+  std::erase_if(findings_, belongs);
+  std::erase_if(news_, belongs);
+}
+
+std::vector<Finding> Findings::All() const {
+  std::vector<const Finding*> order;
+  for (const auto& [key, finding] : findings_) order.push_back(&finding);
+  std::ranges::sort(order, {}, [](const Finding* finding) { return Rank(*finding); });
+  std::vector<Finding> result;
+  for (const Finding* finding : order) result.push_back(*finding);
+  return result;
+}
+
+std::vector<News> Findings::TakeNews() {
+  std::map<uint64_t, News> by_id;
+  for (const auto& [key, what] : news_) {
+    const Finding& finding = findings_.at(key);
+    by_id.emplace(finding.id, News{what, finding});
+  }
+  news_.clear();
+  std::vector<News> result;
+  for (auto& [id, news] : by_id) result.push_back(std::move(news));
+  return result;
+}
+
+bool Findings::MakeRoom(const Process& process, const std::string& kind) {
+  size_t count = 0;
+  auto oldest_resolved = findings_.end();
+  for (auto it = findings_.lower_bound({process.index, ""});
+       it != findings_.end() && it->first.first == process.index; ++it) {
+    if (it->second.kind != kind) continue;
+    ++count;
+    const bool older =
+        oldest_resolved == findings_.end() || it->second.id < oldest_resolved->second.id;
+    if (it->second.resolved && older) oldest_resolved = it;
+  }
+  if (count < kMaxOfKind) return true;
+  if (oldest_resolved == findings_.end()) return false;
+  news_.erase(oldest_resolved->first);
+  findings_.erase(oldest_resolved);
+  return true;
+}
+
+// Someone who has not yet heard of a finding hears of it as new, whatever has happened to it since.
+void Findings::Announce(const Key& key, News::What what) {
+  const auto [entry, added] = news_.emplace(key, what);
+  if (!added && entry->second != News::What::kNew) entry->second = what;
+}
+
+}  // namespace clwatch

@@ -13,16 +13,6 @@ constexpr auto kTable = [] {
 
 }  // namespace
 
-std::string_view ApiInfo::Parameter(size_t index) const {
-  std::string_view rest = parameters;
-  for (; index > 0; --index) {
-    const size_t space = rest.find(' ');
-    if (space == std::string_view::npos) return {};
-    rest.remove_prefix(space + 1);
-  }
-  return rest.substr(0, rest.find(' '));
-}
-
 const ApiInfo& InfoOf(Api api) {
   const auto id = static_cast<size_t>(api);
   return kTable[id < kApiLimit ? id : 0];

@@ -44,7 +44,23 @@ struct ApiInfo {
   std::string_view parameters;  // Names, separated by spaces.
 
   // Empty past the last one.
-  std::string_view Parameter(size_t index) const;
+  constexpr std::string_view Parameter(size_t index) const {
+    std::string_view rest = parameters;
+    for (; index > 0; --index) {
+      const size_t space = rest.find(' ');
+      if (space == std::string_view::npos) return {};
+      rest.remove_prefix(space + 1);
+    }
+    return rest.substr(0, rest.find(' '));
+  }
+
+  // The index of the parameter with this name, or -1.
+  constexpr int IndexOf(std::string_view parameter) const {
+    for (int index = 0; !Parameter(index).empty(); ++index) {
+      if (Parameter(index) == parameter) return index;
+    }
+    return -1;
+  }
 };
 
 constexpr ApiInfo MakeApiInfo(Api api) {

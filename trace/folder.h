@@ -3,6 +3,7 @@
 //   STEM.NNNNNN.clw   its records, in parts numbered from 1
 //   STEM.base.clw     what is still needed of the parts that --max-trace dropped
 //   STEM.notes.clw    what watchdogs learnt about it from outside
+//   STEM.N.total      empty; made when the disk refuses records, to say that there were N in all
 #pragma once
 
 #include <cstdint>
@@ -31,7 +32,13 @@ struct ProcessFiles {
   std::filesystem::path Notes() const { return File("notes.clw"); }
   // The numbers of the parts that exist now, ascending.
   std::vector<uint32_t> Parts() const;
+  std::filesystem::path TotalMarker(uint64_t records) const;
+  // The count that such a marker gives, or 0.
+  uint64_t MarkedTotal() const;
 };
+
+// This host's name as it appears in stems.
+std::string HostInStems();
 
 // Sorted by stem; empty if the folder holds none or cannot be read.
 std::vector<ProcessFiles> ListProcesses(const std::filesystem::path& folder);

@@ -73,6 +73,7 @@ struct Queue : Object {
   Command* first_in_flight = nullptr;  // The first of them that is not `covered`.
 
   uint64_t ended = 0;  // How many commands have ended.
+  uint64_t first_ended = 0;
   PastCommand last_ended;
   Nanos last_progress = 0;  // When one last ended, or was covered by a wait.
 

@@ -202,7 +202,7 @@ void Tracker::End(Command& command, Outcome outcome) {
   // Only these show that the device got somewhere; a stuck queue can have the others at its end.
   const bool was_head = queue.first_in_flight == &command;
   if (outcome == Outcome::kCompleted || (was_head && outcome != Outcome::kRejected)) {
-    ++queue.ended;
+    if (queue.ended++ == 0) queue.first_ended = command.id;
     Remember(queue.last_ended, command);
     const Nanos ended = outcome == Outcome::kForgotten ? process_.last_loss : process_.now;
     if (!command.covered) queue.last_progress = std::max(queue.last_progress, ended);

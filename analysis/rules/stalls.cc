@@ -1,0 +1,104 @@
+// kernel-hang, transfer-hang, unset-user-event, unflushed-queue, callback-deadlock, build-hang,
+// driver-call-hang and exit-hang. They are one rule because each is a possible root of the same
+// waits, and a root is reported once. stalls/ finds and words them.
+#include <map>
+
+#include "analysis/rule.h"
+#include "analysis/stalls/stall_finder.h"
+
+namespace clwatch {
+namespace {
+
+using Kind = Stall::Kind;
+
+// A live finding's figures are renewed this often, and at the end.
+constexpr Nanos kRenewal = kSecond;
+
+// A command keeps its finding when the driver falls silent or answers again.
+StallKey KeyOf(const Stall& stall) {
+  return {stall.kind == Kind::kSilentDriver ? Kind::kCommand : stall.kind, stall.subject};
+}
+
+std::string NameOf(const StallKey& key) {
+  return "stall/" + std::to_string(static_cast<int>(key.first)) + "/" + std::to_string(key.second);
+}
+
+class Stalls : public Rule {
+ public:
+  void OnTick(const Process& process) override { Review(process, /*last=*/false); }
+
+  void OnEnd(const Process& process) override {
+    Review(process, /*last=*/true);
+    states_.Erase(process);
+  }
+
+  void OnFinish() override {
+    for (const Process* process : processes()) {
+      if (!process->end) Review(*process, /*last=*/true);
+    }
+  }
+
+ private:
+  struct Reported {
+    Nanos since = 0;
+    Nanos published = 0;
+  };
+  struct State {
+    StallFinder finder;
+    std::map<StallKey, Reported> reported;
+  };
+
+  // Without a tick we do not know whether the process was stopped meanwhile, so the last review
+  // finds nothing new.
+  void Review(const Process& process, bool last) {
+    State& state = states_[process];
+    if (last && state.reported.empty()) return;
+    const bool left_by_itself = process.end && (process.end->how == rec::End::How::kExited ||
+                                                process.end->how == rec::End::How::kReplaced);
+    std::map<StallKey, Reported> lasting;
+    for (const Stall& stall : state.finder.Look(process)) {
+      if (IsClaimed(process, stall) || (stall.kind == Kind::kExit && left_by_itself)) continue;
+      const StallKey key = KeyOf(stall);
+      const auto known = state.reported.find(key);
+      const bool is_new = known == state.reported.end();
+      if (is_new && (last || !stall.overdue())) continue;
+      if (!is_new && stall.since > known->second.since && !stall.overdue()) continue;
+
+      Reported& reported = lasting[key] = is_new ? Reported{stall.since} : known->second;
+      if (stall.overdue() && (last || process.now - reported.published >= kRenewal)) {
+        findings().Publish(process, NameOf(key), DescribeStall(process, stall));
+        reported.published = process.now;
+      }
+    }
+    for (const auto& [key, reported] : state.reported) {
+      if (lasting.contains(key)) continue;
+      if (IsStillUnfinished(process, key)) {
+        lasting[key] = reported;
+      } else if (const Finding* finding = findings().Find(process, NameOf(key))) {
+        const Nanos age = process.AwakeSince(reported.since);
+        findings().Resolve(process, NameOf(key), DescribeRecovery(key.first, *finding, age));
+      }
+    }
+    state.reported = std::move(lasting);
+  }
+
+  bool IsClaimed(const Process& process, const Stall& stall) const {
+    const bool blames_command = stall.head.command != nullptr && stall.callback == nullptr;
+    return (blames_command && Claimed(process, *stall.head.command)) ||
+           (stall.call != nullptr && Claimed(process, *stall.call));
+  }
+
+  // Lost records can hide a stuck command for a moment. That is no recovery.
+  static bool IsStillUnfinished(const Process& process, const StallKey& key) {
+    const Command* command = process.commands.Find(key.second);
+    return key.first == Kind::kCommand && command != nullptr && !command->covered &&
+           process.LostRecordsSince(command->enqueued);
+  }
+
+  PerProcess<State> states_;
+};
+
+const RegisterRule<Stalls> kRegistered("stalls");
+
+}  // namespace
+}  // namespace clwatch

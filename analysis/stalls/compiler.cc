@@ -1,0 +1,76 @@
+#include "analysis/stalls/compiler.h"
+
+#include <algorithm>
+#include <set>
+
+namespace clwatch {
+namespace {
+
+// PoCL unloads the least used of its compiled kernels beyond this many.
+constexpr size_t kMaxLoadedKernels = 128;
+
+constexpr Nanos kBusyWindow = 200 * kMillisecond;
+// Above what the shim's own threads use, and below a compiler's share of a crowded machine.
+constexpr Nanos kBusyPercent = 4;
+
+size_t CountModules(const Process& process, const std::string& kernel) {
+  const std::string ending = "/" + kernel + ".so";
+  return std::ranges::count_if(
+      process.modules, [&](const auto& entry) { return entry.second->path.ends_with(ending); });
+}
+
+}  // namespace
+
+bool MayCompile(const Call& call) {
+  switch (call.api) {
+    case Api::clCreateProgramWithBinary:
+    case Api::clCreateProgramWithIL:
+    case Api::clCreateProgramWithILKHR:
+    case Api::clGetProgramInfo:  // For the binaries.
+    case Api::clCreateKernel:
+    case Api::clCreateKernelsInProgram:
+    case Api::clGetKernelWorkGroupInfo:
+      return true;
+    default:
+      return call.role == Role::kBuild;
+  }
+}
+
+// PoCL compiles once for each variant and local size, loads the result as <kernel>.so, and only
+// then shows the launch as running. Where that state is hidden, the module tells. Variants share
+// the module's name, so it takes one more module than earlier launches can account for.
+bool AwaitsCompiler(const Process& process, const Command& command) {
+  const Shape& shape = *command.shape;
+  const Device& device = *command.queue->device;
+  if (!device.compiles_at_launch || !shape.variant || shape.completed != 0) return false;
+  if (command.status == rec::kRunning) return false;
+  if (device.shows_running && command.status_seen != 0) return true;
+
+  std::set<std::pair<uint32_t, std::vector<uint64_t>>> compiled;
+  for (const auto& other : process.shapes) {
+    if (other->completed == 0 || !other->variant) continue;
+    if (other->variant == shape.variant && other->local == shape.local) return false;
+    if (other->variant->name == shape.variant->name) {
+      compiled.emplace(other->variant->id, other->local);
+    }
+  }
+  const size_t modules = CountModules(process, shape.variant->name);
+  return modules <= compiled.size() && compiled.size() < kMaxLoadedKernels;
+}
+
+void BusyMeter::OnTick(const Process& process) {
+  const Nanos elapsed = process.AwakeSince(window_start_);
+  if (elapsed >= kBusyWindow) {
+    const Nanos used = process.tick.cpu - window_cpu_;
+    busy_ = window_start_ != 0 && used > elapsed / 100 * kBusyPercent;
+    if (busy_) last_busy_ = std::max(last_busy_, window_start_);
+    window_start_ = process.now;
+    window_cpu_ = process.tick.cpu;
+  }
+  if (process.tick.has_children) {
+    busy_ = true;
+    last_busy_ = process.now;
+  }
+}
+
+}  // namespace clwatch

@@ -1,0 +1,138 @@
+#include "analysis/stalls/excerpt.h"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/wording.h"
+
+namespace clwatch {
+namespace {
+
+using Row = QueueExcerpt::Row;
+using State = QueueExcerpt::State;
+
+constexpr size_t kListedWaiting = 2;
+constexpr size_t kMaxLinks = 6;
+
+Row RowFor(State state, const Command& command) {
+  return {state, command.id, command.id, 1, command.shape->Name()};
+}
+
+// Adds a command to the last row if that is a summary, or else begins one.
+void Summarise(std::vector<Row>& rows, bool& open, const Command& command) {
+  if (!open) {
+    rows.push_back(RowFor(State::kWaiting, command));
+    open = true;
+    return;
+  }
+  rows.back().last = command.id;
+  ++rows.back().count;
+}
+
+std::string DescribeWaiter(const Process& process, const Waiter& waiter) {
+  const auto& steps = waiter.path.steps;
+  const std::string awaited = steps.empty() ? "the event" : Mention(*steps.front().command);
+  if (waiter.poll != nullptr) {
+    return "thread " + std::to_string(waiter.poll->thread) + " has polled " + awaited + " " +
+           Counted(waiter.poll->count, "time", "times");
+  }
+  const Call& call = *waiter.call;
+  std::string text = "thread " + std::to_string(call.thread);
+  if (waiter.in_callback()) text += ", in a callback,";
+  text += IsWait(process, call) ? " waits in " : " is blocked in ";
+  text += InfoOf(call.api).name;
+  const Queue* queue = call.subject ? call.subject->As<Queue>() : nullptr;
+  if (queue != nullptr && queue->id != 0) text += " on " + Mention(*queue);
+  if (call.role == Role::kWaitEvents && !steps.empty()) text += " for " + awaited;
+  return text;
+}
+
+}  // namespace
+
+QueueExcerpt ExcerptAround(const Head& head, const std::vector<Waiter>& waiters) {
+  const Queue& queue = *head.command->queue;
+  QueueExcerpt excerpt{queue.id, queue.device->name, queue.out_of_order};
+  std::vector<Row>& rows = excerpt.rows;
+  if (const PastCommand& last = queue.last_ended; last.id != 0) {
+    const bool alone = queue.ended == 1;
+    rows.push_back({State::kDone, alone ? last.id : queue.first_ended, last.id, queue.ended,
+                    alone ? last.shape->Name() : Counted(queue.ended, "command", "commands")});
+  }
+
+  // A thread belongs to the command at which its wait enters this queue.
+  std::map<const Command*, std::vector<uint32_t>> blocked;
+  for (const Waiter& waiter : waiters) {
+    if (waiter.call == nullptr) continue;
+    const auto entry = std::ranges::find(waiter.path.steps, &queue,
+                                         [](const auto& step) { return step.command->queue; });
+    if (entry != waiter.path.steps.end()) blocked[entry->command].push_back(waiter.call->thread);
+  }
+
+  const std::vector<const Command*> stuck = head.All();
+  size_t listed = 0;
+  bool summarising = false;
+  for (const Command* command = queue.first_in_flight; command != nullptr;
+       command = command->next) {
+    if (command->covered) continue;
+    const auto threads = blocked.find(command);
+    if (std::ranges::find(stuck, command) != stuck.end()) {
+      rows.push_back(RowFor(stuck.size() == 1 ? State::kStuck : State::kCandidate, *command));
+    } else if (threads != blocked.end() || listed++ < kListedWaiting) {
+      rows.push_back(RowFor(State::kWaiting, *command));
+    } else {
+      Summarise(rows, summarising, *command);
+      continue;
+    }
+    summarising = false;
+    if (threads != blocked.end()) rows.back().blocked_threads = threads->second;
+  }
+  for (Row& row : rows) {
+    if (row.count > 1) row.text = Counted(row.count, "command", "commands");
+  }
+  return excerpt;
+}
+
+std::vector<Site> ChainOf(const Process& process, const Waiter& waiter) {
+  std::vector<Site> chain;
+  const auto& steps = waiter.path.steps;
+  if (waiter.call != nullptr || waiter.poll != nullptr) {
+    const StackId stack = waiter.call != nullptr ? waiter.call->stack : waiter.poll->stack;
+    chain.push_back({DescribeWaiter(process, waiter), process.StackOf(stack)});
+  }
+  // Within one queue, the excerpt shows the order.
+  const bool by_order_alone = std::ranges::none_of(steps, &WaitPath::Step::by_event);
+  for (size_t i = 1; i < steps.size() && !by_order_alone; ++i) {
+    if (i == kMaxLinks && i + 2 < steps.size()) {
+      chain.push_back({"... " + Counted(steps.size() - 1 - i, "more command", "more commands")});
+      i = steps.size() - 1;
+    }
+    const Command& from = *steps[i - 1].command;
+    const Command& to = *steps[i].command;
+    std::string text = Mention(from);
+    text += steps[i].by_event ? " waits for the event of " : " is queued behind ";
+    text += Mention(to);
+    if (to.queue != from.queue) text += " on " + Mention(*to.queue);
+    chain.push_back({text, process.StackOf(from.shape->stack)});
+  }
+  if (waiter.path.user != nullptr && !steps.empty()) {
+    const Command& last = *steps.back().command;
+    chain.push_back({Mention(last) + " on " + Mention(*last.queue) + " waits for user event " +
+                         std::to_string(waiter.path.user->id),
+                     process.StackOf(last.shape->stack)});
+  }
+  return chain;
+}
+
+void Blame(const Process& process, const Head& head, Finding& finding) {
+  if (head.candidates.empty()) finding.command = Snapshot(process, *head.command);
+  for (const Command* command : head.candidates) {
+    finding.candidates.push_back(Snapshot(process, *command));
+  }
+  const StackId site = head.command->shape->stack;
+  if (std::ranges::all_of(head.candidates, [site](auto* c) { return c->shape->stack == site; })) {
+    finding.stack = process.StackOf(site);
+    finding.stack_role = "enqueued";
+  }
+}
+
+}  // namespace clwatch

@@ -1,0 +1,139 @@
+#include "analysis/stalls/head_watch.h"
+
+#include <algorithm>
+
+#include "analysis/stalls/compiler.h"
+
+namespace clwatch {
+namespace {
+
+// A launch may take this many times as long as it has ever taken before.
+constexpr Nanos kStretch = 3;
+
+bool IsRunning(const Head& head) { return head.command->status == rec::kRunning; }
+
+// The longest that a launch like this has taken: of these sizes if any is known, else of any.
+Nanos LongestKnown(const Process& process, const Shape& shape) {
+  if (shape.timing.count != 0 || !shape.variant) return shape.timing.longest;
+  Nanos same_sizes = 0, any_sizes = 0;
+  for (const auto& other : process.shapes) {
+    if (other->variant != shape.variant) continue;
+    any_sizes = std::max(any_sizes, other->timing.longest);
+    if (other->global == shape.global) same_sizes = std::max(same_sizes, other->timing.longest);
+  }
+  return same_sizes != 0 ? same_sizes : any_sizes;
+}
+
+Nanos LimitFor(const Process& process, const Head& head) {
+  Nanos known = 0;
+  for (const Command* command : head.All()) known += LongestKnown(process, *command->shape);
+  return std::max(process.settings.stall_after, kStretch * known);
+}
+
+bool ThreadWaitsFor(const std::vector<Waiter>& waiters, const Process& process, const Head& head) {
+  return std::ranges::any_of(waiters, [&](const Waiter& waiter) {
+    return waiter.call != nullptr && IsWait(process, *waiter.call) &&
+           waiter.path.last() == head.command;
+  });
+}
+
+Nanos LastProgress(const Process& process, const Device& device) {
+  Nanos latest = 0;
+  for (const auto& queue : process.queues) {
+    if (queue->device.get() == &device) latest = std::max(latest, queue->last_progress);
+  }
+  return latest;
+}
+
+}  // namespace
+
+HeadWatch::Clock HeadWatch::Update(const Process& process, const Head& head) const {
+  const Command& command = *head.command;
+  const Nanos progress = command.queue->out_of_order ? 0 : command.queue->last_progress;
+  const auto found = clocks_.find(command.id);
+  Clock clock;
+  if (found != clocks_.end()) {
+    clock = found->second;
+  } else {
+    clock.runnable = std::max({command.enqueued, progress, process.now - kUnseenAge});
+    clock.since = clock.runnable;
+  }
+  clock.since = std::max(clock.since, progress);
+  if (IsRunning(head) && clock.seen && clock.status != rec::kRunning) {
+    clock.since = std::max(clock.since, command.status_since);
+  }
+  clock.status = command.status;
+  clock.seen = command.status_seen != 0;
+
+  // Once over, compiling does not begin again; and the kernel's own time starts only then.
+  const bool compiling =
+      (found == clocks_.end() || clock.compiling) &&
+      std::ranges::any_of(head.All(), [&](auto* each) { return AwaitsCompiler(process, *each); });
+  const bool was_young = process.now - clock.since <= 3 * kUnseenAge;
+  if (clock.compiling && !compiling && !was_young) clock.since = process.now - kUnseenAge;
+  clock.compiling = compiling;
+  return clock;
+}
+
+// Decides which heads of one device are being worked on, and which merely wait for it.
+void HeadWatch::Arbitrate(const Process& process, std::vector<Watched>& heads,
+                          std::vector<Stall>& stalls) {
+  std::ranges::sort(heads, {}, [](const Watched& each) {
+    return std::tuple(!IsRunning(each.head), each.clock->runnable, each.head.command->id);
+  });
+  const Device& device = *heads.front().head.command->queue->device;
+  const size_t first_stall = stalls.size();
+  for (const auto& [head, clock] : heads) {
+    const bool leads = IsRunning(head) || stalls.size() == first_stall;
+    if (!leads) {
+      clock->since = process.now;
+      const Nanos still_since = std::max(clock->runnable, head.command->queue->last_progress);
+      if (process.AwakeSince(still_since) >= process.settings.stall_after / 2) {
+        stalls[first_stall].rivals.push_back(head.command);
+      }
+      continue;
+    }
+    // This driver would say so if the command had started, so it is waiting its turn.
+    if (device.shows_running && !IsRunning(head) && head.candidates.empty() &&
+        !head.command->unfollowed) {
+      clock->since = std::max(clock->since, LastProgress(process, device));
+    }
+    Stall stall{clock->compiling ? Stall::Kind::kCompile : Stall::Kind::kCommand};
+    stall.subject = head.command->id;
+    stall.since = clock->since;
+    // The history is worth searching only for a head that is old enough to matter.
+    const bool young = process.now - clock->since < process.settings.stall_after;
+    stall.limit = young ? process.settings.stall_after : LimitFor(process, head);
+    stall.head = head;
+    stalls.push_back(std::move(stall));
+  }
+}
+
+std::vector<Stall> HeadWatch::Look(const Process& process, const std::vector<Waiter>& waiters) {
+  std::map<uint64_t, Clock> clocks;
+  // In the order of the queues, not of addresses, so that every run gives the same.
+  std::vector<std::vector<Watched>> by_device;
+  std::map<const Device*, size_t> places;
+  for (const auto& queue : process.queues) {
+    if (queue->first_in_flight == nullptr) continue;
+    for (Head& head : RunnableHeads(process, *queue)) {
+      if (!head.observable && !ThreadWaitsFor(waiters, process, head)) continue;
+      Clock& clock = clocks[head.command->id] = Update(process, head);
+      const auto [place, added] = places.emplace(queue->device.get(), by_device.size());
+      if (added) by_device.emplace_back();
+      by_device[place->second].push_back({std::move(head), &clock});
+    }
+  }
+  std::vector<Stall> stalls;
+  for (std::vector<Watched>& heads : by_device) Arbitrate(process, heads, stalls);
+
+  // A head that lost records have put in doubt keeps its clock until it is named again.
+  for (const auto& [id, clock] : clocks_) {
+    const Command* command = process.commands.Find(id);
+    if (command != nullptr && MayHaveEndedUnseen(process, *command)) clocks.emplace(id, clock);
+  }
+  clocks_ = std::move(clocks);
+  return stalls;
+}
+
+}  // namespace clwatch

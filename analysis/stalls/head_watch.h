@@ -1,0 +1,40 @@
+// Follows, from tick to tick, how long each runnable head has had its device without finishing.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "analysis/stalls/stall.h"
+
+namespace clwatch {
+
+// What a stall that is first seen now is taken to have lasted already: the interval of ticks.
+inline constexpr Nanos kUnseenAge = 50 * kMillisecond;
+
+class HeadWatch {
+ public:
+  // A kCommand or kCompile for each head that a device is working on, however young, with `since`,
+  // `limit` and `rivals`. A head that is waiting its turn gets none.
+  std::vector<Stall> Look(const Process& process, const std::vector<Waiter>& waiters);
+
+ private:
+  struct Clock {
+    Nanos runnable = 0;  // When it could first have started.
+    Nanos since = 0;     // When it last had a good reason not to have finished.
+    int32_t status = 0;
+    bool seen = false;  // The observer has told its status.
+    bool compiling = false;
+  };
+  struct Watched {
+    Head head;
+    Clock* clock;
+  };
+
+  Clock Update(const Process& process, const Head& head) const;
+  static void Arbitrate(const Process& process, std::vector<Watched>& heads,
+                        std::vector<Stall>& stalls);
+
+  std::map<uint64_t, Clock> clocks_;  // By the id of the head.
+};
+
+}  // namespace clwatch

@@ -1,0 +1,301 @@
+#include "analysis/stalls/stall_finder.h"
+
+#include <algorithm>
+
+namespace clwatch {
+namespace {
+
+using Kind = Stall::Kind;
+using End = WaitPath::End;
+
+constexpr size_t kMaxSilentCandidates = 16;
+
+// The thread that has been in a callback longest, if that is long enough to explain a stall. A
+// driver has few threads, and does nothing else on one while it runs a callback.
+const Thread* StuckInCallback(const Process& process) {
+  const Thread* oldest = nullptr;
+  const auto order = [](const Thread& thread) {
+    return std::pair(thread.callbacks.back().begin, thread.id);
+  };
+  for (const auto& [id, thread] : process.threads) {
+    if (thread.callbacks.empty()) continue;
+    if (oldest == nullptr || order(thread) < order(*oldest)) oldest = &thread;
+  }
+  const bool stuck = oldest != nullptr && process.AwakeSince(oldest->callbacks.back().begin) >=
+                                              process.settings.stall_after / 2;
+  return stuck ? oldest : nullptr;
+}
+
+// Null if the callback is in the program's own code.
+const Call* CallInsideCallback(const Thread& thread) {
+  return thread.depth > thread.callbacks.back().depth ? &thread.calls().back() : nullptr;
+}
+
+// A driver that never shows a command running leaves it open whether this one has started. We
+// then blame a callback only if it does what callbacks must not: wait.
+bool CallbackHoldsUp(const Process& process, const Thread& thread, const Command& command) {
+  if (command.status == rec::kRunning) return false;
+  const Device& device = *command.queue->device;
+  const Call* call = CallInsideCallback(thread);
+  const bool not_started = command.status == rec::kQueued || device.shows_running;
+  return (not_started && !command.unfollowed) || (call != nullptr && IsWait(process, *call));
+}
+
+// Opening a device can keep a driver busy for many seconds.
+bool StartsDriver(const Call& call) {
+  return call.api == Api::clGetPlatformIDs || call.api == Api::clGetDeviceIDs ||
+         call.api == Api::clCreateContext || call.api == Api::clCreateContextFromType;
+}
+
+bool HasThreadWaiting(const Stall& stall) {
+  return std::ranges::any_of(stall.waiters, [](const Waiter& waiter) {
+    return waiter.call != nullptr || waiter.poll != nullptr;
+  });
+}
+
+bool WaitsForUnknownEvent(const std::vector<Dependency>& events) {
+  return std::ranges::find(events, Dependency{}) != events.end();
+}
+
+}  // namespace
+
+std::vector<Stall> StallFinder::Look(const Process& process) {
+  meter_.OnTick(process);
+  const std::vector<Waiter> waiters = FindWaiters(process);
+  stuck_in_callback_ = StuckInCallback(process);
+  const auto build = std::ranges::find_if(waiters, [](const Waiter& waiter) {
+    return waiter.call != nullptr && !waiter.in_callback() && MayCompile(*waiter.call);
+  });
+  oldest_build_ = build == waiters.end() ? nullptr : &*build;
+
+  AddHeads(process, waiters);
+  for (const Waiter& waiter : waiters) {
+    if (Stall* root = RootOf(process, waiter)) root->waiters.push_back(waiter);
+  }
+  for (auto& [key, stall] : stalls_) Judge(process, stall);
+  AddSilentDriver(process);
+  AddExit(process);
+
+  since_.clear();
+  std::vector<Stall> result;
+  for (auto& [key, stall] : stalls_) {
+    since_[key] = stall.since;
+    result.push_back(std::move(stall));
+  }
+  stalls_.clear();
+  root_of_head_.clear();
+  return result;
+}
+
+Stall& StallFinder::Touch(const Process& process, Kind kind, uint64_t subject, Nanos not_before) {
+  const auto [entry, added] = stalls_.try_emplace({kind, subject});
+  Stall& stall = entry->second;
+  if (added) {
+    const auto known = since_.find(entry->first);
+    stall.kind = kind;
+    stall.subject = subject;
+    stall.since = known != since_.end() ? known->second : process.now - kUnseenAge;
+    stall.since = std::max(stall.since, not_before);
+    stall.limit = process.settings.stall_after;
+  }
+  return stall;
+}
+
+Stall& StallFinder::TouchCallback(const Process& process, const Thread& thread) {
+  const Callback& callback = thread.callbacks.back();
+  Stall& stall = Touch(process, Kind::kCallback, callback.begin, 0);
+  stall.since = callback.begin;
+  stall.thread = &thread;
+  stall.callback = &callback;
+  stall.call = CallInsideCallback(thread);
+  return stall;
+}
+
+Stall& StallFinder::TouchCall(const Process& process, const Waiter& waiter, Kind kind) {
+  // The top bit keeps the positions of calls apart from the ids of commands.
+  const uint64_t subject = waiter.call->position | uint64_t{1} << 63;
+  Stall& stall = Touch(process, kind, subject, waiter.call->begin);
+  stall.thread = waiter.thread;
+  stall.call = waiter.call;
+  return stall;
+}
+
+void StallFinder::AddHeads(const Process& process, const std::vector<Waiter>& waiters) {
+  for (Stall& stall : heads_.Look(process, waiters)) {
+    const Command& command = *stall.head.command;
+    // A driver with no threads of its own runs a kernel inside its enqueue call. An enqueue that
+    // is stuck while the processor is idle is the driver's own trouble.
+    const bool stuck_enqueuing = command.returned == 0 && !command.blocking && !meter_.busy();
+    if (stuck_enqueuing && command.status_seen == 0 && stall.head.candidates.empty()) continue;
+
+    StallKey key{stall.kind, stall.subject};
+    const std::vector<const Command*> rivals = stall.rivals;
+    const bool compiler_at_work = stall.kind == Kind::kCompile && meter_.busy();
+    if (stuck_in_callback_ != nullptr && !compiler_at_work &&
+        CallbackHoldsUp(process, *stuck_in_callback_, command)) {
+      Stall& callback = TouchCallback(process, *stuck_in_callback_);
+      if (callback.head.command == nullptr) {
+        callback.head = stall.head;
+        callback.since = std::max(callback.since, stall.since);
+      }
+      key = {callback.kind, callback.subject};
+    } else {
+      stalls_.emplace(key, std::move(stall));
+    }
+    root_of_head_[command.id] = key;
+    for (const Command* rival : rivals) root_of_head_[rival->id] = key;
+  }
+}
+
+// Null for a waiter that is behind work which is getting on, or that we cannot judge.
+Stall* StallFinder::RootOf(const Process& process, const Waiter& waiter) {
+  const WaitPath& path = waiter.path;
+  // The callback has its thread; the call around it waits for nothing else.
+  if (waiter.in_callback() && CallInsideCallback(*waiter.thread) == nullptr) {
+    return &TouchCallback(process, *waiter.thread);
+  }
+  switch (path.end) {
+    case End::kRunnable:
+      return RootOfHead(process, waiter);
+    case End::kUnflushed: {
+      Stall& stall = Touch(process, Kind::kUnflushed, path.last()->id, path.last()->enqueued);
+      stall.head = Head{path.last()};
+      return &stall;
+    }
+    case End::kUserEvent: {
+      if (waiter.in_callback()) return &TouchCallback(process, *waiter.thread);
+      if (stuck_in_callback_ != nullptr) return &TouchCallback(process, *stuck_in_callback_);
+      Stall& stall = Touch(process, Kind::kUserEvent, path.user->id, path.user->created);
+      stall.user = path.user;
+      return &stall;
+    }
+    case End::kNothing:
+      return RootOfIdleCall(process, waiter);
+    default:
+      return nullptr;
+  }
+}
+
+Stall* StallFinder::RootOfHead(const Process& process, const Waiter& waiter) {
+  const Command& head = *waiter.path.last();
+  if (const auto root = root_of_head_.find(head.id); root != root_of_head_.end()) {
+    return &stalls_.at(root->second);
+  }
+  if (waiter.call == nullptr || IsWait(process, *waiter.call)) return nullptr;
+  // Its own command, or one that may have ended long ago, is no reason for a call to block.
+  const bool no_reason = head.id == waiter.call->command || head.unfollowed;
+  return no_reason ? RootOfIdleCall(process, waiter) : nullptr;
+}
+
+Stall* StallFinder::RootOfIdleCall(const Process& process, const Waiter& waiter) {
+  const Call& call = *waiter.call;
+  if (MayCompile(call) && waiter.in_callback()) return &TouchCall(process, waiter, Kind::kCompile);
+  if (waiter.in_callback()) return &TouchCallback(process, *waiter.thread);
+  // A compiler holds the driver's locks, so any other call may be waiting for it.
+  if (oldest_build_ != nullptr) return &TouchCall(process, *oldest_build_, Kind::kCompile);
+  if (stuck_in_callback_ != nullptr) {
+    Stall& stall = TouchCallback(process, *stuck_in_callback_);
+    if (stall.waiters.empty()) stall.since = std::max(stall.since, call.begin);
+    return &stall;
+  }
+  // Likewise one stuck call holds up the others. Waiters come oldest first.
+  const Kind kind = process.exiting_since != 0 ? Kind::kExit : Kind::kCall;
+  for (auto& [key, stall] : stalls_) {
+    if (stall.kind == kind) return &stall;
+  }
+  Stall& stall = TouchCall(process, waiter, kind);
+  stall.head = Head{process.commands.Find(call.command)};
+  return &stall;
+}
+
+// Sets the age, the final limit and the confidence.
+void StallFinder::Judge(const Process& process, Stall& stall) const {
+  const Command* command = stall.head.command;
+  const Nanos stall_after = process.settings.stall_after;
+  // Only the observer can tell that a command is still unfinished, unless its call is still open.
+  const bool observed = command != nullptr && command->returned != 0;
+  const Nanos unobserved =
+      process.now - process.tick_time + (observed ? process.tick.observer_age : 0);
+  stall.age = std::max<Nanos>(0, process.AwakeSince(stall.since) - unobserved);
+  stall.busy = meter_.busy();
+
+  const bool starting = stall.kind == Kind::kCall && StartsDriver(*stall.call);
+  if (stall.kind == Kind::kCompile || starting) {
+    const bool idle = !stall.busy && process.AwakeSince(meter_.last_busy()) >= stall_after;
+    stall.limit = idle ? stall_after : kBusyCompilerFactor * stall_after;
+    stall.proven = idle && command == nullptr;
+  }
+  switch (stall.kind) {
+    case Kind::kCommand:
+      stall.proven =
+          command->status == rec::kRunning ||
+          (stall.rivals.empty() && stall.head.candidates.empty() &&
+           !WaitsForUnknownEvent(command->waits) && (command->returned != 0 || command->blocking));
+      break;
+    case Kind::kUserEvent:
+      stall.proven = HasThreadWaiting(stall);
+      break;
+    case Kind::kCallback:
+      stall.proven = stall.call != nullptr && IsWait(process, *stall.call) &&
+                     (command == nullptr || command->status == rec::kQueued ||
+                      command->queue->device->shows_running);
+      break;
+    case Kind::kCall:
+      stall.proven = !WaitsForUnknownEvent(stall.call->awaited);
+      break;
+    default:
+      break;
+  }
+  Nanos began = stall.user != nullptr ? stall.user->created : stall.since;
+  if (command != nullptr) began = std::min(began, command->enqueued);
+  if (process.LostRecordsSince(began)) stall.proven = false;
+}
+
+// With the observer stuck in the driver, no command ever grows old enough. That the driver does
+// not answer is then the evidence, unless something else accounts for it.
+void StallFinder::AddSilentDriver(const Process& process) {
+  const rec::Tick& tick = process.tick;
+  if (!tick.observer_in_driver || tick.observer_age < process.settings.stall_after) return;
+  const Stall* oldest = nullptr;
+  for (const auto& [key, stall] : stalls_) {
+    const bool compiling = stall.kind == Kind::kCompile;
+    if (stall.overdue() || compiling) return;
+    if (stall.head.command == nullptr || stall.kind == Kind::kUnflushed) continue;
+    if (oldest == nullptr || stall.since < oldest->since) oldest = &stall;
+  }
+  if (oldest == nullptr) return;
+
+  Stall silent = *oldest;
+  silent.age = std::min(tick.observer_age, process.AwakeSince(silent.since));
+  silent.proven = false;
+  if (silent.kind == Kind::kCommand) {
+    // The driver may have got any way along the queue since it last answered.
+    silent.kind = Kind::kSilentDriver;
+    std::vector<const Command*>& candidates = silent.head.candidates;
+    candidates.clear();
+    for (const Command* command = silent.head.command;
+         command != nullptr && candidates.size() < kMaxSilentCandidates; command = command->next) {
+      if (command->does_work() && !command->covered &&
+          (command->returned != 0 || candidates.empty())) {
+        candidates.push_back(command);
+      }
+    }
+    if (!candidates.empty()) silent.head.command = candidates.front();
+    if (candidates.size() == 1) candidates.clear();
+  }
+  stalls_.insert_or_assign({silent.kind, silent.subject}, std::move(silent));
+}
+
+// While any thread is in a call, that call is what is judged.
+void StallFinder::AddExit(const Process& process) {
+  if (process.exiting_since == 0) return;
+  const auto in_call = [](const auto& entry) { return entry.second.depth != 0; };
+  const auto overdue = [](const auto& entry) { return entry.second.overdue(); };
+  if (std::ranges::any_of(process.threads, in_call) || std::ranges::any_of(stalls_, overdue))
+    return;
+  Stall& stall = Touch(process, Kind::kExit, 0, 0);
+  stall.since = std::max(process.exiting_since, process.last_call);
+  Judge(process, stall);
+}
+
+}  // namespace clwatch

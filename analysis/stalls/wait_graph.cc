@@ -1,0 +1,270 @@
+#include "analysis/stalls/wait_graph.h"
+
+#include <algorithm>
+
+namespace clwatch {
+namespace {
+
+using End = WaitPath::End;
+
+// These keep a look cheap however much is queued.
+constexpr size_t kMaxCandidates = 32;
+constexpr size_t kMaxScanned = 16384;
+constexpr size_t kMaxWaitingHeads = 8;
+constexpr size_t kMaxRunningHeads = 64;
+constexpr size_t kMaxSteps = 1024;
+constexpr size_t kMaxWaiters = 256;
+
+// The observer repeats each status every second.
+constexpr Nanos kStatusRound = 1200 * kMillisecond;
+// A blocking call does not return to tell us when it has queued its command; it has by then.
+constexpr Nanos kEnqueueTime = 100 * kMillisecond;
+
+const Command* NextInFlight(const Command& command) {
+  const Command* next = command.next;
+  while (next != nullptr && next->covered) next = next->next;
+  return next;
+}
+
+bool SeenIn(const Command& command, int32_t status) {
+  return command.status_seen != 0 && command.status == status;
+}
+
+// What an event still waits for, if anything.
+const Command* PendingCommand(const Process& process, const Dependency& event) {
+  const Command* command = process.commands.Find(event.command);
+  return command != nullptr && !command->covered ? command : nullptr;
+}
+
+const Command* FirstPendingCommand(const Process& process, const std::vector<Dependency>& events) {
+  for (const Dependency& event : events) {
+    if (const Command* command = PendingCommand(process, event)) return command;
+  }
+  return nullptr;
+}
+
+const UserEvent* FirstUnsetEvent(const std::vector<Dependency>& events) {
+  for (const Dependency& event : events) {
+    if (event.user && !event.user->set) return event.user.get();
+  }
+  return nullptr;
+}
+
+// Leaves out those of several candidates that the driver's answers rule out.
+void Narrow(std::vector<const Command*>& candidates) {
+  const auto keep_only = [&candidates](auto condition) {
+    if (std::ranges::any_of(candidates, condition)) {
+      std::erase_if(candidates, [&](const Command* command) { return !condition(command); });
+    }
+  };
+  const bool tells_states =
+      candidates.front()->queue->device->shows_running ||
+      std::ranges::any_of(candidates, [](auto* c) { return SeenIn(*c, rec::kSubmitted); });
+  if (tells_states) keep_only([](const Command* c) { return !SeenIn(*c, rec::kQueued); });
+  keep_only([](const Command* command) { return command->does_work(); });
+}
+
+std::optional<Head> InOrderHead(const Process& process, const Queue& queue) {
+  const Command* first = queue.first_in_flight;
+  if (first != nullptr && MayHaveEndedUnseen(process, *first)) {
+    while (first != nullptr && first->status_seen <= process.last_loss) first = first->next;
+    // Until every status has been repeated, an earlier command may yet be named.
+    const bool settled = process.AwakeSince(process.last_loss) >= kStatusRound;
+    if (first != nullptr && first->status != rec::kRunning && !settled) return std::nullopt;
+  }
+  if (first == nullptr) return std::nullopt;
+
+  Head head{first, {first}, !first->unfollowed || first->returned == 0};
+  bool open_ended = first->unfollowed;
+  const Command* command = first;
+  for (size_t i = 0; command != nullptr && i < kMaxCandidates; ++i) {
+    if (command->status == rec::kRunning) return Head{command};
+    const bool long_after = first->blocking && command->enqueued - first->enqueued > kEnqueueTime;
+    if (command != first && (open_ended || !(command->Follows(*first) || long_after))) {
+      head.candidates.push_back(command);
+      open_ended = open_ended && command->unfollowed;
+      head.observable = head.observable || !command->unfollowed || command->returned == 0;
+    }
+    command = NextInFlight(*command);
+  }
+  Narrow(head.candidates);
+  // A marker that waits for something is what holds the queue up, whatever may be behind it.
+  const bool first_waits =
+      FirstPendingCommand(process, first->waits) != nullptr || FirstUnsetEvent(first->waits);
+  if (first_waits) return Head{first};
+  head.command = head.candidates.front();
+  if (head.candidates.size() == 1) head.candidates.clear();
+  return head;
+}
+
+bool WasGivenToDevice(const Head& head) {
+  return std::ranges::any_of(head.All(), [](const Command* command) {
+    const bool inside_enqueue = command->returned == 0;
+    return command->flushed() || command->status < rec::kQueued || inside_enqueue ||
+           (command->unfollowed && command->queue->device->starts_unflushed);
+  });
+}
+
+bool IsRunnable(const Process& process, const Head& head) {
+  const Command& command = *head.command;
+  if (command.status == rec::kRunning) return true;
+  return FirstPendingCommand(process, command.waits) == nullptr &&
+         FirstUnsetEvent(command.waits) == nullptr && WasGivenToDevice(head);
+}
+
+// The command of an out-of-order queue that this one is held behind, if any.
+const Command* HeldBehind(const Command& command) {
+  const Command* earlier = command.queue->first_in_flight;
+  if (command.WaitsForAllEarlier()) return earlier == &command ? nullptr : earlier;
+  for (size_t i = 0; earlier != nullptr && earlier != &command && i < kMaxScanned; ++i) {
+    if (earlier->shape->kind == rec::CommandKind::kBarrier) return earlier;
+    earlier = NextInFlight(*earlier);
+  }
+  return nullptr;
+}
+
+WaitPath FollowEvents(const Process& process, const std::vector<Dependency>& events) {
+  if (const Command* command = FirstPendingCommand(process, events)) {
+    return Follow(process, *command);
+  }
+  if (const UserEvent* user = FirstUnsetEvent(events)) return {End::kUserEvent, {}, user};
+  return {};
+}
+
+// A driver may hold up any call until the device has done what was queued before it: a full queue
+// blocks an enqueue, a release waits for the users of its object, and some run kernels in a flush.
+WaitPath FollowEarlierWork(const Process& process, const Call& call) {
+  WaitPath oldest;
+  for (const auto& queue : process.queues) {
+    const Command* first = queue->first_in_flight;
+    if (first == nullptr || first->position > call.position) continue;
+    WaitPath path = Follow(process, *first);
+    if (queue == call.subject && first->id != call.command) return path;
+    if (path.end != End::kRunnable) continue;
+    if (oldest.steps.empty() || path.last()->position < oldest.last()->position) {
+      oldest = std::move(path);
+    }
+  }
+  return oldest;
+}
+
+WaitPath FollowCall(const Process& process, const Call& call) {
+  if (call.role == Role::kBuild) return {};
+  if (!IsWait(process, call)) return FollowEarlierWork(process, call);
+  if (call.role == Role::kWaitEvents) return FollowEvents(process, call.awaited);
+  if (const Command* own = process.commands.Find(call.command)) {
+    return own->covered ? WaitPath{} : Follow(process, *own);
+  }
+  const Queue* queue = call.subject ? call.subject->As<Queue>() : nullptr;
+  if (queue == nullptr || queue->first_in_flight == nullptr) return {};
+  const bool from_last = !queue->out_of_order && !queue->last->covered;
+  return Follow(process, from_last ? *queue->last : *queue->first_in_flight);
+}
+
+bool IsCurrent(const Process& process, const Poll& poll) {
+  const Nanos patience = std::min(process.settings.stall_after / 2, kSecond);
+  return poll.count > 1 &&
+         process.AwakeSince(poll.last) <= std::max(patience, 3 * std::min(poll.interval, kSecond));
+}
+
+}  // namespace
+
+bool MayHaveEndedUnseen(const Process& process, const Command& command) {
+  return process.LostRecordsSince(command.enqueued) && command.status_seen <= process.last_loss;
+}
+
+std::vector<Head> RunnableHeads(const Process& process, const Queue& queue) {
+  std::vector<Head> heads;
+  if (!queue.out_of_order) {
+    std::optional<Head> head = InOrderHead(process, queue);
+    if (head && IsRunnable(process, *head)) heads.push_back(std::move(*head));
+    return heads;
+  }
+  size_t waiting = 0;
+  const Command* command = queue.first_in_flight;
+  for (size_t i = 0; command != nullptr && i < kMaxScanned && heads.size() < kMaxRunningHeads;
+       ++i) {
+    const bool running = command->status == rec::kRunning;
+    const bool held = command->WaitsForAllEarlier() && command != queue.first_in_flight;
+    if ((running || (waiting < kMaxWaitingHeads && !held)) &&
+        !MayHaveEndedUnseen(process, *command)) {
+      const Head head{command, {}, !command->unfollowed || command->returned == 0};
+      if (IsRunnable(process, head)) {
+        heads.push_back(head);
+        waiting += running ? 0 : 1;
+      }
+    }
+    if (command->shape->kind == rec::CommandKind::kBarrier) break;
+    command = NextInFlight(*command);
+  }
+  return heads;
+}
+
+WaitPath Follow(const Process& process, const Command& command) {
+  WaitPath path{End::kUnknown, {{&command}}};
+  while (path.steps.size() < 2 * kMaxSteps) {
+    const Command& current = *path.last();
+    const Queue& queue = *current.queue;
+    Head head{&current};
+    if (!queue.out_of_order) {
+      std::optional<Head> found = InOrderHead(process, queue);
+      if (!found) return path;
+      head = std::move(*found);
+    } else if (current.status != rec::kRunning) {
+      // A very long chain of events is cut short: the oldest command is at the root of one.
+      const Command* earlier =
+          path.steps.size() == kMaxSteps ? queue.first_in_flight : HeldBehind(current);
+      if (earlier != nullptr && earlier != &current) {
+        path.steps.push_back({earlier});
+        continue;
+      }
+    }
+    if (head.command != &current) path.steps.push_back({head.command});
+    if (MayHaveEndedUnseen(process, *head.command)) return path;
+
+    if (IsRunnable(process, head)) {
+      path.end = End::kRunnable;
+      return path;
+    }
+    if (const Command* awaited = FirstPendingCommand(process, head.command->waits)) {
+      path.steps.push_back({awaited, true});
+      continue;
+    }
+    path.user = FirstUnsetEvent(head.command->waits);
+    path.end = path.user != nullptr ? End::kUserEvent : End::kUnflushed;
+    return path;
+  }
+  return path;
+}
+
+bool IsWait(const Process& process, const Call& call) {
+  const Command* own = process.commands.Find(call.command);
+  return call.role == Role::kFinish || call.role == Role::kWaitEvents ||
+         (own != nullptr && own->blocking);
+}
+
+std::vector<Waiter> FindWaiters(const Process& process) {
+  std::vector<Waiter> waiters;
+  for (const auto& [id, thread] : process.threads) {
+    if (thread.depth != 0) waiters.push_back({&thread, &thread.calls().back()});
+  }
+  std::ranges::sort(waiters, {}, [](const Waiter& waiter) { return waiter.call->position; });
+  if (waiters.size() > kMaxWaiters) waiters.resize(kMaxWaiters);
+  for (Waiter& waiter : waiters) waiter.path = FollowCall(process, *waiter.call);
+
+  for (const Poll& poll : process.polls) {
+    if (!IsCurrent(process, poll)) continue;
+    WaitPath path = FollowEvents(process, {poll.event});
+    if (path.end != End::kNothing) waiters.push_back({.poll = &poll, .path = std::move(path)});
+  }
+  for (const auto& queue : process.queues) {
+    const Command* first = queue->first_in_flight;
+    if (first == nullptr || !first->flushed() || first->waits.empty()) continue;
+    if (waiters.size() >= 2 * kMaxWaiters) break;
+    WaitPath path = Follow(process, *first);
+    if (path.last() != first || path.user != nullptr) waiters.push_back({.path = std::move(path)});
+  }
+  return waiters;
+}
+
+}  // namespace clwatch

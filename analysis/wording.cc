@@ -1,0 +1,35 @@
+#include "analysis/wording.h"
+
+#include <algorithm>
+
+namespace clwatch {
+
+std::string Mention(const Command& command) { return Mention(command.id, *command.shape); }
+
+std::string Mention(uint64_t id, const Shape& shape) {
+  return "#" + std::to_string(id) + " " + shape.Name();
+}
+
+std::string Subject(const Shape& shape) { return (shape.variant ? "kernel " : "") + shape.Name(); }
+
+std::string Mention(const Queue& queue) {
+  return queue.id != 0 ? "queue " + std::to_string(queue.id) : "a queue";
+}
+
+std::string Mention(const std::vector<const Command*>& commands) {
+  constexpr size_t kNamed = 3;
+  std::string text;
+  for (size_t i = 0; i < std::min(commands.size(), kNamed); ++i) {
+    if (i != 0) text += i + 1 == commands.size() ? " and " : ", ";
+    text += Mention(*commands[i]);
+  }
+  if (commands.size() > kNamed)
+    text += " and " + std::to_string(commands.size() - kNamed) + " more";
+  return text;
+}
+
+std::string Counted(uint64_t count, std::string_view one, std::string_view many) {
+  return std::to_string(count) + " " + std::string(count == 1 ? one : many);
+}
+
+}  // namespace clwatch

@@ -1,0 +1,27 @@
+// Phrases that several rules use.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/model.h"
+
+namespace clwatch {
+
+// "#4812 sgemm"
+std::string Mention(const Command& command);
+std::string Mention(uint64_t id, const Shape& shape);
+
+// "kernel sgemm", "read 4.0 MiB"
+std::string Subject(const Shape& shape);
+
+// "queue 2"; "a queue" for one whose definition we have not seen.
+std::string Mention(const Queue& queue);
+
+// "#12 fill, #13 sgemm and 4 more"
+std::string Mention(const std::vector<const Command*>& commands);
+
+// "1 launch", "212 launches"
+std::string Counted(uint64_t count, std::string_view one, std::string_view many);
+
+}  // namespace clwatch

@@ -1,0 +1,14 @@
+// Each subcommand registers itself from its own file.
+#include "cli/command.h"
+
+int main(int argc, char** argv) {
+  const clwatch::cli::Program program = {
+      .name = "clinspect",
+      .summary = "explain the traces that clwatch records of OpenCL programs",
+      .exit_statuses =
+          "0 if all is well, 1 if an error or a warning was found, 2 for input that cannot be "
+          "used.",
+      .failure_status = 2,
+  };
+  return clwatch::cli::Main(program, argc, argv);
+}

@@ -1,0 +1,73 @@
+#include "inspector/playback.h"
+
+#include <cstdio>
+
+#include "cli/terminal.h"
+#include "report/words.h"
+#include "trace/printable.h"
+
+namespace clwatch {
+namespace {
+
+constexpr uint64_t kRecordsBetweenUpdates = 1 << 14;
+
+void Warn(const std::string& text) {
+  std::fprintf(stderr, "clinspect: %s\n", Printable(text).c_str());
+}
+
+}  // namespace
+
+cli::Option TraceOption() {
+  return {.name = "trace",
+          .value = "TRACE",
+          .help =
+              "a trace folder, or one process's file in it; several are merged (default: "
+              "$CLWATCH_DIR, or else the latest trace)",
+          .many = true};
+}
+
+cli::Option JsonOption() { return {.name = "--json", .help = "write JSON, for scripts"}; }
+
+TracePaths TracesNamed(const cli::Arguments& arguments) {
+  const std::vector<std::string> named = arguments.All("trace");
+  if (!named.empty()) return {named.begin(), named.end()};
+  if (const auto latest = LatestTrace()) return {*latest};
+  throw TraceError("no trace in " + StateFolder().string() +
+                   ": record one with `clwatch run -- PROGRAM`, or name its folder");
+}
+
+Playback::Playback(const cli::Arguments& arguments, Engine::Rules rules)
+    : Playback(TracesNamed(arguments), rules) {}
+
+Playback::Playback(TracePaths paths, Engine::Rules rules)
+    : paths_(std::move(paths)), reader_(paths_), engine_(rules) {}
+
+void Playback::Run(std::optional<Nanos> until) {
+  cli::ProgressBar progress("reading the trace");
+  uint64_t count = 0;
+  bool readable = false;
+  while (const Record* record = reader_.Next()) {
+    readable = readable || (record->type != RecordType::kLoss && record->type != RecordType::kEnd);
+    if (until && record->time > *until) break;
+    engine_.Feed(reader_.process(), *record);
+    if (++count % kRecordsBetweenUpdates == 0 && show_progress_)
+      progress.Update(reader_.Progress());
+  }
+  if (!readable) {
+    const std::vector<std::string> damage = reader_.Damage();
+    throw TraceError("no record can be read from " + paths_.front().string() +
+                     (damage.empty() ? "" : ": " + damage.front()));
+  }
+  engine_.Finish();
+}
+
+void Playback::WarnOfGaps() const {
+  for (const std::string& line : Damage()) Warn(line);
+  for (const Process* process : engine_.processes()) {
+    const std::string pid = "pid " + std::to_string(process->pid);
+    if (process->lost_records != 0) Warn(pid + " lost " + Counted(process->lost_records, "record"));
+    if (process->dropped_until != 0) Warn(pid + " dropped its oldest history for --max-trace");
+  }
+}
+
+}  // namespace clwatch

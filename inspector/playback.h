@@ -1,0 +1,51 @@
+// What the subcommands share: open the traces named, or the latest, and play them into an engine.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "analysis/engine.h"
+#include "cli/command.h"
+#include "trace/trace_reader.h"
+
+namespace clwatch {
+
+using TracePaths = std::vector<std::filesystem::path>;
+
+// The positional TRACE..., and --json.
+cli::Option TraceOption();
+cli::Option JsonOption();
+
+// Those given for TraceOption, or else the latest trace. Throws TraceError if there is none.
+TracePaths TracesNamed(const cli::Arguments& arguments);
+
+class Playback {
+ public:
+  // Both throw TraceError for a path that holds no trace.
+  explicit Playback(const cli::Arguments& arguments, Engine::Rules rules = Engine::Rules::kAll);
+  explicit Playback(TracePaths paths, Engine::Rules rules = Engine::Rules::kAll);
+
+  // Attach listeners before Run. Its processes are numbered as files() is.
+  Engine& engine() { return engine_; }
+
+  // Feeds the records, up to `until` if that is given, and finishes the engine. Throws TraceError
+  // if not one record can be read.
+  void Run(std::optional<Nanos> until = std::nullopt);
+
+  // For a command that prints as it goes.
+  void HideProgress() { show_progress_ = false; }
+
+  const TracePaths& paths() const { return paths_; }
+  const std::vector<ProcessFiles>& files() const { return reader_.processes(); }
+  std::vector<std::string> Damage() const { return reader_.Damage(); }
+  // Says on stderr what is missing from the trace, for a command whose output has no place for it.
+  void WarnOfGaps() const;
+
+ private:
+  TracePaths paths_;
+  TraceReader reader_;
+  Engine engine_;
+  bool show_progress_ = true;
+};
+
+}  // namespace clwatch

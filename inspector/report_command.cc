@@ -1,0 +1,96 @@
+#include <unistd.h>
+
+#include <cstring>
+#include <ctime>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "analysis/kernel_log_evidence.h"
+#include "cli/terminal.h"
+#include "inspector/moment.h"
+#include "report/json.h"
+#include "report/report.h"
+#include "report/words.h"
+
+namespace clwatch {
+namespace {
+
+// It may be a pipe, as in --kernel-log <(dmesg), so its size is not known ahead.
+KernelLog ReadKernelLog(const std::string& path) {
+  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+  std::string bytes;
+  char piece[1 << 16];
+  while (file && bytes.size() <= kMaxKernelLogSize) {
+    file.read(piece, sizeof piece);
+    bytes.append(piece, file.gcount());
+  }
+  try {
+    if (!file && !file.eof()) throw std::runtime_error(std::strerror(errno));
+    return ParseKernelLog(bytes);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error("--kernel-log " + path + ": " + error.what());
+  }
+}
+
+void AddKernelLog(const KernelLog& log, Report& report) {
+  for (ProcessSummary& summary : report.processes) {
+    const auto started = static_cast<std::time_t>(summary.process->started / kSecond);
+    std::tm local{};
+    localtime_r(&started, &local);
+    const KernelLogSubject subject =
+        KernelLogSubjectOf(*summary.process, local.tm_gmtoff * kSecond);
+    bool attached = false;
+    for (Finding& finding : report.findings) {
+      if (finding.process != summary.process->index || !WantsKernelLog(finding)) continue;
+      AttachKernelLog(log, subject, finding);
+      attached = true;
+    }
+    if (!attached) summary.kernel_log = DescribeKernelLog(log, subject);
+  }
+}
+
+int RunReport(const cli::Arguments& arguments) {
+  Playback playback(arguments);
+  std::optional<KernelLog> kernel_log;
+  if (arguments.Has("--kernel-log")) kernel_log = ReadKernelLog(arguments.Get("--kernel-log"));
+  const std::optional<Nanos> at = ReadMoment(arguments, "--at", playback.paths());
+  playback.Run(at);
+
+  Report report(playback.engine());
+  if (at && report.processes.empty()) {
+    arguments.Refuse("--at",
+                     "in the trace, which begins at " + ClockTime(StartOf(playback.paths())));
+  }
+  report.at = at;
+  report.traces.assign(playback.paths().begin(), playback.paths().end());
+  report.damage = playback.Damage();
+  if (kernel_log) AddKernelLog(*kernel_log, report);
+
+  Symbolizer symbolizer;
+  if (arguments.Has("--json")) {
+    cli::Print(Dump(ReportJson(report, symbolizer)) + "\n");
+  } else {
+    cli::Print(ReportText(report, symbolizer, cli::UseColor(STDOUT_FILENO)));
+  }
+  if (report.HasProblems()) return 1;
+  return report.CallCount() == 0 && !at ? 2 : 0;
+}
+
+const cli::Register kReport({
+    .name = "report",
+    .order = 10,
+    .summary = "say what is at fault, why, from which line, and what to try next",
+    .options = {TraceOption(),
+                JsonOption(),
+                {"--at", "TIME",
+                 "the state at a moment: 12s from the start, -2s from the end, or 14:03:22"},
+                {"--kernel-log", "FILE",
+                 "attach GPU messages from saved output of dmesg or journalctl -k; - is stdin"}},
+    .examples = {"clinspect report", "clinspect report --at -10s trace/",
+                 "clinspect report --json node1/ node2/",
+                 "clinspect report --kernel-log dmesg.txt trace/"},
+    .run = RunReport,
+});
+
+}  // namespace
+}  // namespace clwatch

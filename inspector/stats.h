@@ -1,0 +1,58 @@
+// A section of `clinspect stats`. To add one, write a file with a listener that makes a table:
+//
+//   class Things : public StatsSection {
+//    public:
+//     void OnCommandEnd(const Process& process, const Command& command) override { ... }
+//     Table Result(const Engine& engine) override { ... }
+//   };
+//   const RegisterStats<Things> kThings("things", "Things", 50);
+#pragma once
+
+#include <algorithm>
+
+#include "analysis/engine.h"
+#include "report/table.h"
+
+namespace clwatch {
+
+class StatsSection : public Listener {
+ public:
+  // After the last record. The text leaves out a table without rows.
+  virtual Table Result(const Engine& engine) = 0;
+};
+
+struct StatsSectionInfo {
+  std::string key;    // In JSON.
+  std::string title;  // In text.
+  int order;
+  HookSet hooks;
+  std::unique_ptr<StatsSection> (*make)();
+};
+
+std::vector<StatsSectionInfo>& StatsSections();
+
+template <typename T>
+struct RegisterStats {
+  RegisterStats(const char* key, const char* title, int order) {
+    const auto make = []() -> std::unique_ptr<StatsSection> { return std::make_unique<T>(); };
+    StatsSections().push_back({key, title, order, HookSet::Of<T>(), make});
+  }
+};
+
+// Durations, in constant memory.
+struct Durations {
+  uint64_t count = 0;
+  Nanos total = 0, shortest = 0, longest = 0;
+
+  void Add(Nanos duration) {
+    shortest = count++ == 0 ? duration : std::min(shortest, duration);
+    longest = std::max(longest, duration);
+    if (__builtin_add_overflow(total, duration, &total)) total = INT64_MAX;
+  }
+
+  // Appends "total", "mean", "min" and "max", which are empty if nothing was timed.
+  static void AddColumns(Table& table);
+  void AddCells(std::vector<Table::Cell>& row) const;
+};
+
+}  // namespace clwatch

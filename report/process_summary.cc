@@ -1,0 +1,99 @@
+#include "report/process_summary.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <numeric>
+
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+using How = rec::End::How;
+
+std::string SignalName(int32_t signal) {
+  const char* name = sigabbrev_np(signal);
+  return name == nullptr ? "signal " + std::to_string(signal) : std::string("SIG") + name;
+}
+
+}  // namespace
+
+ProcessSummary::ProcessSummary(const Process& of) : process(&of), rank(RankOf(of)) {
+  calls = std::accumulate(of.call_counts.begin(), of.call_counts.end(), uint64_t{0});
+  for (const auto& [id, thread] : of.threads) {
+    callbacks += thread.callbacks.size();
+    for (const Call& call : thread.calls()) {
+      open_calls.push_back({id, call.api, of.now - call.begin, of.StackOf(call.stack)});
+    }
+  }
+  std::sort(open_calls.begin(), open_calls.end(), [](const OpenCall& a, const OpenCall& b) {
+    return std::pair(b.age, a.thread) < std::pair(a.age, b.thread);
+  });
+  for (const auto& queue : of.queues) {
+    if (queue->first_in_flight == nullptr) continue;
+    BusyQueue& busy = busy_queues.emplace_back(BusyQueue{Snapshot(of, *queue->first_in_flight)});
+    for (const Command* next = queue->first_in_flight; next != nullptr; next = next->next) {
+      if (!next->covered) ++busy.commands;
+    }
+  }
+}
+
+std::optional<int64_t> RankOf(const Process& process) {
+  // The innermost launcher first: Slurm may start mpirun or torchrun, and ranks inherit its number.
+  for (const char* name :
+       {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    const std::string_view text = process.Variable(name);
+    const char* const end = text.data() + text.size();
+    int64_t rank = 0;
+    const auto [rest, error] = std::from_chars(text.data(), end, rank);
+    if (error == std::errc() && rest == end && rank >= 0) return rank;
+  }
+  return std::nullopt;
+}
+
+std::string Identify(const Process& process) {
+  std::string name = "pid " + std::to_string(process.pid);
+  if (!process.host.empty()) name += " on " + process.host;
+  const std::optional<int64_t> rank = RankOf(process);
+  return rank ? "rank " + std::to_string(*rank) + " (" + name + ")" : name;
+}
+
+std::string_view EndingName(const Process& process) {
+  if (!process.end) return "running";
+  switch (process.end->how) {
+    case How::kDied:
+      return "died";
+    case How::kExited:
+      return "exited";
+    case How::kSignal:
+      return "signal";
+    case How::kKilled:
+      return "killed";
+    case How::kReplaced:
+      return "replaced";
+    default:
+      return "cut-off";
+  }
+}
+
+std::string DescribeEnding(const Process& process) {
+  const std::string after = " after " + FormatDuration(process.now - process.started);
+  if (!process.end) return (process.exiting_since == 0 ? "still running" : "exiting") + after;
+  switch (process.end->how) {
+    case How::kDied:
+      return "died without exiting" + after;
+    case How::kExited:
+      return "exited with status " + std::to_string(process.end->code) + after;
+    case How::kSignal:
+      return "ended by " + SignalName(process.end->code) + after;
+    case How::kKilled:
+      return "killed by clwatch" + after;
+    case How::kReplaced:
+      return "replaced by exec" + after;
+    default:
+      return "its trace is cut off" + after + " (a power cut, a frozen machine or a partial copy)";
+  }
+}
+
+}  // namespace clwatch

@@ -1,0 +1,57 @@
+#include "report/report.h"
+
+#include <algorithm>
+
+namespace clwatch {
+namespace {
+
+// All but figures, ids and addresses, which differ between processes that do the same thing.
+std::string Likeness(const Finding& finding, Symbolizer& symbolizer) {
+  std::string key = finding.kind + '\n' + std::string(NameOf(finding.severity)) + '\n';
+  if (finding.command) key += std::string(InfoOf(finding.command->api).name) + '\n';
+  if (finding.command && finding.command->variant) {
+    key += finding.command->variant->name + '\n' + finding.command->variant->build_options + '\n';
+  }
+  const std::string site = symbolizer.Site(finding.stack, SIZE_MAX, finding.time);
+  if (!site.empty()) return key + site;
+  std::string words = finding.summary;
+  std::erase_if(words, [](char c) { return c >= '0' && c <= '9'; });
+  return key + words;
+}
+
+}  // namespace
+
+Report::Report(const Engine& engine) : findings(engine.AllFindings()) {
+  for (const Process* process : engine.processes()) {
+    if (process->records != 0) processes.emplace_back(*process);
+  }
+  std::stable_sort(processes.begin(), processes.end(), [](const auto& a, const auto& b) {
+    return std::pair(a.rank.value_or(INT64_MAX), a.process->started) <
+           std::pair(b.rank.value_or(INT64_MAX), b.process->started);
+  });
+}
+
+bool Report::HasProblems() const {
+  return std::any_of(findings.begin(), findings.end(),
+                     [](const Finding& finding) { return finding.severity != Severity::kNote; });
+}
+
+uint64_t Report::CallCount() const {
+  uint64_t calls = 0;
+  for (const ProcessSummary& summary : processes) calls += summary.calls;
+  return calls;
+}
+
+std::vector<size_t> GroupFindings(const std::vector<Finding>& findings, Symbolizer& symbolizer) {
+  // Look-alikes within one process stay apart: its second goes with the second of the others.
+  std::map<std::pair<std::string, size_t>, size_t> seen_in_process, numbers;
+  std::vector<size_t> groups;
+  for (const Finding& finding : findings) {
+    const std::string likeness = Likeness(finding, symbolizer);
+    const size_t turn = seen_in_process[{likeness, finding.process}]++;
+    groups.push_back(numbers.try_emplace({likeness, turn}, numbers.size() + 1).first->second);
+  }
+  return groups;
+}
+
+}  // namespace clwatch

@@ -1,0 +1,34 @@
+// The whole of `clinspect report`.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "analysis/engine.h"
+#include "report/process_summary.h"
+#include "report/symbolizer.h"
+
+namespace clwatch {
+
+// It points into its engine.
+struct Report {
+  // Call Engine::Finish first. Processes that had not begun are left out.
+  explicit Report(const Engine& engine);
+
+  bool HasProblems() const;  // An error or a warning.
+  uint64_t CallCount() const;
+
+  std::vector<ProcessSummary> processes;
+  std::vector<Finding> findings;  // Worst first.
+  std::vector<std::string> traces;
+  std::vector<std::string> damage;
+  std::optional<Nanos> at;  // The moment shown, if it is not the end.
+};
+
+// For each finding, a number from 1 that it shares with the same finding in other processes: of one
+// kind and severity, on one kernel and build, from one line.
+std::vector<size_t> GroupFindings(const std::vector<Finding>& findings, Symbolizer& symbolizer);
+
+std::string ReportText(const Report& report, Symbolizer& symbolizer, bool color);
+nlohmann::ordered_json ReportJson(const Report& report, Symbolizer& symbolizer);
+
+}  // namespace clwatch

@@ -1,0 +1,101 @@
+#include <nlohmann/json.hpp>
+
+#include "report/json.h"
+#include "report/report.h"
+
+namespace clwatch {
+namespace {
+
+constexpr int kSchema = 1;
+
+Json DeviceJson(const Device& device) {
+  Json json;
+  json["id"] = device.id;
+  json["name"] = device.name;
+  json["vendor"] = device.vendor;
+  json["platform"] = device.platform;
+  json["version"] = device.version;
+  json["driver_version"] = device.driver_version;
+  json["memory"] = device.memory;
+  return json;
+}
+
+void AddActivity(const ProcessSummary& summary, Symbolizer& symbolizer, Json& json) {
+  const Nanos now = summary.process->now;
+  json["idle"] = summary.idle();
+  json["open_calls"] = Json::array();
+  for (const ProcessSummary::OpenCall& call : summary.open_calls) {
+    Json& entry = json["open_calls"].emplace_back();
+    entry["thread"] = call.thread;
+    entry["call"] = InfoOf(call.api).name;
+    entry["age_ns"] = call.age;
+    entry["stack"] = StackJson(call.stack, symbolizer, now);
+  }
+  json["in_flight"] = Json::array();
+  for (const ProcessSummary::BusyQueue& queue : summary.busy_queues) {
+    Json& entry = json["in_flight"].emplace_back();
+    entry["queue"] = queue.oldest->queue;
+    entry["commands"] = queue.commands;
+    entry["oldest"] = CommandJson(*queue.oldest);
+    entry["stack"] = StackJson(queue.oldest->stack, symbolizer, now);
+  }
+}
+
+Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
+  const Process& process = *summary.process;
+  Json json;
+  json["pid"] = process.pid;
+  json["host"] = process.host;
+  json["argv"] = process.argv;
+  json["lost_records"] = process.lost_records;
+  json["calls"] = Json::object();
+  for (size_t api = 0; api < kApiLimit; ++api) {
+    if (process.call_counts[api] == 0) continue;
+    json["calls"][std::string(InfoOf(static_cast<Api>(api)).name)] = process.call_counts[api];
+  }
+  json["rank"] = summary.rank ? Json(*summary.rank) : Json();
+  json["parent_pid"] = process.parent_pid;
+  json["executable"] = process.executable;
+  json["started_ns"] = process.started;
+  json["duration_ns"] = process.now - process.started;
+  json["state"] = EndingName(process);
+  if (process.end && process.end->how == rec::End::How::kExited) json["status"] = process.end->code;
+  if (process.end && process.end->how == rec::End::How::kSignal) json["signal"] = process.end->code;
+  json["gaps"] = process.losses;
+  json["history_dropped"] = process.dropped_until != 0;
+  json["stall_after_ns"] = process.settings.stall_after;
+  json["devices"] = Json::array();
+  for (const auto& device : process.devices) json["devices"].push_back(DeviceJson(*device));
+  json["facts"] = Json::object();
+  for (const auto& [name, value] : process.facts) json["facts"][name] = value;
+  AddActivity(summary, symbolizer, json);
+  if (!summary.kernel_log.empty()) json["kernel_log"] = summary.kernel_log;
+  return json;
+}
+
+}  // namespace
+
+Json ReportJson(const Report& report, Symbolizer& symbolizer) {
+  Json json;
+  json["schema"] = kSchema;
+  json["processes"] = Json::array();
+  std::map<size_t, int64_t> ranks;
+  for (const ProcessSummary& summary : report.processes) {
+    json["processes"].push_back(ProcessJson(summary, symbolizer));
+    if (summary.rank) ranks[summary.process->index] = *summary.rank;
+  }
+  json["findings"] = Json::array();
+  const std::vector<size_t> groups = GroupFindings(report.findings, symbolizer);
+  for (size_t i = 0; i < report.findings.size(); ++i) {
+    const Finding& finding = report.findings[i];
+    Json& entry = json["findings"].emplace_back(FindingJson(finding, symbolizer));
+    entry["group"] = groups[i];
+    if (ranks.contains(finding.process)) entry["rank"] = ranks[finding.process];
+  }
+  json["traces"] = report.traces;
+  json["damage"] = report.damage;
+  if (report.at) json["at_ns"] = *report.at;
+  return json;
+}
+
+}  // namespace clwatch

@@ -1,0 +1,233 @@
+#include <algorithm>
+#include <set>
+
+#include "report/finding_text.h"
+#include "report/report.h"
+#include "report/words.h"
+#include "trace/folder.h"
+#include "trace/printable.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+using Ink = Page::Ink;
+using Group = std::vector<const Finding*>;
+
+constexpr size_t kMaxDetailedProcesses = 3;
+constexpr size_t kMaxListedProcesses = 16;
+constexpr size_t kMaxListed = 5;
+constexpr size_t kMaxCommandLineSize = 200;
+
+class ReportWriter {
+ public:
+  ReportWriter(const Report& report, Symbolizer& symbolizer, bool color)
+      : report_(report), symbolizer_(symbolizer), page_(color) {
+    for (const ProcessSummary& summary : report.processes) {
+      by_index_[summary.process->index] = &summary;
+    }
+  }
+
+  std::string Write() {
+    if (!report_.HasProblems()) WriteAllClear();
+    WriteFindings();
+    WriteProcesses();
+    page_.Gap();
+    Listed(report_.damage, kMaxListed, "Damage", [&](const std::string& line) { return line; });
+    if (report_.at) page_.Field("Moment", "all this is as it was at " + ClockTime(*report_.at));
+    Listed(report_.traces, kMaxListed, "Trace", [&](const std::string& path) { return path; });
+    return page_.text();
+  }
+
+ private:
+  template <typename Item, typename Describe>
+  void Listed(const std::vector<Item>& items, size_t limit, const char* label, Describe describe) {
+    for (size_t i = 0; i < std::min(items.size(), limit); ++i) {
+      page_.Field(label, describe(items[i]));
+    }
+    if (items.size() > limit) {
+      page_.Field(label, "and " + std::to_string(items.size() - limit) + " more (see --json)");
+    }
+  }
+
+  template <typename Test>
+  bool AnyProcess(Test test) const {
+    return std::any_of(report_.processes.begin(), report_.processes.end(), test);
+  }
+
+  void WriteAllClear() {
+    if (report_.CallCount() == 0) {
+      page_.Lead(0, "NO CALLS", 10, Ink::kYellow,
+                 report_.at ? "no OpenCL call had been seen by then" : kNoCallsExplanation);
+      return;
+    }
+    const bool gaps = !report_.damage.empty() || AnyProcess([](const ProcessSummary& summary) {
+      return summary.process->losses != 0 || EndingName(*summary.process) == "cut-off";
+    });
+    std::string verdict = "no fault found in " + Counted(report_.CallCount(), "call");
+    if (report_.processes.size() > 1) {
+      verdict += " of " + Counted(report_.processes.size(), "process", "processes");
+    }
+    if (gaps) verdict += ", but the trace is not whole";
+    if (!AnyProcess([](const ProcessSummary& summary) { return !summary.idle(); })) {
+      verdict += "; OpenCL is idle";
+    } else {
+      verdict += "; some work is unfinished, but none for long enough to be a stall";
+    }
+    page_.Lead(0, gaps ? "UNSURE" : "OK", gaps ? 8 : 4, gaps ? Ink::kYellow : Ink::kGreen, verdict);
+  }
+
+  std::string Whose(const Group& group) const {
+    if (group.size() == 1) return Identify(*by_index_.at(group[0]->process)->process);
+    std::vector<int64_t> ranks, pids;
+    std::set<std::string> hosts;
+    for (const Finding* finding : group) {
+      if (const auto rank = by_index_.at(finding->process)->rank) ranks.push_back(*rank);
+      pids.push_back(finding->pid);
+      hosts.insert(finding->host);
+    }
+    const std::string who = ranks.size() == group.size() ? "ranks " + NumberRanges(ranks)
+                                                         : "pids " + NumberRanges(pids);
+    const std::string where = hosts.size() > kMaxListed
+                                  ? Counted(hosts.size(), "host")
+                                  : Joined({hosts.begin(), hosts.end()}, ", ");
+    return "the same in " + Counted(group.size(), "process", "processes") + ": " +
+           Abridged(who, 300) + " on " + where + "; shown for pid " + std::to_string(group[0]->pid);
+  }
+
+  void WriteFindings() {
+    const std::vector<size_t> numbers = GroupFindings(report_.findings, symbolizer_);
+    std::map<size_t, Group> groups;
+    for (size_t i = 0; i < numbers.size(); ++i) groups[numbers[i]].push_back(&report_.findings[i]);
+    size_t notes = 0;
+    for (const auto& [number, group] : groups) {
+      const Finding& finding = *group.front();
+      page_.Gap();
+      if (finding.severity != Severity::kNote || (groups.size() == 1 && !finding.resolved)) {
+        WriteFinding(finding, Whose(group), symbolizer_, page_);
+      } else if (++notes <= kMaxListed) {
+        WriteBrief(finding, symbolizer_, page_);
+        if (report_.processes.size() > 1) page_.Line(6, Whose(group));
+      }
+    }
+    if (notes > kMaxListed) {
+      page_.Line(0, "and " + Counted(notes - kMaxListed, "more note") + " (see --json)");
+    }
+  }
+
+  bool HasStall(const Process& process) const {
+    return std::any_of(report_.findings.begin(), report_.findings.end(), [&](const Finding& f) {
+      return f.process == process.index && f.IsLiveStall();
+    });
+  }
+
+  void WriteProcesses() {
+    std::vector<const ProcessSummary*> order;
+    order.reserve(report_.processes.size());
+    for (const ProcessSummary& summary : report_.processes) order.push_back(&summary);
+    if (order.size() <= kMaxDetailedProcesses) {
+      for (const ProcessSummary* summary : order) WriteProcess(*summary);
+      return;
+    }
+    page_.Gap();
+    page_.Lead(0, Counted(order.size(), "process", "processes"), 0, Ink::kBold, "");
+    std::stable_partition(order.begin(), order.end(), [](const ProcessSummary* summary) {
+      return !summary->idle() || summary->process->losses != 0;
+    });
+    for (size_t i = 0; i < std::min(order.size(), kMaxListedProcesses); ++i) {
+      const ProcessSummary& summary = *order[i];
+      std::string doing = summary.idle() ? "OpenCL is idle" : "work is unfinished";
+      if (!summary.open_calls.empty()) {
+        doing = "in " + std::string(InfoOf(summary.open_calls[0].api).name);
+      }
+      if (summary.process->losses != 0) doing += "; records were lost";
+      page_.Line(2, Identify(*summary.process) + ": " + DescribeEnding(*summary.process) + "; " +
+                        Counted(summary.calls, "call") + "; " + doing);
+      for (const std::string& line : summary.kernel_log) page_.Line(4, line);
+    }
+    if (order.size() > kMaxListedProcesses) {
+      page_.Line(
+          2, "and " + std::to_string(order.size() - kMaxListedProcesses) + " more (see --json)");
+    }
+  }
+
+  void WriteProcess(const ProcessSummary& summary) {
+    const Process& process = *summary.process;
+    page_.Gap();
+    page_.Lead(0, Identify(process) + ":", 0, Ink::kBold,
+               " " + Abridged(CommandLine(process.argv), kMaxCommandLineSize));
+    page_.Field("State", DescribeEnding(process) + "; " + Counted(summary.calls, "call"));
+    WriteActivity(summary);
+    Listed(process.devices, kMaxListed, "Device", [](const std::shared_ptr<Device>& device) {
+      return device->name + " (" + device->platform + ", driver " + device->driver_version + ")";
+    });
+    const std::vector<std::pair<std::string, std::string>> facts(process.facts.begin(),
+                                                                 process.facts.end());
+    Listed(facts, 2 * kMaxListed, "Fact",
+           [](const auto& fact) { return fact.first + ": " + Abridged(fact.second, 300); });
+    WriteGaps(process);
+    for (const std::string& line : summary.kernel_log) page_.Field("Kernel log", line);
+  }
+
+  void WriteActivity(const ProcessSummary& summary) {
+    const Process& process = *summary.process;
+    if (summary.calls == 0) return;
+    if (summary.idle()) {
+      const bool finished = EndingName(process) == "exited" || EndingName(process) == "replaced";
+      if (finished || HasStall(process)) return;
+      page_.Field("In flight",
+                  "nothing: OpenCL is idle, so a hang would be in the host's own code");
+      return;
+    }
+    // A stall's own finding has shown the only thread and queue that there are to show.
+    if (HasStall(process) && summary.open_calls.size() <= 1 && summary.busy_queues.size() <= 1)
+      return;
+    Listed(summary.open_calls, kMaxListed, "In flight", [&](const ProcessSummary::OpenCall& call) {
+      const std::string site = symbolizer_.Site(call.stack, 0, process.now);
+      return "thread " + std::to_string(call.thread) + " in " + std::string(InfoOf(call.api).name) +
+             " for " + FormatDuration(call.age) + (site.empty() ? "" : ", from " + site);
+    });
+    Listed(summary.busy_queues, kMaxListed, "In flight",
+           [&](const ProcessSummary::BusyQueue& queue) {
+             const CommandSnapshot& oldest = *queue.oldest;
+             const std::string site = symbolizer_.Site(oldest.stack, 0, process.now);
+             return "queue " + std::to_string(oldest.queue) + " holds " +
+                    Counted(queue.commands, "command") + "; the oldest, #" +
+                    std::to_string(oldest.id) + " " + oldest.name + ", was enqueued " +
+                    FormatDuration(process.now - oldest.enqueued) + " before" +
+                    (site.empty() ? "" : " by " + site);
+           });
+    if (summary.callbacks != 0) page_.Field("In flight", Counted(summary.callbacks, "callback"));
+  }
+
+  void WriteGaps(const Process& process) {
+    if (process.losses != 0) {
+      const std::string what =
+          process.lost_records == 0 ? "some records" : Counted(process.lost_records, "record");
+      page_.Field("Lost", what + " in " + Counted(process.losses, "gap") +
+                              "; findings that span a gap are less sure");
+    }
+    if (process.untracked != 0) {
+      page_.Field("Lost", Counted(process.untracked, "object or command", "objects and commands") +
+                              " did not fit in the analysis");
+    }
+    if (process.dropped_until != 0) {
+      page_.Field("Dropped", "the first " +
+                                 FormatDuration(process.dropped_until - process.started) +
+                                 " of history, to stay within --max-trace");
+    }
+  }
+
+  const Report& report_;
+  Symbolizer& symbolizer_;
+  Page page_;
+  std::map<size_t, const ProcessSummary*> by_index_;
+};
+
+}  // namespace
+
+std::string ReportText(const Report& report, Symbolizer& symbolizer, bool color) {
+  return ReportWriter(report, symbolizer, color).Write();
+}
+
+}  // namespace clwatch

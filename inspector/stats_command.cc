@@ -68,7 +68,8 @@ void Durations::AddColumns(Table& table) {
 void Durations::AddCells(std::vector<Table::Cell>& row) const {
   const Nanos mean = count == 0 ? 0 : total / static_cast<Nanos>(count);
   for (const Nanos value : {total, mean, shortest, longest}) {
-    row.push_back(count == 0 ? Table::Cell() : Table::Duration{value});
+    row.emplace_back();
+    if (count != 0) row.back() = Table::Duration{value};
   }
 }
 

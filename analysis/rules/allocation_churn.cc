@@ -1,0 +1,120 @@
+// allocation-churn: a call site allocates again and again what it has just released. Nearly every
+// array library does some of that, so it is a note until it is heavy enough to cost real time.
+#include <set>
+
+#include "analysis/memory_text.h"
+#include "analysis/rule.h"
+#include "analysis/site_table.h"
+#include "analysis/times.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+constexpr size_t kMaxSizes = 64;
+constexpr Nanos kSlowestPace = 200 * kMillisecond;
+
+struct ChurnSite {
+  rec::Memory::Kind kind{};
+  std::set<uint64_t> released_sizes;
+  uint64_t spare = 0;  // Releases that no allocation has followed yet.
+  Amount repeated;     // Allocations that a released buffer could have served.
+  Nanos first = 0, last = 0;
+  double in_calls = 0;  // Nanoseconds.
+  uint64_t reported = 0;
+
+  bool Noticeable() const {
+    const bool much =
+        repeated.count >= 1000 || (repeated.count >= 100 && repeated.bytes >= 16 * kMiB);
+    return much && Elapsed(first, last) / static_cast<Nanos>(repeated.count) <= kSlowestPace;
+  }
+
+  bool Costly() const {
+    const bool large = repeated.count >= 500 && repeated.bytes / repeated.count >= kMiB;
+    const bool slow = in_calls >= kSecond && in_calls >= Elapsed(first, last) / 4.0;
+    return large || slow;
+  }
+};
+
+class AllocationChurn : public Rule {
+ public:
+  bool WantsCalls(Role role) const override { return role == Role::kAllocate; }
+
+  void OnCallEnd(const Process& process, const Call& call, const rec::Return&) override {
+    const Memory* memory = call.made ? call.made->As<Memory>() : nullptr;
+    if (!memory || memory->handle == 0 || !TakesDeviceMemory(*memory)) return;
+    ChurnSite& site = sites_[process][memory->stack];
+    if (site.spare == 0 || !site.released_sizes.contains(memory->size)) return;
+    --site.spare;
+    if (site.repeated.count == 0) site.first = call.begin;
+    site.last = process.now;
+    site.kind = memory->kind;
+    site.repeated = {site.repeated.count + 1, site.repeated.bytes + memory->size};
+    site.in_calls += process.AwakeSince(call.begin);
+    if (site.repeated.count >= 2 * site.reported && site.Costly()) {
+      Report(process, memory->stack, site);
+    }
+  }
+
+  void OnReleased(const Process& process, const Object& object) override {
+    const auto* memory = object.As<Memory>();
+    if (!memory || !TakesDeviceMemory(*memory)) return;
+    ChurnSite& site = sites_[process][memory->stack];
+    ++site.spare;
+    if (site.released_sizes.size() < kMaxSizes) site.released_sizes.insert(memory->size);
+  }
+
+  void OnEnd(const Process& process) override {
+    Conclude(process);
+    sites_.Erase(process);
+  }
+
+  void OnFinish() override {
+    for (const Process* process : processes()) {
+      if (!process->end) Conclude(*process);
+    }
+  }
+
+ private:
+  // Of the sites that only deserve a note, the worst speaks for all.
+  void Conclude(const Process& process) {
+    std::pair<StackId, ChurnSite*> worst{0, nullptr};
+    bool warned = false;
+    for (auto& [stack, site] : sites_[process]) {
+      if (site.reported != 0) {
+        Report(process, stack, site);
+        warned = true;
+      } else if (site.Noticeable() &&
+                 (!worst.second || site.repeated.bytes > worst.second->repeated.bytes)) {
+        worst = {stack, &site};
+      }
+    }
+    if (worst.second && !warned) Report(process, worst.first, *worst.second);
+  }
+
+  void Report(const Process& process, StackId stack, ChurnSite& site) {
+    if (!site.Noticeable()) return;
+    Finding finding{.kind = "allocation-churn"};
+    finding.severity = site.Costly() || site.reported != 0 ? Severity::kWarning : Severity::kNote;
+    finding.summary = "one call site allocated " + DescribeAmount(site.repeated, site.kind) +
+                      " of sizes that it had just released, within " +
+                      FormatDuration(Elapsed(site.first, site.last));
+    finding.advice = "allocate them once and reuse them, or take them from a pool";
+    finding.stack = process.StackOf(stack);
+    finding.stack_role = "allocated";
+    finding.began = site.first;
+    finding.evidence.push_back(
+        {"Cost", FormatDuration(static_cast<Nanos>(std::min(site.in_calls, 1e18))) +
+                     " in these calls; most drivers pay more at each buffer's first use"});
+    site.reported = site.repeated.count;
+    findings().Publish(process, "allocation-churn/" + std::to_string(stack), std::move(finding));
+  }
+
+  PerProcess<SiteTable<ChurnSite>> sites_;
+};
+
+const RegisterRule<AllocationChurn> kRegistered("allocation-churn");
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,37 @@
+// Adds the lines that a watchdog read from the kernel log to the findings that they may explain.
+#include "analysis/kernel_log_evidence.h"
+#include "analysis/rule.h"
+
+namespace clwatch {
+namespace {
+
+// The first lines of an incident tell its cause.
+constexpr size_t kMaxLines = 200;
+
+class KernelLogLines : public Rule {
+ public:
+  void OnOtherRecord(const Process& process, const Record& record) override {
+    if (record.type != RecordType::kKernelLog) return;
+    KernelLog& log = logs_[process];
+    if (log.lines.size() == kMaxLines) log.lines.erase(log.lines.begin() + kMaxLines / 2);
+    log.Add(record.time, record.As<rec::KernelLog>().text);
+    // A driver's time-out is often longer than ours, so the finding may be there first.
+    for (Finding* finding : findings().Of(process)) {
+      if (!finding->resolved) Annotate(process, *finding);
+    }
+  }
+
+  void Annotate(const Process& process, Finding& finding) override {
+    if (logs_[process].lines.empty() || !WantsKernelLog(finding)) return;
+    AttachKernelLog(logs_[process], KernelLogSubjectOf(process, 0), finding);
+  }
+
+ private:
+  // Kept past OnEnd, in which other rules still publish.
+  PerProcess<KernelLog> logs_;
+};
+
+const RegisterRule<KernelLogLines> kRegistered("kernel-log");
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,189 @@
+// memory-leak: a call site's buffers grow in number as the work goes on, and the older ones are no
+// longer used. Many buffers that are set up once are no leak, even if nothing releases them.
+#include "analysis/memory_text.h"
+#include "analysis/rule.h"
+#include "analysis/site_table.h"
+#include "analysis/times.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+constexpr uint64_t kRoundsAtEnd = 32, kRoundsWhileRunning = 64;
+constexpr Nanos kGrowthWhileRunning = 10 * kSecond;
+constexpr uint64_t kLeastBytes = 1 << 20, kManyBuffers = 256;
+// Allocations this far apart are not one burst, even with no command between them.
+constexpr Nanos kPause = 5 * kMillisecond;
+
+struct Work {
+  uint64_t kernels = 0, commands = 0;
+  Nanos time = 0;
+};
+
+struct MemorySite {
+  rec::Memory::Kind kind{};
+  Amount live;
+  uint64_t made = 0, most = 0;
+  // How often `most` rose after a kernel, and how often after any work or a pause.
+  uint64_t kernel_rounds = 0, rounds = 0;
+  Work first, last;  // When `most` first and last rose.
+  uint64_t examined = 0, reported = 0;
+};
+
+// When a buffer was last used, as the newest memory id of that moment.
+struct LastUse {
+  uint32_t id = 0, newest = 0;
+};
+
+struct State {
+  SiteTable<MemorySite> sites;
+  Work work;
+  uint64_t newest = 0;
+  uint64_t newest_at_gap = 0;        // The release of an older one may be lost.
+  std::array<LastUse, 8192> uses{};  // By id; a clash only makes one buffer look idle.
+};
+
+std::string KeyOf(StackId site) { return "memory-leak/" + std::to_string(site); }
+
+const Memory* Counted(const Object& object, const State& state) {
+  const auto* memory = object.As<Memory>();
+  const bool counted = memory && memory->handle != 0 && memory->id > state.newest_at_gap &&
+                       TakesDeviceMemory(*memory);
+  return counted ? memory : nullptr;
+}
+
+// Whether most of the site's older half has lain unused while its newer half was allocated.
+bool OlderOnesAreIdle(const Process& process, const State& state, StackId site) {
+  std::vector<uint64_t> ids;
+  for (const auto& [id, memory] : process.memory) {
+    if (memory->stack == site && !memory->released() && Counted(*memory, state)) ids.push_back(id);
+  }
+  if (ids.size() < 4) return false;
+  std::ranges::sort(ids);
+  const uint64_t recent = ids[ids.size() * 3 / 4];
+  ids.resize(ids.size() / 2);
+  const size_t used = std::ranges::count_if(ids, [&](uint64_t id) {
+    const LastUse& use = state.uses[id % state.uses.size()];
+    return use.id == id && use.newest >= recent;
+  });
+  return used <= ids.size() / 4;
+}
+
+class MemoryLeak : public Rule {
+ public:
+  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
+    State& state = states_[process];
+    ++state.work.commands;
+    state.work.kernels += command.shape->kind == rec::CommandKind::kKernel;
+    for (const Use& use : command.uses) {
+      const auto id =
+          static_cast<uint32_t>((use.memory->parent ? use.memory->parent.get() : use.memory)->id);
+      state.uses[id % state.uses.size()] = {id, static_cast<uint32_t>(state.newest)};
+    }
+  }
+
+  void OnCreated(const Process& process, const Object& object) override {
+    State& state = states_[process];
+    const Memory* memory = Counted(object, state);
+    if (!memory) return;
+    state.newest = memory->id;
+    state.work.time = process.now;
+    MemorySite& site = state.sites[memory->stack];
+    site.kind = memory->kind;
+    ++site.made;
+    site.live = {site.live.count + 1, site.live.bytes + memory->size};
+    if (site.live.count <= site.most) return;
+    if (site.most == 0) site.first = site.last = state.work;
+    site.most = site.live.count;
+    site.kernel_rounds += state.work.kernels != site.last.kernels;
+    site.rounds +=
+        state.work.commands != site.last.commands || Elapsed(site.last.time, process.now) >= kPause;
+    site.last = state.work;
+  }
+
+  void OnReleased(const Process& process, const Object& object) override {
+    State& state = states_[process];
+    const Memory* memory = Counted(object, state);
+    if (!memory) return;
+    MemorySite& site = state.sites[memory->stack];
+    if (site.live.count == 0) return;
+    site.live = {site.live.count - 1, site.live.bytes - memory->size};
+    if (site.live.count >= site.reported / 2) return;
+    findings().Resolve(process, KeyOf(memory->stack),
+                       std::to_string(site.most) + " buffers piled up, and were then released");
+    site.reported = 0;
+  }
+
+  void OnGap(const Process& process, bool) override {
+    State& state = states_[process];
+    state.newest_at_gap = state.newest;
+    for (auto& [stack, site] : state.sites) site = {};
+  }
+
+  void OnTick(const Process& process) override {
+    if (process.memory.size() < kRoundsWhileRunning) return;
+    State& state = states_[process];
+    for (auto& [stack, site] : state.sites) {
+      if (site.kernel_rounds < kRoundsWhileRunning || site.live.count < 2 * site.examined ||
+          Elapsed(site.first.time, site.last.time) < kGrowthWhileRunning) {
+        continue;
+      }
+      site.examined = site.live.count;
+      if (Leaks(process, state, stack, site)) Report(process, stack, site);
+    }
+  }
+
+  void OnEnd(const Process& process) override {
+    State& state = states_[process];
+    const bool exited = process.exiting_since != 0 || process.end->how == rec::End::How::kExited;
+    for (auto& [stack, site] : state.sites) {
+      // A program that was cut short might have gone on to use or release them.
+      const bool had_time = exited || (site.kernel_rounds >= kRoundsAtEnd &&
+                                       Elapsed(site.first.time, site.last.time) >= kSecond);
+      if (site.reported != 0 || (had_time && Leaks(process, state, stack, site))) {
+        Report(process, stack, site);
+      }
+    }
+    states_.Erase(process);
+  }
+
+ private:
+  static bool Leaks(const Process& process, const State& state, StackId stack,
+                    const MemorySite& site) {
+    if (site.live.count < kRoundsAtEnd || site.live.count < site.most / 2) return false;
+    if (site.live.bytes < kLeastBytes && site.live.count < kManyBuffers) return false;
+    // Set-up ends, and the work comes after it. A leak lasts as long as the work.
+    const uint64_t during = site.last.kernels - site.first.kernels;
+    const uint64_t after = state.work.kernels - site.last.kernels;
+    const bool with_kernels = site.kernel_rounds >= kRoundsAtEnd && after <= during / 4;
+    const bool without_kernels = site.rounds >= kRoundsAtEnd && after == 0;
+    return (with_kernels || without_kernels) && OlderOnesAreIdle(process, state, stack);
+  }
+
+  void Report(const Process& process, StackId stack, MemorySite& site) {
+    Finding finding{
+        .kind = "memory-leak", .severity = Severity::kWarning, .confidence = Confidence::kLikely};
+    finding.summary = DescribeAmount(site.live, site.kind) +
+                      " from one call site piled up as the work went on, and are not released";
+    finding.advice = std::string("release each when its work is done (") +
+                     (site.kind == rec::Memory::Kind::kSvm ? "clSVMFree" : "clReleaseMemObject") +
+                     "), or allocate one outside the loop and reuse it";
+    finding.stack = process.StackOf(stack);
+    finding.stack_role = "allocated";
+    finding.began = site.first.time;
+    finding.evidence.push_back(
+        {"Growth", std::to_string(site.made) + " allocated here and " +
+                       std::to_string(site.made - site.live.count) + " released over " +
+                       FormatDuration(Elapsed(site.first.time, site.last.time)) +
+                       "; the older ones are no longer used"});
+    site.reported = site.live.count;
+    findings().Publish(process, KeyOf(stack), std::move(finding));
+  }
+
+  PerProcess<State> states_;
+};
+
+const RegisterRule<MemoryLeak> kRegistered("memory-leak");
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,122 @@
+// queue-backlog: the host runs ahead, and queued work keeps released buffers alive. Depth alone is
+// no fault: a long queue that holds nothing extra is how a device is kept busy.
+#include "analysis/memory_text.h"
+#include "analysis/rule.h"
+#include "analysis/times.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+
+// The temporaries of one step are not a backlog, unless they are much of the device.
+bool IsBacklog(const Amount& pinned, uint64_t limit) {
+  if (pinned.count >= 1000) return pinned.bytes >= kMiB;
+  if (pinned.count >= 32 && pinned.bytes >= 32 * kMiB) return true;
+  return limit != 0 && pinned.count >= 8 && pinned.bytes >= limit / 2;
+}
+
+struct Pin {
+  Nanos released = 0;
+  uint64_t bytes = 0;
+  StackId stack = 0;
+  rec::Memory::Kind kind{};
+};
+
+struct State {
+  std::unordered_map<uint64_t, Pin> pins;           // By memory id.
+  std::unordered_map<uint64_t, uint32_t> children;  // Sub-buffers that the program still holds.
+  uint64_t bytes = 0;                               // Of `pins`.
+  uint64_t reported_bytes = 0;
+};
+
+class QueueBacklog : public Rule {
+ public:
+  void OnCreated(const Process& process, const Object& object) override {
+    const auto* memory = object.As<Memory>();
+    if (memory && memory->parent && memory->handle != 0) {
+      ++states_[process].children[memory->parent->id];
+    }
+  }
+
+  void OnReleased(const Process& process, const Object& object) override {
+    const auto* memory = object.As<Memory>();
+    if (!memory) return;
+    State& state = states_[process];
+    if (memory->parent) {
+      memory = memory->parent.get();
+      if (--state.children[memory->id] == 0) state.children.erase(memory->id);
+    }
+    if (!memory->released() || memory->holds == 0 || memory->destroyed ||
+        !TakesDeviceMemory(*memory) || state.children.contains(memory->id)) {
+      return;
+    }
+    const Pin pin{process.now, memory->size, memory->stack, memory->kind};
+    if (state.pins.emplace(memory->id, pin).second) state.bytes += pin.bytes;
+  }
+
+  void OnDestroyed(const Process& process, const Object& object) override {
+    if (!object.As<Memory>()) return;
+    State& state = states_[process];
+    if (const auto pin = state.pins.extract(object.id)) state.bytes -= pin.mapped().bytes;
+  }
+
+  void OnTick(const Process& process) override {
+    State& state = states_[process];
+    if (state.bytes <= state.reported_bytes + state.reported_bytes / 8) return;
+    const auto deepest = std::ranges::max_element(process.queues, {}, &Queue::depth);
+    if (deepest == process.queues.end() || (*deepest)->depth < 8) return;
+    const Queue& queue = **deepest;
+    const uint64_t given = process.settings.memory_limit;
+    const uint64_t limit = given != 0 ? given : queue.device->memory;
+    if (!IsBacklog({state.pins.size(), state.bytes}, limit)) return;
+
+    // A buffer released since the observer last looked may be gone already.
+    Amount pinned;
+    std::map<StackId, std::pair<Amount, rec::Memory::Kind>> sites;
+    for (const auto& [id, pin] : state.pins) {
+      if (pin.released > LastLook(process)) continue;
+      auto& [amount, kind] = sites[pin.stack];
+      kind = pin.kind;
+      amount = {amount.count + 1, amount.bytes + pin.bytes};
+      pinned = {pinned.count + 1, pinned.bytes + pin.bytes};
+    }
+    if (!IsBacklog(pinned, limit)) return;
+    const auto biggest = std::ranges::max_element(
+        sites, {}, [](const auto& site) { return site.second.first.bytes; });
+    const auto& [amount, kind] = biggest->second;
+    // Without a site that repeats, this is one large step rather than a loop that runs ahead.
+    if (pinned.count < 4 * sites.size() && amount.count < 8) return;
+
+    Finding finding{.kind = "queue-backlog", .severity = Severity::kWarning};
+    finding.summary = "the host is " + std::to_string(queue.depth) + " commands ahead of queue " +
+                      std::to_string(queue.id) + ", and they keep " + std::to_string(pinned.count) +
+                      " released buffers (" + FormatSize(pinned.bytes) + ") pinned";
+    finding.advice =
+        "wait for the queue once a cycle (clFinish), or allocate these buffers once and reuse them";
+    finding.stack = process.StackOf(biggest->first);
+    finding.stack_role = "allocated";
+    finding.evidence.push_back({"Pinned", DescribeAmount(amount, kind) + " come from this site"});
+    if (queue.first) {
+      finding.began = queue.first->enqueued;
+      finding.evidence.push_back(
+          {"Backlog", "the oldest command, " + queue.first->shape->Name() + ", was enqueued " +
+                          FormatDuration(Elapsed(queue.first->enqueued, process.now)) + " before"});
+      finding.related.push_back({"the newest, " + queue.last->shape->Name() + ", was enqueued",
+                                 process.StackOf(queue.last->shape->stack)});
+    }
+    state.reported_bytes = pinned.bytes;
+    findings().Publish(process, "queue-backlog", std::move(finding));
+  }
+
+  void OnEnd(const Process& process) override { states_.Erase(process); }
+
+ private:
+  PerProcess<State> states_;
+};
+
+const RegisterRule<QueueBacklog> kRegistered("queue-backlog");
+
+}  // namespace
+}  // namespace clwatch

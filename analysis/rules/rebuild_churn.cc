@@ -1,0 +1,76 @@
+// rebuild-churn: one source is built again and again with the same options, for the same devices of
+// one context. Variants that differ in any of these are each needed.
+#include "analysis/rule.h"
+#include "analysis/times.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+constexpr uint64_t kManyBuilds = 10;
+constexpr Nanos kCostly = 100 * kMillisecond;
+constexpr size_t kMaxPrograms = 4096;
+
+struct Builds {
+  uint64_t count = 0;
+  Nanos first = 0;
+  Nanos wasted = 0;  // In all but the first.
+};
+
+// Source, context, and a hash of the options and devices.
+using BuildKey = std::tuple<uint64_t, uint64_t, size_t>;
+
+class RebuildChurn : public Rule {
+ public:
+  bool WantsCalls(Role role) const override { return role == Role::kBuild; }
+
+  void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
+    const Program* program = call.subject ? call.subject->As<Program>() : nullptr;
+    if (!program || result.result != 0 || program->source->hash == 0) return;
+    const std::string variant = program->build_options + std::string(call.values().At(2).bytes);
+    const BuildKey key{program->source->hash, program->context ? program->context->id : 0,
+                       std::hash<std::string>()(variant)};
+    auto& programs = programs_[process];
+    if (programs.size() == kMaxPrograms) programs.clear();
+    Builds& builds = programs[key];
+    if (++builds.count == 1) {
+      builds.first = call.begin;
+      return;
+    }
+    builds.wasted = Sane(builds.wasted + Sane(process.AwakeSince(call.begin)));
+    if (builds.count >= kManyBuilds) Report(process, call, *program, builds);
+  }
+
+  void OnEnd(const Process& process) override { programs_.Erase(process); }
+
+ private:
+  void Report(const Process& process, const Call& call, const Program& program,
+              const Builds& builds) {
+    Finding finding{.kind = "rebuild-churn"};
+    const bool costly =
+        builds.wasted >= kCostly && builds.wasted >= Elapsed(builds.first, process.now) / 50;
+    finding.severity = costly ? Severity::kWarning : Severity::kNote;
+    finding.summary = "the same program was built " + std::to_string(builds.count) +
+                      " times with the same options, which wasted " + FormatDuration(builds.wasted);
+    finding.advice = "build it once for each context, and keep the cl_program";
+    finding.stack = process.StackOf(call.stack);
+    finding.stack_role = "built";
+    finding.began = builds.first;
+    if (!program.build_options.empty()) {
+      finding.evidence.push_back({"Options", program.build_options});
+    }
+    // One loop may rebuild several programs; the one that is as bad as any speaks for the site.
+    const std::string key = "rebuild-churn/" + std::to_string(call.stack);
+    const Finding* earlier = findings().Find(process, key);
+    if (!earlier || finding.severity <= earlier->severity) {
+      findings().Publish(process, key, std::move(finding));
+    }
+  }
+
+  PerProcess<std::map<BuildKey, Builds>> programs_;
+};
+
+const RegisterRule<RebuildChurn> kRegistered("rebuild-churn");
+
+}  // namespace
+}  // namespace clwatch

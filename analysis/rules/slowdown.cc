@@ -1,0 +1,150 @@
+// slowdown: the same repeating step takes longer than it did.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+
+#include "analysis/fall.h"
+#include "analysis/rule.h"
+#include "analysis/times.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+constexpr Patience kWhileRunning{.gradual_seconds = 5, .abrupt_seconds = 10};
+constexpr Patience kAtEnd{.gradual_seconds = 0.3, .abrupt_seconds = 1.5};
+constexpr std::string_view kPartNames[kParts] = {"kernels",  "transfers", "collectives",
+                                                 "queueing", "host time", "device work"};
+constexpr std::string_view kAdvice[kParts] = {
+    "check the device's temperature, clocks and other users, then whether the data makes more work "
+    "(denormals, NaNs, longer loops)",
+    "check for a full device that evicts buffers (clinspect memory), and for traffic on the bus",
+    "compare the ranks with clinspect stats: a late rank looks like slow communication to the rest",
+    "look for other users of the device, and for events or buffers that pile up in the driver",
+    "profile the host code between the steps: a list that grows, input that slows, swapping",
+    "run with --mode full to tell kernels from transfers and queueing"};
+
+std::string Rate(double step_time) {
+  const double rate = kSecond / step_time;
+  char text[48];
+  std::snprintf(text, sizeof text, rate >= 100 ? "%.0f" : "%.3g", rate);
+  return text;
+}
+
+std::string Change(double before, double after) {
+  const auto format = [](double time) {
+    return FormatDuration(std::llround(std::clamp(time, 0.0, 1e18)));
+  };
+  return format(before) + " to " + format(after);
+}
+
+Finding Describe(const Process& process, const Phase& phase, const Fall& fall) {
+  const double steps = phase.StepsPerAnchor();
+  Finding finding{
+      .kind = "slowdown", .severity = Severity::kWarning, .confidence = Confidence::kLikely};
+  finding.summary = "the repeating step fell from " + Rate(fall.before / steps) + " to " +
+                    Rate(fall.after / steps) + " steps/s over " +
+                    FormatDuration(Elapsed(fall.began, fall.seen)) + ": " +
+                    std::string(kPartNames[fall.cause]) + " grew";
+  finding.advice = kAdvice[fall.cause];
+  finding.stack = process.StackOf(fall.shape->stack);
+  finding.stack_role = "enqueued";
+  finding.began = fall.began;
+  finding.evidence.push_back(
+      {"Step", Change(fall.before / steps, fall.after / steps) +
+                   (fall.gradual ? ", little by little" : ", and stayed there") + "; it includes " +
+                   fall.shape->Name()});
+  std::string parts;
+  for (size_t part = 0; part < kParts; ++part) {
+    if (std::max(fall.parts_before[part], fall.parts_after[part]) < fall.after / 200) continue;
+    parts += (parts.empty() ? "" : "; ") + std::string(kPartNames[part]) + " " +
+             Change(fall.parts_before[part] / steps, fall.parts_after[part] / steps);
+  }
+  finding.evidence.push_back({"Parts", parts});
+  if (fall.shape_after > fall.shape_before) {
+    finding.evidence.push_back(
+        {"Grew most", fall.shape->Name() + ", " + Change(fall.shape_before, fall.shape_after)});
+  }
+  if (fall.argument_changes != 0) {
+    finding.evidence.push_back(
+        {"Possibly", "its arguments keep changing, and may ask for more work"});
+  }
+  if (fall.lost_processors) {
+    finding.severity = Severity::kNote;
+    finding.evidence.push_back(
+        {"Possibly", "other programs took the processors: a step uses no more processor time"});
+    finding.advice = "run it again on a quiet machine";
+  }
+  return finding;
+}
+
+std::string KeyOf(const Phase& phase) { return "slowdown/" + std::to_string(phase.number); }
+
+class Slowdown : public Rule {
+ public:
+  Slowdown() {
+    steps_.on_phase_end = [this](const Process& process, const Phase& phase) {
+      Judge(process, phase, kAtEnd);
+      states_[process].recovered_below = 0;
+    };
+  }
+
+  void OnCommandEnd(const Process& process, const Command& command) override {
+    steps_.OnCommandEnd(process, command);
+  }
+  void OnGap(const Process& process, bool dropped) override { steps_.OnGap(process, dropped); }
+
+  void OnTick(const Process& process) override {
+    steps_.OnTick(process);
+    const Phase& phase = steps_.PhaseOf(process);
+    Nanos& judged = states_[process].judged;
+    if (phase.windows.empty() || Elapsed(judged, phase.windows.back().begin) < kSecond) return;
+    judged = phase.windows.back().begin;
+    Judge(process, phase, kWhileRunning);
+  }
+
+  void OnEnd(const Process& process) override {
+    steps_.OnEnd(process);
+    steps_.Forget(process);
+    states_.Erase(process);
+  }
+
+  void OnFinish() override {
+    for (const Process* process : processes()) {
+      if (!process->end) Judge(*process, steps_.PhaseOf(*process), kAtEnd);
+    }
+  }
+
+ private:
+  struct State {
+    Nanos judged = 0;
+    double recovered_below = 0;  // An anchor's time, while a finding is open.
+  };
+
+  void Judge(const Process& process, const Phase& phase, const Patience& patience) {
+    State& state = states_[process];
+    if (const std::optional<Fall> fall = FindFall(phase, patience)) {
+      // A busy machine is not worth a line unless it lasts.
+      if (fall->lost_processors && Elapsed(fall->began, fall->seen) < 30 * kSecond) return;
+      findings().Publish(process, KeyOf(phase), Describe(process, phase, *fall));
+      state.recovered_below = fall->before + (fall->after - fall->before) / 3;
+      return;
+    }
+    const Finding* open =
+        state.recovered_below > 0 ? findings().Find(process, KeyOf(phase)) : nullptr;
+    if (!open) return;
+    const std::optional<double> pace = RecentPace(phase);
+    if (pace && *pace < state.recovered_below) {
+      findings().Resolve(process, KeyOf(phase), open->summary + ", then recovered");
+      state.recovered_below = 0;
+    }
+  }
+
+  StepTracker steps_;
+  PerProcess<State> states_;
+};
+
+const RegisterRule<Slowdown> kRegistered("slowdown");
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,108 @@
+// Finds the repeating step of each process, and times it.
+//
+// A command shape that recurs is taken as the anchor. Finished commands are summed into windows,
+// each a whole number of anchors long. Ends count, not enqueues: a host that runs ahead of its
+// device says nothing about speed. When the anchor stops coming, a new phase begins.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <unordered_map>
+
+#include "analysis/listener.h"
+
+namespace clwatch {
+
+// Where a step's time goes.
+enum class Part : uint8_t {
+  kKernels,
+  kTransfers,
+  // Includes waiting for other ranks: a rule that matches ranks can tell that from slower
+  // communication, and reword the finding in Annotate.
+  kCollectives,
+  kQueueing,  // The device is idle although a command has been enqueued.
+  kHost,      // Nothing is enqueued.
+  kUntimed,   // Any of the first four, for commands without times.
+};
+inline constexpr size_t kParts = 6;
+
+struct StepWindow {
+  struct ShapeTotal {
+    double count = 0;
+    float time = 0;
+    uint32_t arguments = 0;  // A hash of the scalar arguments of its latest command.
+  };
+
+  // Durations are nanoseconds.
+  Nanos begin = 0;
+  double duration = 0, anchors = 0, commands = 0;
+  double cpu_share = 0;  // Processor time over wall time; 0 if unknown.
+  std::array<double, kParts> parts{};
+  std::vector<ShapeTotal> shapes;  // By index into Phase::shapes; later ones may be missing.
+
+  void Merge(const StepWindow& later);
+};
+
+// A stretch of a run with one repeating step.
+struct Phase {
+  uint32_t number = 0;
+  std::vector<std::shared_ptr<const Shape>> shapes;
+  std::vector<StepWindow> windows;  // At most 128, which lengthen with the run.
+  bool on_cpu = false;              // The device shares the host's processors.
+
+  // The anchor may come several times in a step. The step is what most shapes do once.
+  double StepsPerAnchor() const;
+};
+
+struct StepRate {
+  Nanos begin = 0, duration = 0;
+  uint32_t phase = 0;  // Rates of different phases count different steps.
+  double steps_per_second = 0;
+};
+
+class StepTracker : public Listener {
+ public:
+  // Told of each phase as it ends, also with its process.
+  std::function<void(const Process&, const Phase&)> on_phase_end;
+
+  void OnCommandEnd(const Process& process, const Command& command) override;
+  void OnTick(const Process& process) override;
+  void OnGap(const Process& process, bool dropped) override;
+  void OnEnd(const Process& process) override;
+
+  const Phase& PhaseOf(const Process& process) { return states_[process].phase; }
+  // The whole run, for a plot: oldest first, a few thousand points at most.
+  std::vector<StepRate> Rates(const Process& process);
+  void Forget(const Process& process) { states_.Erase(process); }
+
+ private:
+  static constexpr size_t kNoAnchor = SIZE_MAX;
+
+  // What a new phase starts afresh.
+  struct Search {
+    std::unordered_map<uint32_t, size_t> index_of;  // By Shape::id.
+    size_t anchor = kNoAnchor;
+    uint64_t commands = 0, since_anchor = 0;
+    uint64_t next_attempt = 16;  // At finding an anchor, in commands.
+    Nanos window_length = 10 * kMillisecond;
+    StepWindow open;
+    bool open_is_whole = false;  // It began at an anchor, and has no pause or gap in it.
+  };
+  struct State {
+    Phase phase;
+    Search search;
+    Nanos last_end = 0;
+    rec::Tick tick;
+    Nanos tick_time = 0;
+    double cpu_share = 0;
+    std::vector<StepRate> past;
+  };
+
+  void EndPhase(const Process& process, State& state);
+  static void FindAnchor(Search& search);
+  static void CloseWindow(State& state);
+
+  PerProcess<State> states_;
+};
+
+}  // namespace clwatch

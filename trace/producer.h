@@ -24,9 +24,6 @@ class Producer {
     Publish(T::kType, id, Put(next_ + sizeof(EntryHeader), fields));
   }
 
-  // That of the latest record.
-  uint64_t stamp() const { return stamp_; }
-
  private:
   bool HasRoom(size_t payload) const {
     return sizeof(EntryHeader) + payload <= static_cast<size_t>(end_ - next_);

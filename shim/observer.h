@@ -1,0 +1,76 @@
+// The one thread that asks drivers about unfinished work. Only the watched process can, and if a
+// driver stops answering, this thread alone is stuck: the scribe reports that as evidence.
+#pragma once
+
+#include <atomic>
+
+#include "trace/record.h"
+
+namespace clwatch::shim {
+
+class Session;
+
+// Work that the observer looks at, such as a queue. Never destroyed once added.
+class Observed {
+ public:
+  enum class Sight {
+    kIdle,
+    kBusy,
+    kStale,    // Its oldest command has just become suspiciously old.
+    kBlocked,  // A program thread is collecting from it, and got nowhere since the last look.
+  };
+  static constexpr Nanos kStaleAfter = 200 * kMillisecond;
+
+  // Writes a rec::Done for what has ended, and a rec::Status for what has not.
+  virtual Sight Look(Nanos now) = 0;
+
+ protected:
+  ~Observed() = default;
+
+ private:
+  friend class Observer;
+  Observed* next_observed_ = nullptr;
+};
+
+class Observer {
+ public:
+  explicit Observer(Session& session) : session_(session) {}
+
+  // Starts the thread on first use.
+  void Add(Observed& work);
+
+  // Takes a last look and stops, since the driver is about to be torn down.
+  void Quiesce();
+
+  // While one exists during exit, a program thread waits in the driver, which shows that the
+  // driver is still there to be asked.
+  class WaitScope {
+   public:
+    explicit WaitScope(Session& session);
+    ~WaitScope();
+
+   private:
+    Observer* observer_;
+  };
+
+  // When the last finished look began; 0 before the thread starts.
+  Nanos looked_at() const { return looked_at_; }
+  bool in_driver() const { return looking_ || blocked_; }
+  bool sees_work() const { return sees_work_ || looking_; }
+
+ private:
+  void Run();
+  void LookAtAll();
+  // Bounded: a wedged driver must not keep the program from exiting.
+  template <typename Condition>
+  static void AwaitBriefly(Condition condition);
+
+  Session& session_;
+  std::atomic<Observed*> first_ = nullptr;
+  std::atomic<uint32_t> bell_ = 0;
+  std::atomic<Nanos> looked_at_ = 0;
+  std::atomic<int> exit_waiters_ = 0;
+  std::atomic<bool> stopped_ = false, looking_ = false, blocked_ = false, sees_work_ = false;
+};
+
+}  // namespace clwatch::shim

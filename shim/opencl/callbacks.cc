@@ -1,0 +1,34 @@
+#include "shim/opencl/callbacks.h"
+
+namespace clwatch::shim::opencl {
+namespace {
+
+void CL_CALLBACK OnContextError(const char* text, const void* details, size_t size, void* data) {
+  constexpr size_t kMaxText = 1024;
+  if (text) Write(rec::ContextError{{text, strnlen(text, kMaxText)}});
+  const auto* closure = static_cast<const Closure*>(data);
+  if (!closure) return;
+  const CallbackScope scope(closure->record);
+  reinterpret_cast<ContextCallback>(closure->function)(text, details, size, closure->user_data);
+}
+
+}  // namespace
+
+CallbackScope::CallbackScope(const rec::CallbackBegin& record) {
+  Write(record);
+  was_in_opencl_ = std::exchange(this_thread.in_opencl, false);
+}
+
+CallbackScope::~CallbackScope() {
+  this_thread.in_opencl = was_in_opencl_;
+  Write(rec::CallbackEnd{});
+}
+
+void WrapCallback(const rec::CallbackBegin& record, ContextCallback& function, void*& user_data) {
+  if (!function && user_data) return;  // An error, which the driver must still see.
+  if (function)
+    user_data = new Closure{reinterpret_cast<void*>(function), user_data, record, false};
+  function = OnContextError;
+}
+
+}  // namespace clwatch::shim::opencl

@@ -1,0 +1,54 @@
+// The program's callbacks pass through us, so that a callback that blocks can be seen, and so that
+// the calls it makes are recorded although it runs beneath the driver.
+#pragma once
+
+#include <tuple>
+
+#include "shim/opencl/invocation.h"
+
+namespace clwatch::shim::opencl {
+
+struct Closure {
+  void* function;
+  void* user_data;
+  rec::CallbackBegin record;
+  bool once;  // Freed when it has run.
+};
+
+class CallbackScope {
+ public:
+  explicit CallbackScope(const rec::CallbackBegin& record);
+  ~CallbackScope();
+
+ private:
+  bool was_in_opencl_;
+};
+
+// Every OpenCL callback takes its user data last.
+template <typename... Parameters>
+void CL_CALLBACK Trampoline(Parameters... parameters) {
+  std::tuple arguments(parameters...);
+  void*& user_data = std::get<sizeof...(Parameters) - 1>(arguments);
+  const Closure closure = *static_cast<Closure*>(user_data);
+  if (closure.once) delete static_cast<Closure*>(user_data);
+  user_data = closure.user_data;
+  const CallbackScope scope(closure.record);
+  std::apply(reinterpret_cast<void(CL_CALLBACK*)(Parameters...)>(closure.function), arguments);
+}
+
+template <typename... Parameters>
+void WrapCallback(const rec::CallbackBegin& record, void(CL_CALLBACK*& function)(Parameters...),
+                  void*& user_data) {
+  if (!function) return;
+  // A build's callback may run once for each device.
+  const bool once = InfoOf(record.registered_by).role != Role::kBuild;
+  user_data = new Closure{reinterpret_cast<void*>(function), user_data, record, once};
+  function = Trampoline<Parameters...>;
+}
+
+// A context's error callback is also how we hear of resets, so there is one even if the program
+// gave none.
+using ContextCallback = void(CL_CALLBACK*)(const char*, const void*, size_t, void*);
+void WrapCallback(const rec::CallbackBegin& record, ContextCallback& function, void*& user_data);
+
+}  // namespace clwatch::shim::opencl

@@ -1,0 +1,161 @@
+#include "shim/opencl/commands.h"
+
+#include "shim/opencl/objects.h"
+#include "shim/opencl/queues.h"
+#include "shim/stacks.h"
+
+namespace clwatch::shim::opencl {
+namespace {
+
+// Launches closer than about 100 µs are a burst, in cycles or in nanoseconds.
+uint64_t DenseGap(const Session& session) {
+  return session.segment().header.cycle_counter ? 300'000 : 100 * kMicrosecond;
+}
+
+// A blocking write or copy only frees the host's memory for reuse: it need not have run.
+bool ReturnProvesCompletion(Api api) {
+  return api == Api::clEnqueueReadBuffer || api == Api::clEnqueueReadBufferRect ||
+         api == Api::clEnqueueReadImage || api == Api::clEnqueueMapBuffer ||
+         api == Api::clEnqueueMapImage || api == Api::clEnqueueSVMMap;
+}
+
+// Where the arguments that most enqueues share stand in one of them; -1 if absent.
+struct Places {
+  int8_t blocking = -1, wait_count = -1, waits = -1, event = -1;
+};
+
+constexpr auto kPlaces = [] {
+  std::array<Places, kOpenClLimit> all{};
+  for (size_t id = 0; id < all.size(); ++id) {
+    const ApiInfo info = MakeApiInfo(static_cast<Api>(id));
+    for (int8_t i = 0; info.role == Role::kEnqueue && !info.Parameter(i).empty(); ++i) {
+      const std::string_view name = info.Parameter(i);
+      if (name.starts_with("blocking")) all[id].blocking = i;
+      if (name == "num_events") all[id].wait_count = i;
+      if (name == "wait_list" || name == "event_list") all[id].waits = i;
+      if (name == "event") all[id].event = i;
+    }
+  }
+  return all;
+}();
+
+// A command buffer runs on the queue that it was recorded for unless the call names another.
+Handle QueueOfCommandBuffer(const Arguments& arguments) {
+  const auto* named = FromWord<const cl_command_queue*>(arguments["queues"]);
+  if (named && arguments["num_queues"] != 0) return ToHandle(named[0]);
+  return ToHandle(RecordedQueue(FromWord<void*>(arguments["command_buffer"])));
+}
+
+}  // namespace
+
+Submission::Submission(Invocation& call, const Arguments& arguments) : call_(call) {
+  const Places& places = kPlaces[static_cast<size_t>(arguments.api)];
+  const auto word = [&](int place) { return place < 0 ? 0 : arguments.words[place]; };
+  rec::Enqueue record{.api = arguments.api,
+                      .queue = arguments.api == Api::clEnqueueCommandBufferKHR
+                                   ? QueueOfCommandBuffer(arguments)
+                                   : arguments.words[0],
+                      .blocking = word(places.blocking) != 0};
+  Packer<rec::Access> accesses;
+  Packer<rec::Value> values;
+  DescribeCommand(call.driver, arguments, record, accesses);
+  PackValues(arguments, values);
+  record.accesses = accesses;
+  record.values = values;
+  // clEnqueueMarker fails without an event, and must do so under us too.
+  auto* event = FromWord<cl_event*>(word(places.event));
+  record.unfollowed = places.event < 0 || (arguments.api == Api::clEnqueueMarker && !event);
+  Begin(record, 0, word(places.wait_count), FromWord<void*>(word(places.waits)), event);
+
+  if (!record.blocking) return;
+  blocking_.emplace(call.session());
+  if (follower_ && !follower_->out_of_order() && ReturnProvesCompletion(arguments.api)) {
+    covers_ = follower_->mark();
+  }
+}
+
+Submission::Submission(Invocation& call, rec::Enqueue& record, uint32_t work, cl_uint wait_count,
+                       const cl_event* waits, cl_event* event)
+    : call_(call) {
+  Begin(record, work, wait_count, waits, event);
+}
+
+void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count, const void* waits,
+                       cl_event* event) {
+  Session& session = call_.session();
+  follower_ = FindFollower(session, FromWord<cl_command_queue>(record.queue));
+  if (!follower_) {
+    record.unfollowed = true;
+  } else if (work != 0 && !follower_->out_of_order()) {
+    const uint64_t stamp = ReadStamp(session.segment().header.cycle_counter != 0);
+    const bool chosen = follower_->sampler().ShouldFollow(work, stamp, DenseGap(session));
+    record.unfollowed = !chosen && !event && wait_count == 0;
+  }
+  Packer<Handle> wait_list;
+  if (wait_count != 0) PackHandles(wait_count, waits, wait_list);
+  record.waits = wait_list;
+  record.stack = call_.stack = CaptureStack();
+  command_ = {.id = session.NextId(RecordType::kEnqueue),
+              .kernel = FromWord<cl_kernel>(record.kernel),
+              .stack = record.stack,
+              .work = work,
+              .api = record.api};
+  event_ = event || record.unfollowed ? event : &command_.event;
+  call_.Begin(record, command_.id);
+}
+
+void Submission::Finish(cl_int error, void* mapped) {
+  const bool programs_event = error == CL_SUCCESS && event_ && event_ != &command_.event;
+  if (programs_event) command_.event = *event_;
+  call_.End({error, programs_event ? ToHandle(command_.event) : 0,
+             static_cast<int64_t>(ToHandle(mapped))});
+  if (!follower_) return;
+  if (error != CL_SUCCESS) {
+    // Earlier commands may have failed, and their events say which.
+    if (blocking_) follower_->CollectEnded();
+    return;
+  }
+  if (!command_.event) return follower_->Skip(command_.id);
+  if (programs_event) call_.driver.Call<Api::clRetainEvent>(command_.event);
+  follower_->Follow(command_);
+  if (covers_) {
+    follower_->CollectUpTo(*covers_);
+  } else if (blocking_) {
+    follower_->CollectEnded();
+  }
+}
+
+cl_int Launch(Invocation& call, decltype(&clEnqueueNDRangeKernel) real, cl_command_queue queue,
+              cl_kernel kernel, cl_uint dimensions, const size_t* offset, const size_t* global,
+              const size_t* local, cl_uint wait_count, const cl_event* waits, cl_event* event) {
+  constexpr cl_uint kMaxDimensions = 3;
+  char storage[3][kMaxDimensions * kMaxVarintSize];
+  uint64_t work = ToHandle(kernel);
+  const auto pack = [&](const size_t* sizes, char* out) -> Packed<uint64_t> {
+    char* end = out;
+    for (cl_uint i = 0; sizes && dimensions <= kMaxDimensions && i < dimensions; ++i) {
+      end = PutVarint(end, sizes[i]);
+      work = work * 31 + sizes[i];
+    }
+    return {{out, static_cast<size_t>(end - out)}};
+  };
+  rec::Enqueue record{.api = Api::clEnqueueNDRangeKernel,
+                      .queue = ToHandle(queue),
+                      .kind = rec::CommandKind::kKernel,
+                      .kernel = ToHandle(kernel),
+                      .global = pack(global, storage[0]),
+                      .local = pack(local, storage[1]),
+                      .offset = pack(offset, storage[2])};
+  uint32_t sampled_work = 0;
+  if (call.session().settings().mode == rec::Mode::kSampled) {
+    constexpr uint64_t kMix = 0x9e3779b97f4a7c15;
+    sampled_work = static_cast<uint32_t>((work * kMix + KernelGeneration(kernel)) * kMix >> 32) | 4;
+  }
+  Submission submission(call, record, sampled_work, wait_count, waits, event);
+  const cl_int error = call.Forward(real, queue, kernel, dimensions, offset, global, local,
+                                    wait_count, waits, submission.event());
+  submission.Finish(error);
+  return error;
+}
+
+}  // namespace clwatch::shim::opencl

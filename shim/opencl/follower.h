@@ -1,0 +1,89 @@
+// Follows the commands of one queue to their end, by holding an event for each.
+//
+// Callbacks are slow on some drivers and unreliable on others, so events are asked instead. Most
+// are collected in bulk by the program's own thread when one of its waits returns; the observer
+// takes the rest. Nothing here flushes or waits.
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "shim/observer.h"
+#include "shim/opencl/driver.h"
+#include "shim/opencl/sampler.h"
+#include "trace/records.h"
+
+namespace clwatch::shim::opencl {
+
+struct Followed {
+  uint64_t id = 0;
+  uint64_t position = 0;     // Among the follower's, from 1.
+  cl_event event = nullptr;  // Null once collected.
+  cl_kernel kernel = nullptr;
+  uint32_t stack = 0;
+  uint32_t work = 0;  // For the sampler; 0 if it is not asked.
+  Api api{};
+  int8_t reported = 0;  // The status in its latest rec::Status.
+};
+
+class Follower final : public Observed {
+ public:
+  // What had been enqueued when a wait began.
+  struct Mark {
+    uint64_t followed = 0;
+    uint64_t last_skipped = 0;
+  };
+
+  Follower(Driver& driver, cl_command_queue queue) : driver_(driver), queue_(queue) {}
+
+  void Configure(bool out_of_order, bool timed);
+  bool out_of_order() const { return out_of_order_.load(std::memory_order_relaxed); }
+  Sampler& sampler() { return sampler_; }
+
+  // Takes over one reference to the event.
+  void Follow(const Followed& command);
+  void Skip(uint64_t id) { last_skipped_.store(id, std::memory_order_relaxed); }
+
+  Mark mark() const { return {added_.load(), last_skipped_.load()}; }
+
+  // After a wait that succeeded: collects what it covered, and reports any of that which is still
+  // unfinished. The first is for a wait on the whole queue.
+  void CollectUpTo(Mark mark);
+  void CollectEvents(std::span<const cl_event> events);
+  // Collects whatever has ended, with no wait to vouch for it.
+  void CollectEnded();
+
+  bool Holds(cl_event event);
+
+  Sight Look(Nanos now) override;
+
+ private:
+  class Sweep;
+
+  Driver& driver_;
+  const cl_command_queue queue_;
+  std::atomic<bool> out_of_order_ = false, timed_ = false;
+  Sampler sampler_;
+
+  // Enqueuing threads touch only these, and never wait for a thread that is in the driver.
+  std::mutex incoming_mutex_;
+  std::vector<Followed> incoming_;
+  std::atomic<uint64_t> added_ = 0, last_skipped_ = 0;
+
+  // These belong to the one Sweep that there can be.
+  std::atomic<bool> sweeping_ = false;
+  std::atomic<uint64_t> removed_ = 0;  // All up to this position have been collected.
+  std::vector<Followed> taken_;
+  std::deque<Followed> pending_;
+  uint64_t last_taken_ = 0;  // A position.
+  uint64_t through_ = 0;
+
+  // The observer's.
+  uint64_t removed_at_last_look_ = 0;
+  Nanos head_since_ = 0, repeated_at_ = 0;
+  bool head_stale_ = false;
+};
+
+}  // namespace clwatch::shim::opencl

@@ -1,0 +1,23 @@
+#include "shim/opencl/invocation.h"
+
+#include "shim/stacks.h"
+
+namespace clwatch::shim::opencl {
+namespace {
+
+bool DeservesStack(Api api) {
+  const Role role = InfoOf(api).role;
+  return role != Role::kQuery && role != Role::kRetain && role != Role::kRelease &&
+         role != Role::kOther;
+}
+
+}  // namespace
+
+void Invocation::BeginCall(const Arguments& arguments) {
+  if (DeservesStack(arguments.api)) stack = CaptureStack();
+  Packer<rec::Value> values;
+  PackValues(arguments, values);
+  Begin(rec::Call{arguments.api, stack, values});
+}
+
+}  // namespace clwatch::shim::opencl

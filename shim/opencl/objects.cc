@@ -1,0 +1,142 @@
+#include "shim/opencl/objects.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "trace/hash.h"
+
+namespace clwatch::shim::opencl {
+namespace {
+
+using Form = rec::Program::Form;
+
+// Of a larger program only the hash is kept.
+constexpr size_t kMaxProgramBytes = size_t{32} << 20;
+
+constinit std::array<std::atomic<uint32_t>, 509> generations{};
+
+std::atomic<uint32_t>& GenerationOf(cl_kernel kernel) {
+  return generations[static_cast<uint32_t>(ToHandle(kernel) >> 4) % generations.size()];
+}
+
+// Guarded by ForkMutex().
+std::map<void*, cl_command_queue>& CommandBuffers() {
+  static auto& queues = *new std::map<void*, cl_command_queue>;
+  return queues;
+}
+
+void DefineContext(Invocation& call, cl_context context) {
+  Packer<Handle> handles;
+  for (cl_device_id device : call.driver.AskAll<Api::clGetContextInfo, std::vector<cl_device_id>>(
+           context, CL_CONTEXT_DEVICES)) {
+    DefineDevice(call, device);
+    handles.Add(ToHandle(device));
+  }
+  call.Define(rec::Context{ToHandle(context), handles});
+}
+
+void DefineProgram(Invocation& call, const Arguments& arguments, void* program, Form form,
+                   std::string_view content) {
+  Packer<Handle> inputs;
+  PackHandles(arguments["num_input_programs"], FromWord<void*>(arguments["input_programs"]),
+              inputs);
+  call.Define(rec::Program{ToHandle(program), arguments["context"], form,
+                           content.size() <= kMaxProgramBytes ? content : "", Hash(content),
+                           inputs});
+}
+
+std::string JoinSource(const Arguments& arguments) {
+  const auto* strings = FromWord<const char* const*>(arguments["strings"]);
+  const auto* lengths = FromWord<const size_t*>(arguments["lengths"]);
+  std::string source;
+  for (uint64_t i = 0, count = arguments["count"]; i < count; ++i) {
+    source.append(strings[i], lengths && lengths[i] != 0 ? lengths[i] : std::strlen(strings[i]));
+  }
+  return source;
+}
+
+void DefineKernel(Invocation& call, cl_kernel kernel, Handle cloned_from) {
+  const Driver& driver = call.driver;
+  ++GenerationOf(kernel);
+  call.Define(rec::Kernel{
+      ToHandle(kernel),
+      ToHandle(driver.Ask<Api::clGetKernelInfo, cl_program>(kernel, CL_KERNEL_PROGRAM)),
+      driver.AskAll<Api::clGetKernelInfo, std::string>(kernel, CL_KERNEL_FUNCTION_NAME),
+      driver.Ask<Api::clGetKernelInfo, cl_uint>(kernel, CL_KERNEL_NUM_ARGS), cloned_from});
+}
+
+void DefineAllKernels(Invocation& call, const Arguments& arguments) {
+  const auto* kernels = FromWord<const cl_kernel*>(arguments["kernels"]);
+  if (!kernels) return;
+  cl_uint count = 0;
+  call.driver.Call<Api::clCreateKernelsInProgram>(FromWord<cl_program>(arguments["program"]), 0,
+                                                  nullptr, &count);
+  for (cl_uint i = 0; i < count && i < arguments["num_kernels"]; ++i) {
+    DefineKernel(call, kernels[i], 0);
+  }
+}
+
+void DefineSampler(Invocation& call, cl_sampler sampler, Handle context) {
+  const auto ask = [&](cl_uint what) {
+    return call.driver.Ask<Api::clGetSamplerInfo, cl_uint>(sampler, what);
+  };
+  call.Define(rec::Sampler{ToHandle(sampler), context, ask(CL_SAMPLER_NORMALIZED_COORDS),
+                           ask(CL_SAMPLER_ADDRESSING_MODE), ask(CL_SAMPLER_FILTER_MODE)});
+}
+
+}  // namespace
+
+uint32_t KernelGeneration(cl_kernel kernel) {
+  return GenerationOf(kernel).load(std::memory_order_relaxed);
+}
+
+cl_command_queue RecordedQueue(void* command_buffer) {
+  const std::lock_guard lock(ForkMutex());
+  const auto found = CommandBuffers().find(command_buffer);
+  return found == CommandBuffers().end() ? nullptr : found->second;
+}
+
+void DefineCreated(Invocation& call, const Arguments& arguments, void* made) {
+  switch (arguments.api) {
+    case Api::clCreateContext:
+    case Api::clCreateContextFromType:
+      return DefineContext(call, static_cast<cl_context>(made));
+    case Api::clCreateProgramWithSource:
+      return DefineProgram(call, arguments, made, Form::kSource, JoinSource(arguments));
+    case Api::clCreateProgramWithBinary:
+      return DefineProgram(call, arguments, made, Form::kBinary,
+                           {*FromWord<const char* const*>(arguments["binaries"]),
+                            *FromWord<const size_t*>(arguments["lengths"])});
+    case Api::clCreateProgramWithIL:
+    case Api::clCreateProgramWithILKHR:
+      return DefineProgram(
+          call, arguments, made, Form::kIl,
+          {FromWord<const char*>(arguments["il"]), static_cast<size_t>(arguments["length"])});
+    case Api::clCreateProgramWithBuiltInKernels:
+      return DefineProgram(call, arguments, made, Form::kBuiltIn,
+                           FromWord<const char*>(arguments["kernel_names"]));
+    case Api::clLinkProgram:
+      return DefineProgram(call, arguments, made, Form::kLinked, "");
+    case Api::clCreateKernel:
+    case Api::clCloneKernel:
+      return DefineKernel(call, static_cast<cl_kernel>(made), arguments["source_kernel"]);
+    case Api::clCreateKernelsInProgram:
+      return DefineAllKernels(call, arguments);
+    case Api::clCreateSampler:
+    case Api::clCreateSamplerWithProperties:
+      return DefineSampler(call, static_cast<cl_sampler>(made), arguments["context"]);
+    case Api::clCreateUserEvent:
+      call.Define(rec::UserEvent{ToHandle(made), arguments["context"]});
+      return;
+    case Api::clCreateCommandBufferKHR: {
+      const std::lock_guard lock(ForkMutex());
+      CommandBuffers()[made] = *FromWord<const cl_command_queue*>(arguments["queues"]);
+      return;
+    }
+    default:
+      return;
+  }
+}
+
+}  // namespace clwatch::shim::opencl

@@ -1,0 +1,178 @@
+#include "shim/opencl/queues.h"
+
+#include "shim/opencl/objects.h"
+
+namespace clwatch::shim::opencl {
+namespace {
+
+constexpr cl_command_queue_properties kProfiling = CL_QUEUE_PROFILING_ENABLE;
+constexpr size_t kMaxProperties = 64;
+
+constinit std::array<std::atomic<QueueState*>, 251> buckets{};
+
+std::atomic<QueueState*>& BucketOf(cl_command_queue queue) {
+  return buckets[static_cast<uint32_t>(ToHandle(queue) >> 4) % buckets.size()];
+}
+
+// Also finds the queues of a parent process: what we hid from it stays hidden in its child.
+QueueState* FindState(cl_command_queue queue) {
+  QueueState* state = BucketOf(queue).load(std::memory_order_acquire);
+  while (state && state->handle != queue) state = state->next_in_bucket;
+  return state;
+}
+
+QueueState* FindHiding(cl_command_queue queue) {
+  QueueState* state = FindState(queue);
+  return state && state->hides_profiling ? state : nullptr;
+}
+
+bool ShouldAddProfiling(const Invocation& call, cl_command_queue_properties properties) {
+  return call.session().settings().mode != rec::Mode::kUntimed &&
+         !(properties & (kProfiling | CL_QUEUE_ON_DEVICE));
+}
+
+void Publish(Invocation& call, QueueState& state, cl_command_queue_properties properties) {
+  state.record.properties = properties;
+  state.record.out_of_order = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
+  const bool timed =
+      state.hides_profiling ||
+      ((properties & kProfiling) != 0 && call.session().settings().mode != rec::Mode::kUntimed);
+  state.follower.Configure(state.record.out_of_order, timed);
+  call.Write(state.record, state.id);
+}
+
+void Register(Invocation& call, const rec::Queue& record, bool hides_profiling,
+              std::vector<cl_queue_properties> asked) {
+  const auto queue = FromWord<cl_command_queue>(record.handle);
+  if (!queue) return;
+  DefineDevice(call, FromWord<cl_device_id>(record.device));
+  QueueState* state = FindState(queue);
+  if (!state || &state->session != &call.session()) {
+    state = new QueueState(call.session(), call.driver, queue);
+    state->next_in_bucket = BucketOf(queue);
+    while (!BucketOf(queue).compare_exchange_weak(state->next_in_bucket, state)) continue;
+    call.session().observer().Add(state->follower);
+  }
+  state->id = call.session().NextId(RecordType::kQueue);
+  state->record = record;
+  state->hides_profiling = hides_profiling;
+  state->asked = std::move(asked);
+  Publish(call, *state, record.properties);
+}
+
+}  // namespace
+
+Follower* FindFollower(const Session& session, cl_command_queue queue) {
+  QueueState* state = FindState(queue);
+  return state && &state->session == &session ? &state->follower : nullptr;
+}
+
+void CollectEverywhere(const Session& session) {
+  for (const std::atomic<QueueState*>& bucket : buckets) {
+    for (QueueState* state = bucket; state; state = state->next_in_bucket) {
+      if (&state->session == &session) state->follower.CollectEnded();
+    }
+  }
+}
+
+cl_command_queue QueueOf(const Driver& driver, cl_event event) {
+  return driver.Ask<Api::clGetEventInfo, cl_command_queue>(event, CL_EVENT_COMMAND_QUEUE);
+}
+
+cl_command_queue CreateQueue(Invocation& call, decltype(&clCreateCommandQueue) real,
+                             cl_context context, cl_device_id device,
+                             cl_command_queue_properties properties, cl_int* error) {
+  cl_command_queue queue = nullptr;
+  if (ShouldAddProfiling(call, properties)) {
+    queue = call.Forward(real, context, device, properties | kProfiling, error);
+  }
+  const bool added = queue != nullptr;
+  if (!added) queue = call.Forward(real, context, device, properties, error);
+  Register(call, {ToHandle(queue), ToHandle(context), ToHandle(device), false, properties}, added,
+           {});
+  return queue;
+}
+
+cl_command_queue CreateQueue(Invocation& call, decltype(&clCreateCommandQueueWithProperties) real,
+                             cl_context context, cl_device_id device,
+                             const cl_queue_properties* properties, cl_int* error) {
+  std::vector<cl_queue_properties> asked, changed;
+  std::optional<cl_command_queue_properties> flags;
+  for (size_t i = 0; properties && i < kMaxProperties && properties[i] != 0; i += 2) {
+    const bool is_flags = properties[i] == CL_QUEUE_PROPERTIES;
+    if (is_flags) flags = properties[i + 1];
+    asked.insert(asked.end(), {properties[i], properties[i + 1]});
+    changed.insert(changed.end(), {properties[i], properties[i + 1] | (is_flags ? kProfiling : 0)});
+  }
+  if (!flags) changed.insert(changed.end(), {CL_QUEUE_PROPERTIES, kProfiling});
+  changed.push_back(0);
+  if (properties) asked.push_back(0);
+
+  cl_command_queue queue = nullptr;
+  if (ShouldAddProfiling(call, flags.value_or(0)) && asked.size() < kMaxProperties) {
+    queue = call.Forward(real, context, device, changed.data(), error);
+  }
+  const bool added = queue != nullptr;
+  if (!added) queue = call.Forward(real, context, device, properties, error);
+  Register(call, {ToHandle(queue), ToHandle(context), ToHandle(device), false, flags.value_or(0)},
+           added, std::move(asked));
+  return queue;
+}
+
+cl_int GetQueueInfo(Invocation& call, decltype(&clGetCommandQueueInfo) real, cl_command_queue queue,
+                    cl_command_queue_info what, size_t room, void* value, size_t* size_out) {
+  if (what == CL_QUEUE_REFERENCE_COUNT) CollectEverywhere(call.session());
+  const QueueState* state = FindHiding(queue);
+  if (state && what == CL_QUEUE_PROPERTIES_ARRAY) {
+    size_t size = 0;
+    if (const cl_int error = call.Forward(real, queue, what, size, nullptr, &size)) return error;
+    size = state->asked.size() * sizeof(cl_queue_properties);
+    if (value && room < size) return CL_INVALID_VALUE;
+    if (value && size != 0) std::memcpy(value, state->asked.data(), size);
+    if (size_out) *size_out = size;
+    return CL_SUCCESS;
+  }
+  const cl_int error = call.Forward(real, queue, what, room, value, size_out);
+  if (state && what == CL_QUEUE_PROPERTIES && error == CL_SUCCESS && value) {
+    *static_cast<unsigned char*>(value) &= ~kProfiling;  // The low byte, at any alignment.
+  }
+  return error;
+}
+
+cl_int SetQueueProperty(Invocation& call, decltype(&clSetCommandQueueProperty) real,
+                        cl_command_queue queue, cl_command_queue_properties properties,
+                        cl_bool enable, cl_command_queue_properties* old_properties) {
+  const cl_int error = call.Forward(real, queue, properties, enable, old_properties);
+  QueueState* state = FindState(queue);
+  if (error != CL_SUCCESS || !state) return error;
+  if (old_properties && state->hides_profiling) *old_properties &= ~kProfiling;
+  if (properties & kProfiling) state->hides_profiling = false;
+  const uint64_t before = state->record.properties;
+  Publish(call, *state, enable ? before | properties : before & ~properties);
+  return error;
+}
+
+cl_int GetProfilingInfo(Invocation& call, decltype(&clGetEventProfilingInfo) real, cl_event event,
+                        cl_profiling_info what, size_t room, void* value, size_t* size_out) {
+  if (event && FindHiding(QueueOf(call.driver, event))) return CL_PROFILING_INFO_NOT_AVAILABLE;
+  return call.Forward(real, event, what, room, value, size_out);
+}
+
+cl_int GetEventInfo(Invocation& call, decltype(&clGetEventInfo) real, cl_event event,
+                    cl_event_info what, size_t room, void* value, size_t* size_out) {
+  if (what != CL_EVENT_REFERENCE_COUNT || !event || !value) {
+    return call.Forward(real, event, what, room, value, size_out);
+  }
+  Follower* follower = FindFollower(call.session(), QueueOf(call.driver, event));
+  // Asked again if the observer let go of the event in between.
+  while (true) {
+    const bool held = follower && follower->Holds(event);
+    const cl_int error = call.Forward(real, event, what, room, value, size_out);
+    if (error != CL_SUCCESS || !held) return error;
+    if (!follower->Holds(event)) continue;
+    --*static_cast<cl_uint*>(value);
+    return error;
+  }
+}
+
+}  // namespace clwatch::shim::opencl

@@ -1,0 +1,121 @@
+#include "shim/process_info.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "trace/file.h"
+#include "trace/folder.h"
+#include "trace/proc.h"
+#include "trace/records.h"
+
+namespace clwatch::shim {
+namespace {
+
+namespace fs = std::filesystem;
+
+// docs/privacy.md repeats these lists.
+constexpr std::string_view kAllowedPrefixes[] = {
+    "OCL_",     "OPENCL_", "POCL_",   "RUSTICL_",    "CLOVER_",        "OCLGRIND_", "CLBLAST_",
+    "CLVK_",    "VC4CL_",  "MESA_",   "GALLIUM_",    "OPENCV_OPENCL_", "PYOPENCL_", "IGC_",
+    "AMD_OCL_", "GPU_",    "HSA_",    "HIP_",        "HIPBLASLT_",     "ROCR_",     "ROCBLAS_",
+    "MIOPEN_",  "CUDA_",   "CUBLAS_", "TORCH_NCCL_", "CUDNN_",         "NCCL_",     "RCCL_"};
+constexpr std::string_view kAllowedNames =
+    " NVIDIA_TF32_OVERRIDE NVIDIA_VISIBLE_DEVICES TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"
+    " PYTORCH_ALLOC_CONF PYTORCH_CUDA_ALLOC_CONF PYTORCH_HIP_ALLOC_CONF DRI_PRIME OMP_NUM_THREADS"
+    " RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK PMI_RANK PMI_SIZE PMIX_RANK"
+    " OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE OMPI_COMM_WORLD_LOCAL_RANK"
+    " SLURM_JOB_ID SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS ";
+constexpr std::string_view kSecretWords[] = {"TOKEN", "SECRET",     "PASS",
+                                             "KEY",   "CREDENTIAL", "AUTH"};
+
+bool Allowed(std::string_view name) {
+  const auto starts = [&](std::string_view prefix) { return name.starts_with(prefix); };
+  const auto holds = [&](std::string_view word) { return name.find(word) != name.npos; };
+  const bool named = !holds(" ") && kAllowedNames.find(" " + std::string(name) + " ") != name.npos;
+  return named || (std::ranges::any_of(kAllowedPrefixes, starts) &&
+                   std::ranges::none_of(kSecretWords, holds));
+}
+
+template <typename Visit>
+void ForEachField(std::string_view text, char separator, Visit visit) {
+  while (!text.empty()) {
+    const size_t size = std::min(text.find(separator), text.size());
+    visit(text.substr(0, size));
+    text.remove_prefix(std::min(size + 1, text.size()));
+  }
+}
+
+// Not getpwuid: that loads libraries into the program and may go to the network.
+std::string UserName(uid_t uid) {
+  std::string name = std::to_string(uid);
+  const std::string id = ":" + name + ":";
+  ForEachField(ReadSmallFile("/etc/passwd"), '\n', [&](std::string_view line) {
+    const size_t name_end = line.find(':');
+    const size_t id_start = line.find(':', name_end + 1);
+    if (id_start != line.npos && line.substr(id_start).starts_with(id)) {
+      name = line.substr(0, name_end);
+    }
+  });
+  return name;
+}
+
+bool WasStartedWithShim(pid_t pid) {
+  bool found = false;
+  ForEachField(ReadProcFile(pid, "environ"), '\0', [&](std::string_view entry) {
+    found |= (entry.starts_with("LD_PRELOAD=") || entry.starts_with("OPENCL_LAYERS=")) &&
+             entry.find("libclwatch") != entry.npos;
+  });
+  return found;
+}
+
+// Named after the outermost ancestor that has the shim, since we may not set a variable.
+std::string TreeName() {
+  pid_t root = getpid();
+  ProcessStatus status = ReadProcessStatus(root).value_or(ProcessStatus{});
+  while (status.parent > 0 && WasStartedWithShim(status.parent)) {
+    root = status.parent;
+    status = ReadProcessStatus(root).value_or(ProcessStatus{});
+  }
+  const std::string boot = ReadSmallFile("/proc/sys/kernel/random/boot_id").substr(0, 8);
+  return "preload-" + boot + "-" + std::to_string(status.start_ticks) + "-" + std::to_string(root);
+}
+
+}  // namespace
+
+void WriteProcess(Producer& producer, bool forked_after_init) {
+  constexpr size_t kMaxArgvBytes = size_t{64} << 10;
+  constexpr size_t kMaxVariableBytes = 4096;
+  Packer<std::string_view> argv;
+  ForEachField(ReadSmallFile("/proc/self/cmdline", kMaxArgvBytes), '\0',
+               [&](std::string_view word) { argv.Add(word); });
+  Packer<std::string_view> environment;
+  for (char** entry = environ; entry && *entry; ++entry) {
+    const std::string_view text = *entry;
+    if (Allowed(text.substr(0, text.find('=')))) environment.Add(text.substr(0, kMaxVariableBytes));
+  }
+  char host[256] = {};
+  gethostname(host, sizeof host - 1);
+  std::error_code error;
+  producer.Write(rec::Process{.pid = static_cast<uint32_t>(getpid()),
+                              .parent_pid = static_cast<uint32_t>(getppid()),
+                              .uid = geteuid(),
+                              .user = UserName(geteuid()),
+                              .host = host,
+                              .executable = fs::read_symlink("/proc/self/exe", error).native(),
+                              .directory = fs::current_path(error).native(),
+                              .argv = argv,
+                              .environment = environment,
+                              .pointer_size = sizeof(void*),
+                              .uptime = MonotonicNow(),
+                              .forked_after_init = forked_after_init,
+                              .clwatch_version = CLWATCH_VERSION});
+}
+
+fs::path TraceFolder() {
+  const char* chosen = std::getenv("CLWATCH_DIR");
+  std::error_code error;
+  return fs::absolute(chosen && *chosen ? fs::path(chosen) : StateFolder() / TreeName(), error);
+}
+
+}  // namespace clwatch::shim

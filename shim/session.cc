@@ -1,0 +1,126 @@
+#include "shim/session.h"
+
+#include <pthread.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include <cinttypes>
+#include <cstdio>
+
+#include "shim/background.h"
+#include "shim/process_info.h"
+#include "shim/scribe.h"
+#include "shim/script_stack.h"
+#include "shim/stacks.h"
+#include "shim/thread_state.h"
+#include "shim/unwind.h"
+#include "trace/settings.h"
+#include "trace/shared_segment.h"
+
+namespace clwatch::shim {
+namespace {
+
+constinit std::mutex fork_mutex;
+constinit std::atomic<bool> unavailable = false;
+constinit bool forked_after_init = false;
+
+// The pid alone would not do: exec keeps it, and the kernel reuses it.
+std::string NewStem() {
+  auto nonce = static_cast<uint32_t>(MonotonicNow());
+  std::ignore = getrandom(&nonce, sizeof nonce, GRND_NONBLOCK);
+  char suffix[32];
+  std::snprintf(suffix, sizeof suffix, "-%d-%08" PRIx32, getpid(), nonce);
+  return HostInStems() + suffix;
+}
+
+void AfterForkInChild() {
+  if (Session* parent = current_session.exchange(nullptr)) {
+    const int saved_errno = errno;
+    forked_after_init = forked_after_init || parent->NextId(RecordType::kContext) > 1;
+    DisownSegment(&parent->segment());
+    errno = saved_errno;
+  }
+  fork_mutex.unlock();
+}
+
+void WatchForks() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    pthread_atfork([] { fork_mutex.lock(); }, [] { fork_mutex.unlock(); }, AfterForkInChild);
+  });
+}
+
+}  // namespace
+
+constinit std::atomic<Session*> current_session = nullptr;
+
+std::mutex& ForkMutex() { return fork_mutex; }
+
+Session::Session(Segment& segment, ProcessFiles files, const rec::Settings& settings)
+    : segment_(segment),
+      files_(std::move(files)),
+      settings_(settings),
+      observer_(*this),
+      scribe_(new Scribe(*this)),
+      stacks_(new StackTable) {}
+
+Session* Session::Create() {
+  std::string problem;
+  const rec::Settings settings = SettingsFromEnvironment(problem);
+  if (!problem.empty()) Warn(problem + "; using the default");
+
+  const ProcessFiles files{TraceFolder(), NewStem()};
+  problem.clear();
+  Segment* segment = CreateSegment(files, problem);
+  if (!segment) {
+    Warn("out of memory; this process is not recorded");
+    return nullptr;
+  }
+  if (!problem.empty()) {
+    Warn("no room in /dev/shm (" + problem +
+         "); the trace is still written, but a kill or crash loses its last moments");
+  }
+
+  auto* session = new Session(*segment, files, settings);
+  Producer producer;
+  producer.Attach(segment, 0);
+  WriteProcess(producer, forked_after_init);
+  producer.Write(settings);
+  producer.Close();
+  if (session->scribe_->Start()) return session;
+
+  unlink(SegmentPath(files.stem).c_str());
+  Warn("cannot start a thread; this process is not recorded");
+  return nullptr;
+}
+
+Session* Session::Start() {
+  if (Session* session = current_session.load()) return session;
+  if (unavailable) return nullptr;
+  // Before the mutex: a library's constructor may call us while it holds the linker's lock.
+  LoadCompression();
+  LoadUnwinder();
+  FindInterpreter();
+  WatchForks();
+
+  const std::lock_guard lock(fork_mutex);
+  if (!current_session && !unavailable) {
+    current_session = Create();
+    unavailable = !current_session;
+  }
+  return current_session;
+}
+
+void Session::BeginExit() {
+  if (exiting_.exchange(true)) return;
+  const int saved_errno = errno;
+  observer_.Quiesce();
+  Write(rec::Exiting{});
+  errno = saved_errno;
+}
+
+void Session::Close(int exit_status) {
+  if (segment_.header.pid == static_cast<uint32_t>(getpid())) scribe_->Close(exit_status & 0xff);
+}
+
+}  // namespace clwatch::shim

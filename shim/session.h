@@ -1,0 +1,61 @@
+// The recording of one process. It starts at the first intercepted call and is never destroyed:
+// programs call OpenCL from their very last destructors. A forked child starts its own.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "shim/observer.h"
+#include "trace/folder.h"
+#include "trace/records.h"
+#include "trace/segment.h"
+
+namespace clwatch::shim {
+
+class Scribe;
+class StackTable;
+
+// Held on slow paths that take locks of the dynamic linker or of libunwind, or that change state
+// which a child inherits. fork waits for it, so no child finds any of those half done.
+std::mutex& ForkMutex();
+
+class Session {
+ public:
+  // The current session, started now if there is none. Null if it cannot be.
+  static Session* Start();
+
+  Segment& segment() const { return segment_; }
+  const ProcessFiles& files() const { return files_; }
+  const rec::Settings& settings() const { return settings_; }
+  Observer& observer() { return observer_; }
+  Scribe& scribe() const { return *scribe_; }
+  StackTable& stacks() const { return *stacks_; }
+
+  // Counts from 1 for each type; commands count under kEnqueue.
+  uint64_t NextId(RecordType type) {
+    return last_ids_[static_cast<size_t>(type)].fetch_add(1, std::memory_order_relaxed) + 1;
+  }
+
+  // Called when exit begins, before the driver's destructors run.
+  void BeginExit();
+  bool exiting() const { return exiting_.load(std::memory_order_relaxed); }
+
+  // Ends the trace and removes the segment. Safe in a signal handler and after vfork.
+  void Close(int exit_status);
+
+ private:
+  Session(Segment& segment, ProcessFiles files, const rec::Settings& settings);
+  static Session* Create();
+
+  Segment& segment_;
+  const ProcessFiles files_;
+  const rec::Settings settings_;
+  Observer observer_;
+  Scribe* const scribe_;
+  StackTable* const stacks_;
+  std::atomic<bool> exiting_ = false;
+  alignas(64) std::array<std::atomic<uint64_t>, 128> last_ids_{};
+};
+
+}  // namespace clwatch::shim

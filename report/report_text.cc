@@ -66,7 +66,7 @@ class ReportWriter {
     });
     std::string verdict = "no fault found in " + Counted(report_.CallCount(), "call");
     if (report_.processes.size() > 1) {
-      verdict += " of " + Counted(report_.processes.size(), "process", "processes");
+      verdict += " of " + Counted(report_.processes.size(), "process");
     }
     if (gaps) verdict += ", but the trace is not whole";
     if (!AnyProcess([](const ProcessSummary& summary) { return !summary.idle(); })) {
@@ -91,8 +91,8 @@ class ReportWriter {
     const std::string where = hosts.size() > kMaxListed
                                   ? Counted(hosts.size(), "host")
                                   : Joined({hosts.begin(), hosts.end()}, ", ");
-    return "the same in " + Counted(group.size(), "process", "processes") + ": " +
-           Abridged(who, 300) + " on " + where + "; shown for pid " + std::to_string(group[0]->pid);
+    return "the same in " + Counted(group.size(), "process") + ": " + Abridged(who, 300) + " on " +
+           where + "; shown for pid " + std::to_string(group[0]->pid);
   }
 
   void WriteFindings() {
@@ -130,7 +130,7 @@ class ReportWriter {
       return;
     }
     page_.Gap();
-    page_.Lead(0, Counted(order.size(), "process", "processes"), 0, Ink::kBold, "");
+    page_.Lead(0, Counted(order.size(), "process"), 0, Ink::kBold, "");
     std::stable_partition(order.begin(), order.end(), [](const ProcessSummary* summary) {
       return !summary->idle() || summary->process->losses != 0;
     });
@@ -208,8 +208,7 @@ class ReportWriter {
                               "; findings that span a gap are less sure");
     }
     if (process.untracked != 0) {
-      page_.Field("Lost", Counted(process.untracked, "object or command", "objects and commands") +
-                              " did not fit in the analysis");
+      page_.Field("Lost", Counted(process.untracked, "object") + " did not fit in the analysis");
     }
     if (process.dropped_until != 0) {
       page_.Field("Dropped", "the first " +

@@ -23,10 +23,9 @@ std::string HexBytes(std::string_view bytes) {
   return text;
 }
 
-std::string Counted(uint64_t count, std::string_view noun, std::string_view plural) {
-  const std::string number = std::to_string(count) + " ";
-  if (count == 1) return number + std::string(noun);
-  return number + (plural.empty() ? std::string(noun) + "s" : std::string(plural));
+std::string Counted(uint64_t count, std::string_view noun) {
+  const std::string one = std::to_string(count) + " " + std::string(noun);
+  return count == 1 ? one : one + (noun.ends_with('s') ? "es" : "s");
 }
 
 std::string Joined(const std::vector<std::string>& items, std::string_view separator) {

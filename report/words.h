@@ -14,8 +14,8 @@ namespace clwatch {
 std::string Hex(uint64_t number);
 // Two digits for each byte, in their order.
 std::string HexBytes(std::string_view bytes);
-// "1 call", "12 calls". `plural` is for a noun that takes more than an s.
-std::string Counted(uint64_t count, std::string_view noun, std::string_view plural = {});
+// "1 call", "12 calls", "2 processes"
+std::string Counted(uint64_t count, std::string_view noun);
 std::string Joined(const std::vector<std::string>& items, std::string_view separator);
 // "112x112"
 std::string Dimensions(const std::vector<uint64_t>& sizes);

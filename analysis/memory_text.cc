@@ -111,6 +111,7 @@ void ExplainHolders(const Process& process, const MemoryAccount& account, HeldWh
   finding.related.clear();
   bool others = false;
   for (const auto& [holder, amount] : BiggestHolders(account, when)) {
+    if (amount.bytes < live / 200) break;
     const bool other = holder->process != process.index;
     others |= other;
     if (finding.related.size() == kHoldersShown) continue;

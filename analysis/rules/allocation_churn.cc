@@ -13,6 +13,7 @@ namespace {
 
 constexpr uint64_t kMiB = 1 << 20;
 constexpr size_t kMaxSizes = 64;
+constexpr uint64_t kRunningAhead = 64;
 constexpr Nanos kSlowestPace = 200 * kMillisecond;
 
 struct ChurnSite {
@@ -23,6 +24,8 @@ struct ChurnSite {
   Nanos first = 0, last = 0;
   double in_calls = 0;  // Nanoseconds.
   uint64_t reported = 0;
+  uint64_t pinned = 0;     // Released, but not destroyed yet.
+  bool ran_ahead = false;  // Then queue-backlog is the warning to read.
 
   bool Noticeable() const {
     const bool much =
@@ -33,7 +36,7 @@ struct ChurnSite {
   bool Costly() const {
     const bool large = repeated.count >= 500 && repeated.bytes / repeated.count >= kMiB;
     const bool slow = in_calls >= kSecond && in_calls >= Elapsed(first, last) / 4.0;
-    return large || slow;
+    return (large && !ran_ahead) || slow;
   }
 };
 
@@ -62,7 +65,13 @@ class AllocationChurn : public Rule {
     if (!memory || !TakesDeviceMemory(*memory)) return;
     ChurnSite& site = sites_[process][memory->stack];
     ++site.spare;
+    site.ran_ahead |= ++site.pinned > kRunningAhead;
     if (site.released_sizes.size() < kMaxSizes) site.released_sizes.insert(memory->size);
+  }
+
+  void OnDestroyed(const Process& process, const Object& object) override {
+    const auto* memory = object.As<Memory>();
+    if (memory && TakesDeviceMemory(*memory)) --sites_[process][memory->stack].pinned;
   }
 
   void OnEnd(const Process& process) override {

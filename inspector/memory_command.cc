@@ -1,0 +1,166 @@
+// clinspect memory: each device's peak, history and holders, and what was never released.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "analysis/memory_text.h"
+#include "analysis/times.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "inspector/playback.h"
+#include "report/json.h"
+#include "trace/printable.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kHoldersInText = 10, kHoldersInJson = 1000;
+constexpr size_t kHistoryRows = 12, kBarWidth = 40;
+
+bool WasUsed(const MemoryAccount& account) { return account.peaks != 0 || !account.driver.empty(); }
+
+// The highest level in each of a few equal stretches of the run.
+std::string HistoryText(const MemoryAccount& account, Nanos start, Nanos end) {
+  const std::vector<Series::Point>& points = account.history.points();
+  if (points.empty() || account.peak == 0) return "";
+  const Nanos stretch = Elapsed(start, std::max(end, points.back().time)) / kHistoryRows + 1;
+  Table table{{{"", "from"}, {"", "at most"}, {"", " "}}};
+  auto point = points.begin();
+  uint64_t level = 0;
+  for (Nanos row = 0; row < Nanos{kHistoryRows}; ++row) {
+    uint64_t highest = level;
+    for (; point != points.end() && Elapsed(start, point->time) / stretch <= row; ++point) {
+      highest = std::max(highest, point->highest);
+      level = point->last;
+    }
+    const auto width = static_cast<size_t>(1.0 * highest / account.peak * kBarWidth + 0.5);
+    table.rows.push_back({Table::Duration{row * stretch}, Table::Size{highest},
+                          std::string(std::min(width, kBarWidth), '#')});
+  }
+  return "\nHistory\n" + table.Text();
+}
+
+std::string HoldersText(const std::string& title, const MemoryAccount& account, HeldWhen when,
+                        bool with_pids, Symbolizer& symbolizer) {
+  Table table{{{"", "size"}, {"", "count"}, {"", "pid"}, {"", "call"}, {"", "allocated by"}}};
+  for (const auto& [holder, amount] : BiggestHolders(account, when)) {
+    const bool shown = table.rows.size() < kHoldersInText;
+    table.rows.push_back({Table::Size{amount.bytes}, amount.count,
+                          with_pids ? Table::Cell(std::to_string(holder->pid)) : Table::Cell(),
+                          std::string(InfoOf(holder->api).name),
+                          shown ? symbolizer.Site(holder->stack, 2) : ""});
+  }
+  return table.rows.empty() ? "" : "\n" + title + "\n" + table.Text(kHoldersInText);
+}
+
+std::string AccountText(const MemoryAccount& account, const Engine& engine,
+                        Symbolizer& symbolizer) {
+  Nanos start = INT64_MAX, end = 0;
+  bool running = false;
+  for (const Process* process : engine.processes()) {
+    if (process->host != account.host) continue;
+    start = std::min(start, process->started);
+    end = std::max(end, process->now);
+    running |= !process->end;
+  }
+  std::string text = Printable(account.device + " on " + account.host) + "\n";
+  text += "  Peak     " + DescribeUse(account.peak, account) + " allocated, " +
+          FormatDuration(Elapsed(start, account.peak_time)) + " into the run\n";
+  if (account.pinned_at_peak != 0) {
+    text += "           " + FormatSize(account.pinned_at_peak) +
+            " of it was released, but still needed by commands or sub-buffers\n";
+  }
+  if (running) text += "  Now      " + FormatSize(account.live) + "\n";
+  for (const DriverFigure& figure : account.driver) {
+    text += "  Driver   " + Printable(DescribeDriverFigure(figure)) +
+            " (its peak: " + FormatSize(figure.peak) + ")\n";
+  }
+  const bool with_pids = engine.processes().size() > 1;
+  text += HistoryText(account, start, end);
+  text += HoldersText("Held at the peak", account, HeldWhen::kAtPeak, with_pids, symbolizer);
+  const std::string left = HoldersText(running ? "Not released so far" : "Never released", account,
+                                       HeldWhen::kUnreleased, with_pids, symbolizer);
+  return text + (left.empty() ? "\nEverything was released.\n" : left);
+}
+
+Json HoldersJson(const MemoryAccount& account, HeldWhen when, Symbolizer& symbolizer) {
+  Json list = Json::array();
+  for (const auto& [holder, amount] : BiggestHolders(account, when)) {
+    if (list.size() == kHoldersInJson) break;
+    list.push_back({{"pid", holder->pid},
+                    {"call", InfoOf(holder->api).name},
+                    {"count", amount.count},
+                    {"bytes", amount.bytes},
+                    {"ever_allocated", holder->allocated.count},
+                    {"stack", StackJson(holder->stack, symbolizer)}});
+  }
+  return list;
+}
+
+Json AccountJson(const MemoryAccount& account, Symbolizer& symbolizer) {
+  Json history = Json::array(), driver = Json::array();
+  for (const Series::Point& point : account.history.points()) {
+    history.push_back(
+        {{"time_ns", point.time}, {"max_bytes", point.highest}, {"bytes", point.last}});
+  }
+  for (const DriverFigure& figure : account.driver) {
+    driver.push_back({{"source", figure.source},
+                      {"pid", figure.pid == 0 ? Json() : Json(figure.pid)},
+                      {"used_bytes", figure.used},
+                      {"peak_bytes", figure.peak},
+                      {"total_bytes", figure.total}});
+  }
+  return {{"host", account.host},
+          {"device", account.device},
+          {"limit_bytes", account.limit},
+          {"peak_bytes", account.peak},
+          {"pinned_at_peak_bytes", account.pinned_at_peak},
+          {"peak_time_ns", account.peak_time},
+          {"live_bytes", account.live},
+          {"holders", HoldersJson(account, HeldWhen::kAtPeak, symbolizer)},
+          {"leaks", HoldersJson(account, HeldWhen::kUnreleased, symbolizer)},
+          {"driver", std::move(driver)},
+          {"history", std::move(history)}};
+}
+
+int ShowMemory(const cli::Arguments& arguments) {
+  MemoryLedger ledger;
+  Playback playback(arguments, Engine::Rules::kNone);
+  playback.engine().Attach(ledger);
+  playback.Run();
+  playback.WarnOfGaps();
+  const bool incomplete = std::ranges::any_of(playback.engine().processes(), [](const Process* p) {
+    return p->losses != 0 || p->dropped_until != 0;
+  });
+
+  Symbolizer symbolizer;
+  Json devices = Json::array();
+  std::string text;
+  for (const MemoryAccount& account : ledger.accounts()) {
+    if (!WasUsed(account)) continue;
+    if (arguments.Has("--json")) {
+      devices.push_back(AccountJson(account, symbolizer));
+    } else {
+      text += (text.empty() ? "" : "\n") + AccountText(account, playback.engine(), symbolizer);
+    }
+  }
+  if (arguments.Has("--json")) {
+    cli::Print(Dump({{"schema", 1}, {"complete", !incomplete}, {"devices", devices}}) + "\n");
+    return 0;
+  }
+  if (text.empty()) text = "No device memory was allocated.\n";
+  cli::Print(text);
+  return 0;
+}
+
+const cli::Register kRegistered({
+    .name = "memory",
+    .order = 40,
+    .summary = "show each device's peak memory, its history, who held it and what leaked",
+    .options = {TraceOption(), JsonOption()},
+    .examples = {"clinspect memory", "clinspect memory trace/ --json"},
+    .run = ShowMemory,
+});
+
+}  // namespace
+}  // namespace clwatch

@@ -87,18 +87,23 @@ void FindShape(const Phase& phase, Windows windows, const StepWindow& early, con
   }
 }
 
-// On a CPU device, other programs slow every part of a step. They show in that the step takes no
-// more processor time than it did, though the process used to keep the processors busy.
-bool LostProcessors(Windows early, Windows late, const Fall& fall) {
+// Whether other programs' use of the processors would look just like this fall.
+bool LooksLikeBusyMachine(const Phase& phase, Windows early, Windows late, const Fall& fall) {
   const auto share = [](const StepWindow& window) { return window.cpu_share; };
-  const double share_before = Median(early, share), share_after = Median(late, share);
-  if (share_before <= 0) return false;
-  const double cpu_growth = share_after * fall.after / (share_before * fall.before);
-  if (cpu_growth > std::sqrt(fall.after / fall.before)) return false;
+  const double cpu_before = Median(early, share) * fall.before;
+  const double cpu_after = Median(late, share) * fall.after;
+  const double growth = fall.after - fall.before;
+  const bool on_host = phase.on_cpu || fall.cause == static_cast<size_t>(Part::kHost) ||
+                       fall.cause == static_cast<size_t>(Part::kQueueing);
+  if (cpu_before <= 0 || !on_host) return false;
+
+  // A neighbour on the same core slows the same instructions at a stroke, by up to about half.
+  if (cpu_after - cpu_before > growth / 3 && !fall.gradual) return fall.after < 2.5 * fall.before;
+  // Waiting for a processor delays a CPU device's commands, and takes no processor time.
   const auto host = static_cast<size_t>(Part::kHost);
-  const double device_growth =
-      (fall.after - fall.parts_after[host]) - (fall.before - fall.parts_before[host]);
-  return device_growth > (fall.after - fall.before) / 4;
+  const double host_growth = fall.parts_after[host] - fall.parts_before[host];
+  return phase.on_cpu && host_growth < growth * 3 / 4 &&
+         cpu_after / cpu_before < std::sqrt(fall.after / fall.before);
 }
 
 std::optional<Fall> FindFallIn(const Phase& phase, Windows windows, const Patience& patience) {
@@ -118,7 +123,7 @@ std::optional<Fall> FindFallIn(const Phase& phase, Windows windows, const Patien
   FindShape(phase, windows, early_sum, late_sum, fall);
   // Arguments that change once ask for other work. Those that always change are often counters.
   if (fall.argument_changes != 0 && fall.argument_changes <= 3) return std::nullopt;
-  fall.lost_processors = phase.on_cpu && LostProcessors(early, late, fall);
+  fall.busy_machine = LooksLikeBusyMachine(phase, early, late, fall);
   return fall;
 }
 

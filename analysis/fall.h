@@ -19,7 +19,7 @@ struct Fall {
   double shape_before = 0, shape_after = 0;  // For one command.
   size_t argument_changes = 0;               // Of `shape`, from window to window.
 
-  bool lost_processors = false;  // Other programs took them.
+  bool busy_machine = false;  // Other programs on the host's processors would look the same.
 };
 
 // Null unless the same work takes longer now.

@@ -59,6 +59,19 @@ std::optional<Rise> FindGradualRise(Samples samples, double least_seconds) {
   return Rise{shown, count - shown, true};
 }
 
+// A machine's own speed can jump by half and back, which breaks the order of the fifths. A large
+// rise still shows in that nearly every sample is slower than one a little before it.
+std::optional<Rise> FindSteepRise(Samples samples, double least_seconds) {
+  const size_t count = samples.size(), edge = std::max<size_t>(count / 10, 3);
+  if (Seconds(samples) < std::max(least_seconds, 1.0)) return std::nullopt;
+  const double ratio = StepTime(samples.last(edge)) / StepTime(samples.first(edge));
+  double slower = 0;
+  for (size_t i = edge; i < count; ++i)
+    slower += samples[i].step_time > samples[i - edge].step_time;
+  if (ratio < 1.5 || slower / (count - edge) < (ratio < 2.5 ? 0.8 : 0.7)) return std::nullopt;
+  return Rise{edge, count - edge, true};
+}
+
 // A steady pace, then a slower one to the end, far apart for the noise in each. Whatever lies
 // between them, a jump or a slope, is at least as slow as the first.
 std::optional<Rise> FindNewLevel(Samples samples, double least_seconds) {
@@ -97,6 +110,7 @@ double Quantile(std::vector<double> values, double fraction) {
 std::optional<Rise> FindRise(Samples samples, const Patience& patience) {
   if (samples.size() < kLeastSamples) return std::nullopt;
   if (auto rise = FindGradualRise(samples, patience.gradual_seconds)) return rise;
+  if (auto rise = FindSteepRise(samples, patience.gradual_seconds)) return rise;
   return FindNewLevel(samples, patience.abrupt_seconds);
 }
 

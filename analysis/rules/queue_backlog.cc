@@ -13,7 +13,7 @@ constexpr uint64_t kMiB = 1 << 20;
 // The temporaries of one step are not a backlog, unless they are much of the device.
 bool IsBacklog(const Amount& pinned, uint64_t limit) {
   if (pinned.count >= 1000) return pinned.bytes >= kMiB;
-  if (pinned.count >= 32 && pinned.bytes >= 32 * kMiB) return true;
+  if (pinned.count >= 32 && pinned.bytes >= 64 * kMiB) return true;
   return limit != 0 && pinned.count >= 8 && pinned.bytes >= limit / 2;
 }
 

@@ -69,10 +69,9 @@ Finding Describe(const Process& process, const Phase& phase, const Fall& fall) {
     finding.evidence.push_back(
         {"Possibly", "its arguments keep changing, and may ask for more work"});
   }
-  if (fall.lost_processors) {
+  if (fall.busy_machine) {
     finding.severity = Severity::kNote;
-    finding.evidence.push_back(
-        {"Possibly", "other programs took the processors: a step uses no more processor time"});
+    finding.evidence.push_back({"Possibly", "other programs took the host's processors"});
     finding.advice = "run it again on a quiet machine";
   }
   return finding;
@@ -125,7 +124,7 @@ class Slowdown : public Rule {
     State& state = states_[process];
     if (const std::optional<Fall> fall = FindFall(phase, patience)) {
       // A busy machine is not worth a line unless it lasts.
-      if (fall->lost_processors && Elapsed(fall->began, fall->seen) < 30 * kSecond) return;
+      if (fall->busy_machine && Elapsed(fall->began, fall->seen) < 30 * kSecond) return;
       findings().Publish(process, KeyOf(phase), Describe(process, phase, *fall));
       state.recovered_below = fall->before + (fall->after - fall->before) / 3;
       return;

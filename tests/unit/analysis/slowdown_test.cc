@@ -116,6 +116,25 @@ TEST(Slowdown, IgnoresWarmUpPausesAndADipThatPasses) {
   EXPECT_THAT(loop.s.All(), IsEmpty());
 }
 
+TEST(Slowdown, IgnoresABusyHostWhoseProcessorSlowsAtAStroke) {
+  Loop loop;
+  for (int i = 0; i < 3000; ++i) {
+    loop.s.tick.cpu = loop.s.now - Script::kStart;
+    loop.Step({.host = i < 1500 ? 1000.0 : 1800.0});
+  }
+  loop.s.End();
+  EXPECT_THAT(loop.s.All(), IsEmpty());
+}
+
+TEST(Slowdown, SeesASteepFallThroughJumpsInTheMachinesSpeed) {
+  Loop loop;
+  for (int i = 0; i < 600; ++i) {
+    loop.Step({.kernel = (1000 + 20.0 * i) * (i > 250 && i < 500 ? 0.55 : 1)});
+  }
+  loop.s.End();
+  EXPECT_THAT(loop.s.Only().summary, HasSubstr("kernels grew"));
+}
+
 TEST(Slowdown, IgnoresLargerSizes) {
   Loop loop;
   for (int stage = 1; stage <= 10; ++stage) {

@@ -64,6 +64,19 @@ void Findings::Withdraw(const Process& process, const std::string& key) {
   news_.erase({process.index, key});
 }
 
+void Findings::WithdrawIf(const Process& process,
+                          const std::function<bool(const Finding&)>& condition) {
+  auto it = findings_.lower_bound({process.index, ""});
+  while (it != findings_.end() && it->first.first == process.index) {
+    if (condition(it->second)) {
+      news_.erase(it->first);
+      it = findings_.erase(it);
+    } else {
+      ++it;
+    }
+  }
+}
+
 std::vector<Finding*> Findings::Of(const Process& process) {
   std::vector<Finding*> result;
   for (auto it = findings_.lower_bound({process.index, ""});
@@ -75,9 +88,7 @@ std::vector<Finding*> Findings::Of(const Process& process) {
 }
 
 void Findings::Forget(const Process& process) {
-  const auto belongs = [&](const auto& entry) { return entry.first.first == process.index; };
-  std::erase_if(findings_, belongs);
-  std::erase_if(news_, belongs);
+  WithdrawIf(process, [](const Finding&) { return true; });
 }
 
 std::vector<Finding> Findings::All() const {

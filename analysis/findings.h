@@ -41,6 +41,7 @@ class Findings {
 
   // Removes a finding that a better one replaces.
   void Withdraw(const Process& process, const std::string& key);
+  void WithdrawIf(const Process& process, const std::function<bool(const Finding&)>& condition);
 
   // Those of one process, oldest first.
   std::vector<Finding*> Of(const Process& process);

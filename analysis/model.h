@@ -51,6 +51,8 @@ struct Thread {
   std::vector<Call> frames;         // Only the first `depth` are open; the rest are for reuse.
   size_t depth = 0;
 
+  // The call that has just returned, until the thread makes another. May be null.
+  const Call* returned() const { return depth < frames.size() ? &frames[depth] : nullptr; }
   // Outermost first.
   std::span<const Call> calls() const { return {frames.data(), depth}; }
 };
@@ -82,10 +84,11 @@ struct Process {
   std::map<std::string, std::string, std::less<>> facts;
   std::array<uint64_t, kApiLimit> call_counts{};  // By Api; includes dropped history.
 
-  Nanos now = 0;         // The latest time of any of its records.
-  Nanos last_call = 0;   // When one last began or returned.
-  uint64_t records = 0;  // How many have been fed.
-  rec::Tick tick;        // The latest, and its time.
+  Nanos now = 0;                // The latest time of any of its records.
+  Nanos last_call = 0;          // When one last began or returned.
+  uint32_t current_thread = 0;  // That wrote the latest record.
+  uint64_t records = 0;         // How many have been fed.
+  rec::Tick tick;               // The latest, and its time.
   Nanos tick_time = 0;
   std::vector<std::pair<Nanos, Nanos>> pauses;  // Times of ticks at which `paused` grew, to what.
   Nanos exiting_since = 0;                      // 0 before rec::Exiting.

@@ -31,6 +31,7 @@ void Tracker::Feed(const Record& record) {
   // What a watchdog noted can be later than the end; nothing else can.
   if (process_.end && record.type != RecordType::kKernelLog) return;
   process_.now = std::max(process_.now, std::min(record.time, kMaxTime));
+  process_.current_thread = record.thread;
   ++process_.records;
   Tell(audience_.OnRecord, &Listener::OnRecord, record);
   switch (record.type) {

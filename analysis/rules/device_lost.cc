@@ -1,0 +1,286 @@
+// device-lost: a reset, fault or crash, blamed on the command in flight. A reset makes everything
+// after it fail, so the first sign opens the finding and the rest only add to it.
+#include <algorithm>
+#include <csignal>
+#include <optional>
+
+#include "analysis/device_faults.h"
+#include "analysis/rule.h"
+#include "analysis/stalls/excerpt.h"
+#include "analysis/wording.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+using How = rec::End::How;
+
+constexpr size_t kMaxSigns = 4;
+constexpr size_t kMaxQuoted = 200;
+// Drivers' own time-outs start at about this.
+constexpr Nanos kLongRun = 500 * kMillisecond;
+
+bool IsOpenCl(Api api) { return InfoOf(api).name.starts_with("cl"); }
+
+// `event` begins the summary: "the device failed".
+Finding Describe(const Process& process, const std::string& event,
+                 const std::optional<InFlight>& in_flight) {
+  Finding finding{"device-lost", Severity::kError, Confidence::kLikely};
+  finding.began = process.now;
+  finding.advice =
+      "look for an access out of bounds or a divergent barrier: run it under Oclgrind, and read "
+      "the kernel log (dmesg)";
+  if (!in_flight) {
+    finding.summary = event + ", with no command known to be in flight";
+    return finding;
+  }
+  const Head& head = in_flight->head;
+  Blame(process, head, finding);
+  finding.queue = ExcerptAround(head, {});
+  finding.summary = event + " while ";
+  if (head.candidates.empty()) {
+    finding.summary += Subject(*head.command->shape) + " had been in flight for ";
+  } else {
+    finding.summary +=
+        std::to_string(head.candidates.size()) + " commands had been in flight for up to ";
+  }
+  finding.summary += FormatDuration(in_flight->ran);
+  if (in_flight->ran >= kLongRun) {
+    finding.advice =
+        "drivers reset a device that one launch holds too long: look for a loop that does not "
+        "end, or split the launch; the kernel log (dmesg) tells a time-out from a bad access";
+  }
+  return finding;
+}
+
+class DeviceLost : public Rule {
+ public:
+  bool WantsCalls(Role role) const override {
+    return role == Role::kFinish || role == Role::kWaitEvents || role == Role::kFlush ||
+           role == Role::kSetUserEvent;
+  }
+
+  void OnCallBegin(const Process& process, const Call& call) override {
+    if (call.role != Role::kSetUserEvent) return;
+    const auto status = static_cast<int32_t>(call.values().At(1).number);
+    if (status < 0) states_[process].excuse = status;
+  }
+
+  void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
+    if (result.result == 0 || call.role == Role::kSetUserEvent) return;
+    const Queue* queue = call.subject ? call.subject->As<Queue>() : nullptr;
+    for (const Dependency& event : call.awaited) {
+      if (const Command* command = process.commands.Find(event.command)) queue = command->queue;
+    }
+    OnCallFailed(process, call.api, queue, result.result);
+  }
+
+  void OnCommandEnd(const Process& process, const Command& command) override {
+    if (command.outcome == Command::Outcome::kCompleted) {
+      if (any_lost_) OnCompleted(process, command);
+      return;
+    }
+    if (command.outcome == Command::Outcome::kForgotten || !IsOpenCl(command.shape->api)) return;
+    if (command.returned != process.records) return OnCommandFailed(process, command);
+    // An enqueue that does not wait fails with the other errors for reasons of its own, such as a
+    // kernel that needs too many registers.
+    if (command.blocking || command.status == kInvalidQueue ||
+        command.status == kAllocationFailure) {
+      OnCallFailed(process, command.shape->api, command.queue, command.status);
+    }
+  }
+
+  void OnOtherRecord(const Process& process, const Record& record) override {
+    if (record.type != RecordType::kContextError) return;
+    const std::string_view text = record.As<rec::ContextError>().text;
+    if (!TellsOfFault(text)) return;
+    // Drivers also explain this way why they refuse a call.
+    const auto thread = process.threads.find(record.thread);
+    const bool refusal = thread != process.threads.end() && thread->second.depth != 0 &&
+                         !IsWait(process, thread->second.calls().back());
+    if (!states_[process].loss && (refusal || !FindInFlight(process, nullptr))) return;
+    AddSign(process, nullptr,
+            "the driver said \"" + std::string(text.substr(0, kMaxQuoted)) + "\"");
+  }
+
+  // A program that makes a new context is starting afresh, and can lose the device again.
+  void OnCreated(const Process& process, const Object& object) override {
+    if (object.type != Context::kType) return;
+    PublishLoss(process);
+    states_[process].loss.reset();
+  }
+
+  // What was queued on a lost device may never finish, and is no further hang.
+  bool ClaimsCommand(const Process& process, const Command& command) override {
+    const std::optional<Loss>& loss = states_[process].loss;
+    return loss && loss->Concerns(command) && (!loss->recovered || command.enqueued <= loss->time);
+  }
+
+  void OnTick(const Process& process) override {
+    std::optional<Loss>& loss = states_[process].loss;
+    if (!loss) return;
+    const bool stall = HangsOnLostDevice(process);
+    loss->changed |= stall != loss->finding.stall;
+    loss->finding.stall = stall;
+    PublishLoss(process);
+  }
+
+  void OnEnd(const Process& process) override {
+    PublishLoss(process);
+    const auto stalled = [](const Finding* each) { return each->stall && !each->resolved; };
+    if (!states_[process].loss && std::ranges::none_of(findings().Of(process), stalled)) {
+      BlameDeath(process);
+    }
+    states_.Erase(process);
+  }
+
+  void OnFinish() override {
+    for (const Process* process : processes()) {
+      if (!process->end) PublishLoss(*process);
+    }
+  }
+
+ private:
+  // Published at the next tick, by when the signs that come together have all been seen.
+  struct Loss {
+    std::string key;
+    Nanos time = 0;
+    const Device* device = nullptr;  // Only compared. Null if the signs do not say.
+    Finding finding;
+    std::vector<std::string> signs;
+    bool changed = true;
+    bool only_passed_on = false;  // The one sign is an error that another command may explain.
+    bool pinned = false;          // The driver has said that the blamed command failed.
+    bool recovered = false;       // A later command has completed.
+
+    bool Concerns(const Command& command) const {
+      return device == nullptr || command.queue->device.get() == device;
+    }
+  };
+  struct State {
+    std::optional<Loss> loss;
+    // An error that spreads to other commands though the device is sound: one that the program set
+    // on a user event, or a lack of memory.
+    int32_t excuse = 0;
+  };
+
+  bool IsExcused(const Process& process, int32_t code) {
+    State& state = states_[process];
+    if (code == kAllocationFailure) {
+      state.excuse = code;
+      if (state.loss && state.loss->only_passed_on && state.loss->changed) state.loss.reset();
+    }
+    return state.excuse != 0 && (code == state.excuse || !IsDeviceError(code));
+  }
+
+  void OnCallFailed(const Process& process, Api api, const Queue* queue, int32_t code) {
+    if (!IsOpenCl(api) || IsExcused(process, code)) return;
+    if (!IsDeviceError(code) && code != kErrorInWaitList) return;
+    // For a handle that is no queue, that error is the plain truth.
+    if (code == kInvalidQueue && (queue == nullptr || queue->id == 0)) return;
+    const bool is_first = !states_[process].loss;
+    Loss& loss = AddSign(process, queue != nullptr ? queue->device.get() : nullptr,
+                         std::string(InfoOf(api).name) + " failed with " + DescribeError(code));
+    loss.only_passed_on = is_first && code == kErrorInWaitList;
+  }
+
+  void OnCommandFailed(const Process& process, const Command& command) {
+    if (IsExcused(process, command.status) || IsArgumentError(command.status)) return;
+    const std::optional<Loss>& known = states_[process].loss;
+    if (known && known->pinned) return;
+    Loss& loss = AddSign(process, command.queue->device.get(),
+                         Mention(command) + " ended with " + DescribeError(command.status));
+    loss.pinned = true;
+    // A reset fails the innocent too, so an earlier suspect stands while it is still in flight.
+    const CommandRef suspect = loss.finding.command;
+    const bool is_suspect = suspect && suspect->id == command.id;
+    if (!is_suspect && suspect && process.commands.Find(suspect->id) != nullptr) return;
+    if (!is_suspect && command.shape->kind != rec::CommandKind::kKernel) return;
+    if (!is_suspect) {
+      loss.finding = Describe(process, "the device failed",
+                              InFlight{{&command}, RunningFor(process, command)});
+    }
+    if (!process.LostRecordsSince(command.enqueued)) loss.finding.confidence = Confidence::kProven;
+  }
+
+  void OnCompleted(const Process& process, const Command& command) {
+    std::optional<Loss>& loss = states_[process].loss;
+    if (loss && loss->Concerns(command) && command.enqueued > loss->time) loss->recovered = true;
+  }
+
+  Loss& AddSign(const Process& process, const Device* device, std::string sign) {
+    std::optional<Loss>& loss = states_[process].loss;
+    if (!loss) {
+      any_lost_ = true;
+      loss = Loss{"device-lost/" + std::to_string(process.records), process.now, device,
+                  Describe(process, "the device failed", FindInFlight(process, device))};
+    }
+    loss->only_passed_on = false;
+    if (loss->signs.size() < kMaxSigns &&
+        std::ranges::find(loss->signs, sign) == loss->signs.end()) {
+      loss->signs.push_back(std::move(sign));
+      loss->changed = true;
+    }
+    return *loss;
+  }
+
+  bool HangsOnLostDevice(const Process& process) {
+    return std::ranges::any_of(FindWaiters(process), [&](const Waiter& waiter) {
+      if (waiter.call == nullptr || waiter.path.last() == nullptr) return false;
+      const Nanos since = std::max(waiter.call->begin, states_[process].loss->time);
+      return process.AwakeSince(since) >= process.settings.stall_after &&
+             ClaimsCommand(process, *waiter.path.last());
+    });
+  }
+
+  void PublishLoss(const Process& process) {
+    std::optional<Loss>& loss = states_[process].loss;
+    if (!loss || !loss->changed) return;
+    loss->changed = false;
+    Finding finding = loss->finding;
+    for (const std::string& sign : loss->signs) finding.evidence.push_back({"Sign", sign});
+    // The stall that the reset ended is the same trouble.
+    findings().WithdrawIf(process, [&](const Finding& other) {
+      return other.stall && other.kind != finding.kind && other.command && finding.command &&
+             other.command->id == finding.command->id;
+    });
+    findings().Publish(process, loss->key, std::move(finding));
+  }
+
+  void BlameDeath(const Process& process) {
+    const auto [how, code] = *process.end;
+    std::string event, doubt;
+    Severity severity = Severity::kWarning;
+    if (how == How::kSignal && !CrashSignalName(code).empty()) {
+      event = "the process crashed with " + std::string(CrashSignalName(code));
+      doubt = "the host's own code crashed at the same time";
+      severity = Severity::kError;
+    } else if (how == How::kSignal && code == SIGKILL) {
+      event = "the process was killed with SIGKILL";
+      doubt = "it was killed for another reason, such as a lack of memory";
+      severity = Severity::kNote;
+    } else if (how == How::kDied) {
+      event = "the process died";
+      doubt = "it was killed, or its own code crashed; clwatch run would tell";
+    } else if (how == How::kCutOff) {
+      event = "the trace stops";
+      doubt = "the trace was copied while it was being written, or the machine went down by itself";
+    } else {
+      return;
+    }
+    std::optional<InFlight> in_flight = FindInFlight(process, nullptr);
+    if (!in_flight || Claimed(process, *in_flight->head.command)) return;
+    Finding finding = Describe(process, event, in_flight);
+    finding.severity = severity;
+    finding.evidence.push_back({"Unless", doubt});
+    findings().Publish(process, "device-lost/death", std::move(finding));
+  }
+
+  PerProcess<State> states_;
+  bool any_lost_ = false;  // Spares healthy runs a look-up for each command.
+};
+
+const RegisterRule<DeviceLost> kRegistered("device-lost");
+
+}  // namespace
+}  // namespace clwatch

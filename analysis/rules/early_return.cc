@@ -1,0 +1,232 @@
+// early-return: a wait returned before its work was done. It is proven when the driver itself then
+// calls the command unfinished, and likely when a steady launch suddenly takes almost no time.
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+#include "analysis/rule.h"
+#include "analysis/wording.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+using Measure = Command::Measure;
+
+constexpr size_t kSteadyLaunches = 8;
+// A launch is suspect if the quickest of its equals took this many times as long.
+constexpr Nanos kQuickFactor = 8;
+// Below these, scheduling alone makes such differences.
+constexpr Nanos kShortestOnDevice = 2 * kMillisecond;
+constexpr Nanos kShortestOnHost = 8 * kMillisecond;
+// How long to wait for the next equal launch, which tells a lapse from a lasting change.
+constexpr Nanos kPatience = 250 * kMillisecond;
+constexpr size_t kMaxSeries = 16384;
+constexpr size_t kMaxSuspects = 16;
+
+constexpr const char* kAdvice =
+    "treat its results as stale; clwatch run --verify shows whether they change after the wait, "
+    "which is a fault of the driver or firmware to report to its makers";
+
+// The launches of one shape with the same arguments.
+struct Series {
+  std::array<Nanos, kSteadyLaunches> recent{};
+  uint64_t count = 0;
+  Nanos quickest = 0;
+  bool on_host = false;
+  bool last_was_quick = false;
+  uint64_t lapses = 0;
+
+  void Add(const Command& command) {
+    quickest = count == 0 ? command.duration : std::min(quickest, command.duration);
+    recent[count++ % recent.size()] = command.duration;
+    on_host = command.measure == Measure::kHost;
+  }
+
+  Nanos Median() const {
+    auto sorted = recent;
+    std::ranges::sort(sorted);
+    return sorted[sorted.size() / 2];
+  }
+
+  // The more a kernel's time varies anyway, the further out a launch has to be.
+  bool IsTooQuick(Nanos duration) const {
+    if (count < kSteadyLaunches || quickest < (on_host ? kShortestOnHost : kShortestOnDevice)) {
+      return false;
+    }
+    const Nanos factor = quickest / std::max<Nanos>(duration, 1);
+    return factor >= kQuickFactor && factor >= 2 * Median() / quickest;
+  }
+};
+
+uint64_t SeriesKey(const Command& command) {
+  uint64_t key = command.arguments.Fingerprint() + command.shape->id;
+  for (const uint64_t offset : command.global_offset) key = key * 0x100000001b3 + offset;
+  return key * 0x100000001b3 + command.queue->device->id;
+}
+
+std::string LikelyKey(const Shape& shape) { return "early-return/" + std::to_string(shape.id); }
+
+class EarlyReturn : public Rule {
+ public:
+  void OnStatus(const Process& process, const Command& command,
+                const rec::Status& status) override {
+    State& state = states_[process];
+    // One wait can leave many commands unfinished; the first is the one that it did not wait for.
+    if (!status.after_wait || status.status <= rec::kComplete) return;
+    if (state.last_early_wait == process.last_call) return;
+    state.last_early_wait = process.last_call;
+    if (++state.early_waits == 1) state.proof = Prove(process, command);
+    Finding finding = state.proof;
+    if (state.early_waits > 1) {
+      finding.evidence.push_back({"In all", Counted(state.early_waits, "wait", "waits")});
+    }
+    findings().Publish(process, "early-return/proven", std::move(finding));
+  }
+
+  void OnCommandEnd(const Process& process, const Command& command) override {
+    if (command.outcome == Command::Outcome::kFailed) return PublishSuspects(process, 0);
+    const Shape& shape = *command.shape;
+    const bool tiny =
+        shape.timing.usual < kShortestOnDevice / 4 && command.duration < kShortestOnDevice;
+    if (tiny || shape.kind != rec::CommandKind::kKernel || command.placeholder) return;
+    if (command.outcome != Command::Outcome::kCompleted || command.measure == Measure::kNone)
+      return;
+
+    State& state = states_[process];
+    if (state.series.size() >= kMaxSeries) state.series.clear();
+    const uint64_t key = SeriesKey(command);
+    Series& series = state.series[key];
+    if (!series.IsTooQuick(command.duration)) {
+      if (command.timed()) series.Add(command);
+      series.last_was_quick = false;
+    } else if (series.last_was_quick) {
+      OnLastingChange(process, key, shape);
+      series = {};
+    } else if (state.suspects.size() < kMaxSuspects) {
+      series.last_was_quick = true;
+      ++series.lapses;
+      const Nanos due = process.now + std::max(kPatience, 4 * series.Median());
+      state.suspects.push_back({key, LikelyKey(shape), due, Suspect(process, command, series)});
+    }
+  }
+
+  void OnGap(const Process& process, bool dropped) override {
+    if (dropped) states_[process].series.clear();
+  }
+
+  void OnTick(const Process& process) override { PublishSuspects(process, process.now); }
+
+  void OnEnd(const Process& process) override {
+    PublishSuspects(process, 0);
+    states_.Erase(process);
+  }
+
+  void OnFinish() override {
+    for (const Process* process : processes()) {
+      if (!process->end) PublishSuspects(*process, 0);
+    }
+  }
+
+ private:
+  struct Pending {
+    uint64_t series;
+    std::string key;
+    Nanos due;
+    Finding finding;
+  };
+  struct State {
+    std::unordered_map<uint64_t, Series> series;
+    std::vector<Pending> suspects;
+    Finding proof;
+    uint64_t early_waits = 0;
+    Nanos last_early_wait = 0;
+  };
+
+  static Finding About(const Process& process, const Command& command) {
+    Finding finding{"early-return"};
+    finding.command = Snapshot(process, command);
+    finding.stack = finding.command->stack;
+    finding.stack_role = "enqueued";
+    finding.advice = kAdvice;
+    finding.began = process.now;
+    return finding;
+  }
+
+  static Finding Prove(const Process& process, const Command& command) {
+    Finding finding = About(process, command);
+    const auto thread = process.threads.find(process.current_thread);
+    const Call* wait = thread != process.threads.end() ? thread->second.returned() : nullptr;
+    const std::string name(wait != nullptr ? InfoOf(wait->api).name : "a wait");
+    const char* state = command.status == rec::kRunning     ? "running"
+                        : command.status == rec::kSubmitted ? "only submitted"
+                                                            : "only queued";
+    finding.summary =
+        name + " reported success while " + Subject(*command.shape) + " was still " + state;
+    finding.advice =
+        "treat what was read after that wait as stale; until the driver is mended, poll the "
+        "command's event for CL_COMPLETE before using its results";
+    if (wait != nullptr) {
+      finding.related.push_back({name + " was called", process.StackOf(wait->stack)});
+    }
+    return finding;
+  }
+
+  static Finding Suspect(const Process& process, const Command& command, const Series& series) {
+    Finding finding = About(process, command);
+    finding.severity = Severity::kWarning;
+    finding.confidence = Confidence::kLikely;
+    finding.summary = Subject(*command.shape) + " was reported complete after " +
+                      FormatDuration(command.duration) + ", but it usually takes " +
+                      FormatDuration(series.Median());
+    finding.evidence.push_back(
+        {"Before", Counted(series.count, "launch", "launches") +
+                       " with the same sizes and arguments, none quicker than " +
+                       FormatDuration(series.quickest)});
+    if (series.lapses > 1) {
+      finding.evidence.push_back(
+          {"In all", Counted(series.lapses, "such launch", "such launches")});
+    }
+    finding.evidence.push_back({"Unless", "its work depends on the data in its buffers"});
+    return finding;
+  }
+
+  // A kernel that stays quick has less to do now, or a faster clock.
+  void OnLastingChange(const Process& process, uint64_t series, const Shape& shape) {
+    State& state = states_[process];
+    const auto waiting =
+        std::ranges::find(state.suspects.rbegin(), state.suspects.rend(), series, &Pending::series);
+    if (waiting != state.suspects.rend()) {
+      state.suspects.erase(std::prev(waiting.base()));
+    } else if (state.series[series].lapses == 1) {
+      findings().Resolve(process, LikelyKey(shape),
+                         Subject(shape) +
+                             " became much quicker with the same arguments, and "
+                             "stayed so");
+    }
+  }
+
+  // Those that are due by `now`, or all if it is 0.
+  void PublishSuspects(const Process& process, Nanos now) {
+    std::erase_if(states_[process].suspects, [&](const Pending& suspect) {
+      if (now != 0 && suspect.due > now) return false;
+      Finding finding = suspect.finding;
+      // The first lapse is the one that the rest may follow from.
+      const Finding* first = findings().Find(process, suspect.key);
+      if (first != nullptr && !first->resolved) {
+        finding.command = first->command;
+        finding.summary = first->summary;
+        finding.began = first->began;
+      }
+      findings().Publish(process, suspect.key, std::move(finding));
+      return true;
+    });
+  }
+
+  PerProcess<State> states_;
+};
+
+const RegisterRule<EarlyReturn> kRegistered("early-return");
+
+}  // namespace
+}  // namespace clwatch

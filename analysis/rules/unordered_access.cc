@@ -1,0 +1,278 @@
+// unordered-access: two commands touch the same bytes, one writes, and nothing orders them. It
+// costs nothing until a process has a second queue, or one that is out of order.
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "analysis/command_order.h"
+#include "analysis/rule.h"
+#include "analysis/wording.h"
+#include "trace/units.h"
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kMaxAccesses = 16;  // For each buffer.
+constexpr size_t kMaxBuffers = 16384;
+constexpr uint64_t kSvmFineGrain = 1 << 10;  // CL_MEM_SVM_FINE_GRAIN_BUFFER
+
+// One command's use of a range of the object that owns the storage.
+struct Touch {
+  uint64_t command = 0;
+  std::shared_ptr<const Shape> shape;
+  uint64_t queue = 0;
+  uint64_t begin = 0, end = 0;
+  uint8_t mode = 0;
+  uint64_t arguments = 0;       // A fingerprint.
+  bool has_offset = false;      // A global one.
+  bool blocking = false;        // A blocking write.
+  uint64_t precedes_queue = 0;  // An in-order queue whose further commands all follow it.
+
+  bool by_kernel() const { return shape->kind == rec::CommandKind::kKernel; }
+  bool surely_writes() const {
+    return (mode & rec::Access::kWrite) != 0 && (mode & Use::kUnsure) == 0;
+  }
+  bool partial() const { return (mode & rec::Access::kPartial) != 0; }
+  bool Contains(const Touch& other) const { return begin <= other.begin && other.end <= end; }
+};
+
+struct History {
+  std::vector<Touch> touches;
+  // Transfers to different parts show a buffer that is worked on piece by piece.
+  uint64_t first_piece = UINT64_MAX;
+  bool in_pieces = false;
+};
+
+// We do not know which part of its buffer a kernel touches. It is taken to be all, unless something
+// suggests that the program has divided the buffer up.
+bool Conflict(const Touch& a, const Touch& b, const History& history) {
+  if (a.end <= b.begin || b.end <= a.begin) return false;
+  if (!a.surely_writes() && !b.surely_writes()) return false;
+  if (a.by_kernel() && b.by_kernel()) {
+    if (a.has_offset || b.has_offset || history.in_pieces) return false;
+    return a.shape->variant != b.shape->variant || a.arguments == b.arguments;
+  }
+  if (!a.by_kernel() && !b.by_kernel()) return !a.partial() && !b.partial();
+  const Touch& kernel = a.by_kernel() ? a : b;
+  const Touch& transfer = a.by_kernel() ? b : a;
+  if (transfer.partial()) return false;
+  return transfer.Contains(kernel) || !(kernel.has_offset || history.in_pieces);
+}
+
+// Pipes and fine-grained SVM are made for use by several commands at once.
+bool MayBeShared(const Memory& memory) {
+  return memory.kind == rec::Memory::Kind::kPipe ||
+         (memory.kind == rec::Memory::Kind::kSvm && (memory.flags & kSvmFineGrain) != 0);
+}
+
+std::string Describe(const Touch& touch) {
+  const bool writes = touch.surely_writes();
+  const bool unsure = (touch.mode & Use::kUnsure) != 0;
+  return Mention(touch.command, *touch.shape) + " on queue " + std::to_string(touch.queue) +
+         (writes   ? " writes it"
+          : unsure ? " uses it"
+                   : " reads it");
+}
+
+Finding Describe(const Process& process, const Command& command, const Memory& memory,
+                 const Touch& earlier, const Touch& later) {
+  Finding finding{"unordered-access", Severity::kWarning};
+  const bool exact = !earlier.by_kernel() && !later.by_kernel();
+  finding.confidence = exact ? Confidence::kProven : Confidence::kLikely;
+  finding.summary = "nothing orders two uses of buffer " + std::to_string(memory.id) + " (" +
+                    FormatSize(memory.size) + "): " + Describe(earlier) + ", and " +
+                    Describe(later);
+  finding.command = Snapshot(process, command);
+  finding.stack = finding.command->stack;
+  finding.stack_role = "enqueued";
+  finding.related.push_back({Mention(earlier.command, *earlier.shape) + " was enqueued",
+                             process.StackOf(earlier.shape->stack)});
+  finding.related.push_back({"the buffer was allocated", process.StackOf(memory.stack)});
+  const std::string first = "#" + std::to_string(earlier.command);
+  finding.advice =
+      "put the event of " + first + " in the wait list of #" + std::to_string(later.command) +
+      (earlier.queue == later.queue ? ", or a barrier between them: this queue is out of order"
+                                    : " and flush queue " + std::to_string(earlier.queue) +
+                                          ", or call clFinish on it in between");
+  if (earlier.blocking) {
+    finding.evidence.push_back({"Blocking",
+                                "a blocking write returns once the host's memory can "
+                                "be reused, which may be before the buffer has the data"});
+  }
+  if (!exact) finding.evidence.push_back({"Unless", "they keep to different parts of the buffer"});
+  return finding;
+}
+
+class UnorderedAccess : public Rule {
+ public:
+  void OnCreated(const Process& process, const Object& object) override {
+    const Queue* queue = object.As<Queue>();
+    if (queue == nullptr || queue->id == 0 || Active(process) != nullptr) return;
+    if (process.queues.size() < 2 && !queue->out_of_order) return;
+    if (process.index >= states_.size()) states_.resize(process.index + 1);
+    states_[process.index] = std::make_unique<State>();
+    for (const auto& each : process.queues) {
+      for (const Command* command = each->first_in_flight; command != nullptr;
+           command = command->next) {
+        if (!command->covered) Add(process, *command);
+      }
+    }
+  }
+
+  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
+    if (State* state = Active(process)) state->order.Add(command);
+  }
+
+  bool WantsCalls(Role role) const override {
+    return role == Role::kEnqueue || role == Role::kFinish || role == Role::kWaitEvents ||
+           role == Role::kPoll;
+  }
+
+  // A command is judged when its call returns: one that was refused touches nothing.
+  void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
+    State* const state = Active(process);
+    if (state == nullptr) return;
+    if (call.role == Role::kEnqueue) {
+      const Command* command = process.commands.Find(call.command);
+      if (command == nullptr) return;
+      Check(process, *command);
+      if (command->ReturnsComplete()) {
+        state->order.Finished(command->id);
+      } else if (command->blocking) {
+        state->order.FinishedAllBefore(command->id);
+      }
+    } else if (call.role == Role::kFinish && call.subject) {
+      state->order.FinishedQueue(static_cast<const Queue&>(*call.subject));
+    } else if (call.role != Role::kPoll || result.value <= rec::kComplete) {
+      for (const Dependency& event : call.awaited) OnEventEnded(*state, event);
+    }
+  }
+
+  void OnCallbackBegin(const Process& process, const Thread&, const Callback& callback) override {
+    State* const state = Active(process);
+    if (state != nullptr && callback.registered_by == Api::clSetEventCallback) {
+      OnEventEnded(*state, callback.event);
+    }
+  }
+
+  void OnDestroyed(const Process& process, const Object& object) override {
+    State* const state = Active(process);
+    if (state == nullptr) return;
+    if (object.type == Memory::kType) state->buffers.erase(object.id);
+    if (const Queue* queue = object.As<Queue>()) state->order.Forget(*queue);
+  }
+
+  // Many drivers finish a queue when it is released, and programs rely on it.
+  void OnReleased(const Process& process, const Object& object) override {
+    State* const state = Active(process);
+    if (state != nullptr && object.type == Queue::kType) {
+      state->order.FinishedQueue(*object.As<Queue>());
+    }
+  }
+
+  // The waits that put things in order may be among what is missing.
+  void OnGap(const Process& process, bool dropped) override {
+    State* const state = Active(process);
+    if (state == nullptr) return;
+    state->order.FinishedEverything();
+    if (!dropped) return;
+    state->reported.clear();
+    findings().WithdrawIf(process, [](const Finding& f) { return f.kind == "unordered-access"; });
+  }
+
+  void OnEnd(const Process& process) override {
+    if (Active(process) != nullptr) states_[process.index].reset();
+  }
+
+ private:
+  struct State {
+    CommandOrder order;
+    std::unordered_map<uint64_t, History> buffers;     // By the id of the storage's owner.
+    std::set<std::pair<uint64_t, uint64_t>> reported;  // Pairs of call sites.
+  };
+
+  State* Active(const Process& process) const {
+    return process.index < states_.size() ? states_[process.index].get() : nullptr;
+  }
+
+  // An event that we do not know may stand for any command.
+  static void OnEventEnded(State& state, const Dependency& event) {
+    if (event.command != 0) {
+      state.order.Finished(event.command);
+    } else if (!event.user) {
+      state.order.FinishedEverything();
+    }
+  }
+
+  void Add(const Process& process, const Command& command) {
+    Active(process)->order.Add(command);
+    Check(process, command);
+  }
+
+  void Check(const Process& process, const Command& command) {
+    State& state = *Active(process);
+    if (command.queue->id == 0) return;
+    if (state.buffers.size() >= kMaxBuffers) state.buffers.clear();
+    Touch touch{command.id, command.shape, command.queue->id};
+    touch.blocking = command.blocking && !command.ReturnsComplete();
+    touch.has_offset = command.global_offset != decltype(command.global_offset){};
+    if (touch.by_kernel()) touch.arguments = command.arguments.Fingerprint();
+    for (const Use& use : command.uses) {
+      const Memory& owner = use.memory->parent ? *use.memory->parent : *use.memory;
+      if (use.mode == 0 || MayBeShared(owner)) continue;
+      touch.begin = use.memory->offset + use.offset;
+      touch.end = touch.begin + use.size;
+      touch.mode = use.mode;
+      History& history = state.buffers[owner.id];
+      // A pointer into shared memory may be to the kernel's own piece.
+      if (use.size < use.memory->size || (touch.by_kernel() && use.offset != 0)) {
+        if (history.first_piece == UINT64_MAX) history.first_piece = touch.begin;
+        history.in_pieces |= touch.begin != history.first_piece || touch.by_kernel();
+      }
+      Compare(process, command, owner, touch, history);
+    }
+  }
+
+  void Compare(const Process& process, const Command& command, const Memory& owner,
+               const Touch& touch, History& history) {
+    State& state = *Active(process);
+    const bool in_order = !command.queue->out_of_order;
+    std::erase_if(history.touches, [&](const Touch& old) {
+      const bool superseded =
+          in_order && old.queue == touch.queue && old.mode == touch.mode && touch.Contains(old);
+      return superseded || state.order.IsFinished(old.command);
+    });
+    for (Touch& old : history.touches) {
+      if (old.command == touch.command || (in_order && old.queue == touch.queue)) continue;
+      if (old.precedes_queue == touch.queue || !Conflict(old, touch, history)) continue;
+      // Calls return in any order, so the one recorded first is not always the earlier.
+      const auto [earlier, later] = std::minmax(old.command, touch.command);
+      if (!state.order.Precedes(earlier, later)) {
+        Report(process, command, owner, old, touch);
+      } else if (in_order && later == touch.command) {
+        old.precedes_queue = touch.queue;
+      }
+    }
+    if (history.touches.size() == kMaxAccesses) history.touches.erase(history.touches.begin());
+    history.touches.push_back(touch);
+  }
+
+  void Report(const Process& process, const Command& command, const Memory& owner,
+              const Touch& earlier, const Touch& later) {
+    const auto site = [](const Touch& touch) {
+      return uint64_t{touch.shape->stack} << 16 | static_cast<uint16_t>(touch.shape->api);
+    };
+    const std::pair<uint64_t, uint64_t> sites = std::minmax({site(earlier), site(later)});
+    auto& reported = Active(process)->reported;
+    if (reported.size() >= Findings::kMaxOfKind || !reported.insert(sites).second) return;
+    findings().Publish(process, "unordered-access/" + std::to_string(reported.size()),
+                       Describe(process, command, owner, earlier, later));
+  }
+
+  std::vector<std::unique_ptr<State>> states_;  // By process; null while there is nothing to find.
+};
+
+const RegisterRule<UnorderedAccess> kRegistered("unordered-access");
+
+}  // namespace
+}  // namespace clwatch

@@ -106,12 +106,26 @@ bool LooksLikeBusyMachine(const Phase& phase, Windows early, Windows late, const
          cpu_after / cpu_before < std::sqrt(fall.after / fall.before);
 }
 
-std::optional<Fall> FindFallIn(const Phase& phase, Windows windows, const Patience& patience) {
-  std::vector<StepSample> samples;
+std::optional<Rise> FindRiseIn(Windows windows, const Patience& patience) {
+  std::vector<StepSample> means, bests;
   for (const StepWindow* window : windows) {
-    samples.push_back({AnchorTime(*window), window->duration / kSecond});
+    means.push_back({AnchorTime(*window), window->duration / kSecond});
+    bests.push_back({window->fastest, window->duration / kSecond});
   }
-  const std::optional<Rise> rise = FindRise(samples, patience);
+  if (auto rise = FindRise(means, patience)) return rise;
+
+  // A loaded machine delays many steps but speeds up none, so the fastest show a slope that the
+  // means hide. They mean nothing where the anchor comes in bursts.
+  const std::optional<Rise> rise = FindRise(bests, patience);
+  if (!rise || !rise->gradual) return std::nullopt;
+  const Windows early = windows.first(rise->early_end), late = windows.subspan(rise->late_begin);
+  const double before = Median(early, AnchorTime), after = Median(late, AnchorTime);
+  const bool bursts = Median(early, std::mem_fn(&StepWindow::fastest)) < before / 4;
+  return !bursts && after >= before * 1.1 ? rise : std::nullopt;
+}
+
+std::optional<Fall> FindFallIn(const Phase& phase, Windows windows, const Patience& patience) {
+  const std::optional<Rise> rise = FindRiseIn(windows, patience);
   if (!rise) return std::nullopt;
   const Windows early = windows.first(rise->early_end), late = windows.subspan(rise->late_begin);
   const StepWindow early_sum = Sum(early, phase), late_sum = Sum(late, phase);

@@ -1,6 +1,7 @@
 #include "analysis/step_tracker.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/times.h"
 
@@ -65,6 +66,8 @@ void StepWindow::Merge(const StepWindow& later) {
   if (total > 0) cpu_share = (cpu_share * duration + later.cpu_share * later.duration) / total;
   duration = total;
   anchors += later.anchors;
+  fastest = std::min(fastest, later.fastest);
+  waits += later.waits;
   commands += later.commands;
   for (size_t part = 0; part < kParts; ++part) parts[part] += later.parts[part];
   shapes.resize(std::max(shapes.size(), later.shapes.size()));
@@ -78,6 +81,8 @@ void StepWindow::Merge(const StepWindow& later) {
 double Phase::StepsPerAnchor() const {
   StepWindow all;
   for (const StepWindow& window : windows) all.Merge(window);
+  // A batch of equal launches that ends with a wait is one step.
+  all.shapes.push_back({.count = std::min(all.waits, all.commands)});
   // A checkpoint or a log line now and then is not the step.
   for (auto& shape : all.shapes) {
     if (shape.count < windows.size() / 4.0) shape.count = 0;
@@ -120,8 +125,10 @@ void StepTracker::OnCommandEnd(const Process& process, const Command& command) {
   if (entry->second == search.anchor) {
     search.since_anchor = 0;
     ++window.anchors;
+    window.fastest = std::min<double>(window.fastest, state.last_end - state.last_anchor);
+    state.last_anchor = state.last_end;
     if (!search.open_is_whole || Elapsed(window.begin, state.last_end) >= search.window_length) {
-      CloseWindow(state);
+      CloseWindow(process, state);
     }
   } else if (search.anchor == kNoAnchor) {
     if (search.commands >= search.next_attempt) FindAnchor(search);
@@ -147,7 +154,10 @@ void StepTracker::FindAnchor(Search& search) {
   search.anchor = std::ranges::find(shapes, count, &StepWindow::ShapeTotal::count) - shapes.begin();
 }
 
-void StepTracker::CloseWindow(State& state) {
+void StepTracker::CloseWindow(const Process& process, State& state) {
+  const uint64_t waits = process.call_counts[static_cast<size_t>(Api::clFinish)] +
+                         process.call_counts[static_cast<size_t>(Api::clWaitForEvents)];
+  state.search.open.waits = waits - std::exchange(state.waits, waits);
   Search& search = state.search;
   std::vector<StepWindow>& windows = state.phase.windows;
   if (search.open_is_whole) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <functional>
 #include <unordered_map>
 
@@ -36,7 +37,9 @@ struct StepWindow {
   // Durations are nanoseconds.
   Nanos begin = 0;
   double duration = 0, anchors = 0, commands = 0;
-  double cpu_share = 0;  // Processor time over wall time; 0 if unknown.
+  double fastest = HUGE_VAL;  // The least time from one anchor to the next.
+  double waits = 0;           // Calls in which the host waited for the device.
+  double cpu_share = 0;       // Processor time over wall time; 0 if unknown.
   std::array<double, kParts> parts{};
   std::vector<ShapeTotal> shapes;  // By index into Phase::shapes; later ones may be missing.
 
@@ -91,7 +94,8 @@ class StepTracker : public Listener {
   struct State {
     Phase phase;
     Search search;
-    Nanos last_end = 0;
+    Nanos last_end = 0, last_anchor = 0;
+    uint64_t waits = 0;  // When the open window began.
     rec::Tick tick;
     Nanos tick_time = 0;
     double cpu_share = 0;
@@ -100,7 +104,7 @@ class StepTracker : public Listener {
 
   void EndPhase(const Process& process, State& state);
   static void FindAnchor(Search& search);
-  static void CloseWindow(State& state);
+  static void CloseWindow(const Process& process, State& state);
 
   PerProcess<State> states_;
 };

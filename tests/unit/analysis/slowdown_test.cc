@@ -135,6 +135,20 @@ TEST(Slowdown, SeesASteepFallThroughJumpsInTheMachinesSpeed) {
   EXPECT_THAT(loop.s.Only().summary, HasSubstr("kernels grew"));
 }
 
+TEST(Slowdown, TellsASlopeFromTheDelaysOfALoadedMachine) {
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    const bool falls = seed % 2 == 0;
+    Loop loop(seed);
+    std::mt19937 random(seed);
+    for (int i = 0; i < 1000; ++i) {
+      const double delay = random() % 10 == 0 ? 6000 : 0;
+      loop.Step({.host = 300 + delay, .kernel = falls ? 1000.0 + i : 1000});
+    }
+    loop.s.End();
+    EXPECT_EQ(loop.s.Alarms().size(), falls ? 1u : 0u) << seed;
+  }
+}
+
 TEST(Slowdown, IgnoresLargerSizes) {
   Loop loop;
   for (int stage = 1; stage <= 10; ++stage) {

@@ -5,3 +5,6 @@ clwatch_sources(sources)
 add_library(clwatch_report STATIC ${sources})
 target_link_libraries(clwatch_report PUBLIC clwatch_analysis nlohmann_json::nlohmann_json
                       PRIVATE PkgConfig::LIBDW)
+# The symbolizer's test looks up its own lines.
+target_compile_options(clwatch_report INTERFACE
+                       $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,report_test>:-g>)

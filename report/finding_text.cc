@@ -83,7 +83,7 @@ class FindingWriter {
     if (values.size() > kMaxArguments) {
       items.push_back("and " + Counted(values.size() - kMaxArguments, "more argument"));
     }
-    page_.Fill(kIndent, items);
+    page_.Fill(kIndent, items, kIndent);
   }
 
   void WriteCandidates() {
@@ -105,7 +105,12 @@ class FindingWriter {
     page_.Gap();
     for (const Site& site : sites) {
       const char* lead = !chained || &site == &sites.front() ? "" : "-> ";
-      page_.Line(2, lead + At(site.text, site.stack, ", in "));
+      const std::string place = symbolizer_.Site(site.stack, chained ? 0 : 1, finding_.time);
+      if (place.empty()) {
+        page_.Line(2, lead + site.text);
+      } else {
+        page_.Fill(2, {lead + site.text + ",", "in " + place}, kIndent);
+      }
     }
   }
 

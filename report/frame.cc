@@ -33,8 +33,9 @@ bool ContainsAny(std::string_view text, Patterns parts) {
 std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 bool IsInstalled(std::string_view path) {
-  return StartsWithAny(path, {"/usr/lib", "/lib/", "/lib64/", "/usr/include/", "/opt/rocm",
-                              "/usr/local/lib", "/usr/local/include/", "/usr/local/cuda"}) ||
+  return StartsWithAny(path,
+                       {"/usr/lib", "/usr/bin/", "/lib/", "/lib64/", "/usr/include/", "/opt/rocm",
+                        "/usr/local/lib", "/usr/local/include/", "/usr/local/cuda"}) ||
          ContainsAny(path, {"/site-packages/", "/dist-packages/", "/lib/python3"});
 }
 

@@ -40,12 +40,13 @@ void Page::Field(std::string_view label, std::string_view text) {
   last_label_ = label;
 }
 
-void Page::Fill(size_t indent, const std::vector<std::string>& items) {
+void Page::Fill(size_t indent, const std::vector<std::string>& items, size_t later_indent) {
   std::string line;
   for (const std::string& item : items) {
     if (!line.empty() && indent + TextWidth(line) + 1 + TextWidth(item) > kLineWidth) {
       Line(indent, line);
       line.clear();
+      indent = later_indent;
     }
     line += line.empty() ? item : " " + item;
   }

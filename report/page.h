@@ -20,7 +20,7 @@ class Page {
   // "  Memory     text". A label that repeats on the next line is written once.
   void Field(std::string_view label, std::string_view text);
   // Fills lines with `items`, and never breaks one.
-  void Fill(size_t indent, const std::vector<std::string>& items);
+  void Fill(size_t indent, const std::vector<std::string>& items, size_t later_indent);
   // An empty line, if anything stands before it and anything follows.
   void Gap() { gap_ = !text_.empty(); }
 

@@ -72,7 +72,7 @@ class ReportWriter {
     if (!AnyProcess([](const ProcessSummary& summary) { return !summary.idle(); })) {
       verdict += "; OpenCL is idle";
     } else {
-      verdict += "; some work is unfinished, but none for long enough to be a stall";
+      verdict += "; some work is unfinished, but none of it counts as a stall";
     }
     page_.Lead(0, gaps ? "UNSURE" : "OK", gaps ? 8 : 4, gaps ? Ink::kYellow : Ink::kGreen, verdict);
   }

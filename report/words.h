@@ -26,9 +26,4 @@ std::string CommandLine(const std::vector<std::string>& words);
 // "2025-03-01 14:03:22.125", in the local time zone.
 std::string ClockTime(Nanos time);
 
-// From `begin` to `end`, without overflow whatever a damaged trace holds.
-inline Nanos Elapsed(Nanos begin, Nanos end) {
-  return static_cast<Nanos>(static_cast<uint64_t>(end) - static_cast<uint64_t>(begin));
-}
-
 }  // namespace clwatch

@@ -28,8 +28,11 @@ constinit bool forked_after_init = false;
 std::string NewStem() {
   auto nonce = static_cast<uint32_t>(MonotonicNow());
   std::ignore = getrandom(&nonce, sizeof nonce, GRND_NONBLOCK);
-  char suffix[32];
-  std::snprintf(suffix, sizeof suffix, "-%d-%08" PRIx32, getpid(), nonce);
+  const char* run = std::getenv("CLWATCH_RUN");
+  const size_t token = run ? std::min<size_t>(std::strspn(run, "0123456789abcdef"), 16) : 0;
+  char suffix[48];
+  std::snprintf(suffix, sizeof suffix, "-%d-%.*s%08" PRIx32, getpid(), static_cast<int>(token),
+                run ? run : "", nonce);
   return HostInStems() + suffix;
 }
 

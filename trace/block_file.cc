@@ -100,7 +100,8 @@ std::optional<Block> BlockFile::Next(bool growing, uint64_t skip_before) {
   while (true) {
     ReadAt(file.get(), offset_, sizeof(BlockHeader), buffer_);
     const std::optional<BlockHeader> header = ParseBlockHeader(buffer_);
-    if (header && skip_before != 0 && header->end_record() <= skip_before) {
+    if (header && !(header->flags & BlockHeader::kThinned) && skip_before != 0 &&
+        header->end_record() <= skip_before) {
       NoteSkipped();
       offset_ += header->total_size();
       continue;

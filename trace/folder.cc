@@ -94,6 +94,15 @@ uint64_t ProcessFiles::MarkedTotal() const {
   return totals.empty() ? 0 : totals.back();
 }
 
+StemParts ParseStem(const std::string& stem) {
+  const size_t first = stem.find('-');
+  const size_t last = stem.rfind('-');
+  if (first == last) return {};
+  StemParts parts{.nonce = stem.substr(last + 1)};
+  std::from_chars(&stem[first + 1], &stem[last], parts.pid);
+  return parts;
+}
+
 std::string HostInStems() {
   char name[256] = {};
   gethostname(name, sizeof name - 1);
@@ -143,7 +152,9 @@ std::vector<ProcessFiles> FindProcesses(const fs::path& path) {
   throw TraceError(path.string() + " holds no clwatch trace");
 }
 
-void MarkAsRun(const fs::path& folder) { OpenRegular(folder / kRunMarker, O_WRONLY | O_CREAT); }
+int MarkAsRun(const fs::path& folder) {
+  return OpenRegular(folder / kRunMarker, O_WRONLY | O_CREAT) ? 0 : errno;
+}
 
 fs::path StateFolder() {
   const char* state = Variable("XDG_STATE_HOME");

@@ -37,6 +37,12 @@ struct ProcessFiles {
   uint64_t MarkedTotal() const;
 };
 
+struct StemParts {
+  int pid = 0;
+  std::string nonce;  // Begins with the token of the `clwatch run` that started it, if one did.
+};
+StemParts ParseStem(const std::string& stem);
+
 // This host's name as it appears in stems.
 std::string HostInStems();
 
@@ -48,7 +54,8 @@ std::vector<ProcessFiles> ListProcesses(const std::filesystem::path& folder);
 std::vector<ProcessFiles> FindProcesses(const std::filesystem::path& path);
 
 // `clwatch run` marks its folder, so that a run without calls can be told from a wrong path.
-void MarkAsRun(const std::filesystem::path& folder);
+// Returns an errno, or 0.
+int MarkAsRun(const std::filesystem::path& folder);
 extern const char* const kNoCallsExplanation;
 
 // $XDG_STATE_HOME/clwatch, where traces go by default.

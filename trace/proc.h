@@ -11,8 +11,11 @@ namespace clwatch {
 
 struct ProcessStatus {
   char state = '?';
-  pid_t parent = 0;
-  uint64_t start_ticks = 0;  // With the pid, it names one process for as long as the host is up.
+  pid_t parent = 0, session = 0;
+  uint64_t threads = 0;
+  uint64_t address_space = 0;  // In bytes; 0 once it has begun to die.
+  int exit_code = 0;           // Of a zombie, as waitpid would give it.
+  uint64_t start_ticks = 0;    // With the pid, it names one process for as long as the host is up.
 };
 
 std::optional<ProcessStatus> ReadProcessStatus(pid_t pid);

@@ -16,6 +16,7 @@ struct SettingInfo {
   const char* expected;  // Completes "… is not ".
   // False if the text is not a valid value.
   bool (*apply)(std::string_view text, rec::Settings& settings);
+  bool changes_recording = false;  // It is of use only before the process starts.
 };
 
 std::span<const SettingInfo> SettingTable();

@@ -1,0 +1,59 @@
+#include "watchdog/feed.h"
+
+#include "trace/salvage.h"
+#include "watchdog/say.h"
+
+namespace clwatch {
+
+Feed::Feed(ProcessFiles files, std::optional<SegmentReader> segment)
+    : files_(std::move(files)), segment_(std::move(segment)), stored_(files_) {}
+
+std::optional<Block> Feed::NextStored() {
+  if (unreadable_) return std::nullopt;
+  try {
+    return stored_.Next(/*growing=*/true, stream_.next_record());
+  } catch (const TraceError& error) {
+    Say(error.what());
+    unreadable_ = true;
+    return std::nullopt;
+  }
+}
+
+std::optional<Block> Feed::NextBlock() {
+  if (segment_ && unread_.empty()) {
+    segment_->ReadOutbox(position_, buffer_);
+    if (buffer_.empty()) buffer_.swap(salvaged_);
+    unread_ = buffer_;
+  }
+  const std::optional<Block> block = ParseBlock(unread_);
+  if (!block) {
+    const bool garbled = !std::exchange(unread_, {}).empty();
+    return !segment_ || dead_ || garbled ? NextStored() : std::nullopt;
+  }
+  if (block->header.first_record > stream_.next_record()) {
+    if (std::optional<Block> earlier = NextStored()) return earlier;
+  }
+  unread_.remove_prefix(block->bytes.size());
+  return block;
+}
+
+const Record* Feed::Next() {
+  // Bounded, or a process that kept rewriting its segment could hold the watchdog here.
+  constexpr int kMaxBlocks = 100000;
+  for (int blocks = 0; blocks < kMaxBlocks; ++blocks) {
+    if (const Record* record = stream_.Next()) return record;
+    const std::optional<Block> block = NextBlock();
+    if (!block) break;
+    if (stream_.Feed(*block) && copy_) copy_->Append(block->bytes);
+  }
+  return nullptr;
+}
+
+bool Feed::NoticeDeath() {
+  if (dead_ || !segment_ || segment_->ProcessAlive()) return dead_;
+  salvaged_ = Salvage(*segment_);
+  dead_ = true;
+  return true;
+}
+
+}  // namespace clwatch

@@ -1,0 +1,49 @@
+// The records of one process as they come: through its segment, and from its files for what the
+// outbox no longer holds or when there is no segment.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "trace/part_writer.h"
+#include "trace/record_stream.h"
+#include "trace/shared_segment.h"
+#include "trace/stored_blocks.h"
+
+namespace clwatch {
+
+class Feed {
+ public:
+  Feed(ProcessFiles files, std::optional<SegmentReader> segment);
+
+  // Also stores all that is read from now on in `copy`.
+  void CopyTo(std::unique_ptr<PartWriter> copy) { copy_ = std::move(copy); }
+
+  // Null if there is none for now. The record is valid until the next call.
+  const Record* Next();
+
+  // If the segment's process has gone, recovers what it left; Next then gives the rest.
+  // Returns whether it has gone. Without a segment we cannot tell, and say no.
+  bool NoticeDeath();
+
+  bool has_segment() const { return segment_.has_value(); }
+  const ProcessFiles& files() const { return files_; }
+  PartWriter* copy() const { return copy_.get(); }
+
+ private:
+  std::optional<Block> NextBlock();
+  std::optional<Block> NextStored();
+
+  ProcessFiles files_;
+  std::optional<SegmentReader> segment_;
+  StoredBlocks stored_;
+  RecordStream stream_;
+  std::unique_ptr<PartWriter> copy_;
+  uint64_t position_ = 0;  // In the outbox.
+  std::string buffer_, salvaged_;
+  std::string_view unread_;  // Within buffer_.
+  bool dead_ = false;
+  bool unreadable_ = false;
+};
+
+}  // namespace clwatch

@@ -1,0 +1,77 @@
+#include "watchdog/hooks.h"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "trace/file.h"
+#include "watchdog/say.h"
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kMaxRunning = 8;
+constexpr size_t kMaxWaiting = 1000;
+
+// Returns an errno, or 0.
+int Spawn(std::string command, const std::string& input, pid_t& pid) {
+  // A file, not a pipe: a command that does not read it must not block us.
+  const Descriptor file(memfd_create("finding", MFD_CLOEXEC));
+  if (!file) return errno;
+  if (const int error = AppendWhole(file.get(), input)) return error;
+  lseek(file.get(), 0, SEEK_SET);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, file.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+  char shell[] = "/bin/sh", flag[] = "-c";
+  char* const argv[] = {shell, flag, command.data(), nullptr};
+  const int error = posix_spawn(&pid, shell, &actions, &attributes, argv, environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+}  // namespace
+
+void Hooks::Run(std::string json) {
+  if (waiting_.size() >= kMaxWaiting) return Say("--on-finding is too far behind; skipped once");
+  waiting_.push_back(std::move(json) + "\n");
+  StartWaiting();
+}
+
+void Hooks::StartWaiting() {
+  for (; !waiting_.empty() && running_.size() < kMaxRunning; waiting_.pop_front()) {
+    pid_t pid = 0;
+    if (const int error = Spawn(command_, waiting_.front(), pid)) {
+      Say(std::string("cannot run --on-finding: ") + std::strerror(error));
+    } else {
+      running_.insert(pid);
+      sessions_.insert(pid);
+    }
+  }
+}
+
+void Hooks::OnChildEnded(pid_t pid, int wait_status) {
+  if (running_.erase(pid) == 0) return;
+  if (kill(-pid, 0) != 0) sessions_.erase(pid);  // It left nothing running.
+  if (wait_status != 0) {
+    Say(WIFEXITED(wait_status)
+            ? "--on-finding exited with status " + std::to_string(WEXITSTATUS(wait_status))
+            : "--on-finding died of signal " + std::to_string(WTERMSIG(wait_status)));
+  }
+  StartWaiting();
+}
+
+}  // namespace clwatch

@@ -1,0 +1,122 @@
+#include "watchdog/launch.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <random>
+#include <system_error>
+
+#include "trace/file.h"
+
+namespace clwatch {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+std::string Joined(const std::string& first, const std::string& second) {
+  return first.empty() || second.empty() ? first + second : first + ":" + second;
+}
+
+// Two copies of the shim, as under a nested `clwatch run`, would record each call twice.
+std::string WithoutShim(const std::string& list, const char* separators) {
+  if (list.find("libclwatch.so") == std::string::npos) return list;
+  std::string kept;
+  for (size_t start = 0, end = 0; start < list.size(); start = end + 1) {
+    end = std::min(list.find_first_of(separators, start), list.size());
+    const std::string entry = list.substr(start, end - start);
+    if (fs::path(entry).filename() != "libclwatch.so") kept = Joined(kept, entry);
+  }
+  return kept;
+}
+
+std::vector<char*> Pointers(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+fs::path FindShim() {
+  fs::path shim =
+      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/libclwatch.so";
+  if (access(shim.c_str(), R_OK) != 0) {
+    throw std::runtime_error("cannot read " + shim.string() + ": " + std::strerror(errno) +
+                             "; keep bin/ and lib/ side by side");
+  }
+  return shim;
+}
+
+std::string NewRunToken() {
+  char token[16];
+  std::snprintf(token, sizeof token, "%08x", std::random_device()());
+  return token;
+}
+
+Environment ShimEnvironment(const WatchOptions& options, const std::string& token) {
+  Environment changes = {{"CLWATCH_DIR", options.out}, {"CLWATCH_RUN", token}};
+  for (const WatchOptions::Setting& setting : options.settings) {
+    changes[setting.info->variable] = setting.text;
+  }
+  const fs::path shim = FindShim();
+  if (shim.native().find(':') != std::string::npos) {
+    throw std::runtime_error("the dynamic linker cannot preload " + shim.string() +
+                             ", which has a colon in its path: move clwatch");
+  }
+  std::string preload = shim;
+  if (preload.find(' ') != std::string::npos) {
+    // LD_PRELOAD splits at spaces, and the search path does not.
+    changes["LD_LIBRARY_PATH"] = Joined(Variable("LD_LIBRARY_PATH"), shim.parent_path());
+    preload = shim.filename();
+  }
+  // Nearest the application are the first preload and the last layer. The layer sees the calls
+  // that bypass preloads, such as those of a module loaded with RTLD_DEEPBIND.
+  changes["LD_PRELOAD"] = Joined(preload, WithoutShim(Variable("LD_PRELOAD"), ": "));
+  changes["OPENCL_LAYERS"] = Joined(WithoutShim(Variable("OPENCL_LAYERS"), ":"), shim);
+  // A program built with AddressSanitizer otherwise refuses to start under any preload.
+  changes["ASAN_OPTIONS"] = Joined("verify_asan_link_order=0", Variable("ASAN_OPTIONS"));
+  return changes;
+}
+
+Launched Launch(std::vector<std::string> argv, const Environment& changes, const Signals& signals) {
+  std::vector<std::string> environment;
+  for (char** entry = environ; *entry; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (!changes.contains(name)) environment.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : changes) environment.push_back(name + "=" + value);
+  const std::vector<char*> arguments = Pointers(argv);
+  const std::vector<char*> variables = Pointers(environment);
+
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) throw std::system_error(errno, std::system_category(), "pipe");
+  const Descriptor reader(ends[0]);
+  Launched launched;
+  {
+    const Descriptor writer(ends[1]);
+    launched.pid = fork();
+    if (launched.pid < 0) throw std::system_error(errno, std::system_category(), "fork");
+    if (launched.pid == 0) {
+      signals.Restore();
+      execvpe(arguments[0], arguments.data(), variables.data());
+      const int error = errno;
+      _exit(write(writer.get(), &error, sizeof error) > 0 ? 127 : 125);
+    }
+  }
+  if (read(reader.get(), &launched.error, sizeof launched.error) > 0) {
+    waitpid(launched.pid, nullptr, 0);
+  }
+  return launched;
+}
+
+}  // namespace clwatch

@@ -1,0 +1,61 @@
+#include "watchdog/options.h"
+
+#include <cerrno>
+#include <cstring>
+
+#include "trace/folder.h"
+
+namespace clwatch {
+
+rec::Settings WatchOptions::Over(rec::Settings base) const {
+  for (const Setting& setting : settings) setting.info->apply(setting.text, base);
+  return base;
+}
+
+std::vector<cli::Option> DeclareWatchOptions(Launching launching) {
+  std::vector<cli::Option> options = {
+      {"--out", "DIR",
+       launching == Launching::kYes
+           ? "The trace folder (default: a new one under $XDG_STATE_HOME/clwatch)"
+           : "Also keep a copy of each process's trace in this folder",
+       "CLWATCH_DIR"},
+      {"--on-hang", "wait|kill",
+       "kill saves the evidence, then ends the process tree (default wait)", "CLWATCH_ON_HANG"},
+      {"--on-finding", "COMMAND", "Run this shell command with each finding's JSON as its input",
+       "CLWATCH_ON_FINDING"}};
+  for (const SettingInfo& setting : SettingTable()) {
+    if (launching == Launching::kYes || !setting.changes_recording) {
+      options.push_back({setting.option, setting.value, setting.help, setting.variable});
+    }
+  }
+  return options;
+}
+
+WatchOptions ReadWatchOptions(const cli::Arguments& arguments) {
+  WatchOptions options;
+  if (arguments.Has("--out")) {
+    if (arguments.Get("--out").empty()) arguments.Refuse("--out", "a folder");
+    options.out = std::filesystem::absolute(arguments.Get("--out"));
+  }
+  options.kill_hangs = arguments.Get("--on-hang") == "kill";
+  options.on_finding = arguments.Get("--on-finding");
+  for (const SettingInfo& setting : SettingTable()) {
+    if (!arguments.Has(setting.option)) continue;
+    const std::string text = *setting.value != '\0' ? arguments.Get(setting.option) : "1";
+    rec::Settings trial;
+    if (!setting.apply(text, trial)) arguments.Refuse(setting.option, setting.expected);
+    options.settings.push_back({&setting, text});
+  }
+  return options;
+}
+
+void PrepareTraceFolder(const std::filesystem::path& folder) {
+  int error = MakePrivateFolder(folder);
+  if (error == 0) error = MarkAsRun(folder);
+  // A full disk is no reason to keep the program from running: findings need no disk.
+  if (error == 0 || (error == ENOSPC && std::filesystem::is_directory(folder))) return;
+  throw std::runtime_error("cannot write a trace in " + folder.string() + ": " +
+                           std::strerror(error));
+}
+
+}  // namespace clwatch

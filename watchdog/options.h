@@ -1,0 +1,38 @@
+// The options that `run` and `monitor` share.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "trace/settings.h"
+
+namespace clwatch {
+
+struct WatchOptions {
+  struct Setting {
+    const SettingInfo* info;
+    std::string text;  // Known to be valid.
+  };
+
+  std::filesystem::path out;  // Absolute, or empty.
+  bool kill_hangs = false;
+  std::string on_finding;
+  std::vector<Setting> settings;  // Those that the user gave.
+
+  rec::Settings Over(rec::Settings base) const;
+};
+
+// A monitor comes too late for the settings that change what the shim records.
+enum class Launching : bool { kNo, kYes };
+
+std::vector<cli::Option> DeclareWatchOptions(Launching launching);
+
+// Throws for a wrong value.
+WatchOptions ReadWatchOptions(const cli::Arguments& arguments);
+
+// Makes the folder and checks that we can write there. Throws if not.
+void PrepareTraceFolder(const std::filesystem::path& folder);
+
+}  // namespace clwatch

@@ -1,0 +1,121 @@
+// clwatch run
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <ctime>
+
+#include "trace/trim.h"
+#include "watchdog/launch.h"
+#include "watchdog/say.h"
+#include "watchdog/terminator.h"
+#include "watchdog/watchdog.h"
+
+namespace clwatch {
+namespace {
+
+constexpr int kKilledHang = 124, kCannotRun = 126, kNotFound = 127, kSignalBase = 128;
+
+std::filesystem::path NewTraceFolder(const std::string& token) {
+  const time_t now = std::time(nullptr);
+  tm local{};
+  char stamp[32];
+  std::strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S-", localtime_r(&now, &local));
+  return StateFolder() / (stamp + token);
+}
+
+// Holding the program's input or output open would keep the other end from seeing it close.
+void LetGoOfStreams() {
+  const Descriptor null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) dup2(null.get(), stream);
+}
+
+// The terminal signals the whole group, the program included, except that only a session's leader
+// hears of a hang-up. What the program sent to its own group it has had too.
+bool ShouldForward(const siginfo_t& info, pid_t program) {
+  if (info.si_code == SI_KERNEL) return info.si_signo == SIGHUP && getsid(0) == getpid();
+  return info.si_pid != program;
+}
+
+// Returns the status to exit with.
+int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program) {
+  std::optional<int> status;
+  std::optional<Terminator> terminator;
+  for (Nanos pause = 0; terminator ? !terminator->Step() : !status;) {
+    const std::optional<siginfo_t> info = signals.Await(pause);
+    if (info && !status && ShouldForward(*info, program)) kill(program, info->si_signo);
+    if (const std::optional<int> ended = watchdog.ReapChildren(program)) status = ended;
+    pause = watchdog.Round() ? Watchdog::kPeriod : 0;
+    if (terminator || status || watchdog.Condemned().empty()) continue;
+
+    for (Subject& subject : watchdog.subjects()) {
+      if (!subject.peer() && !subject.gone()) subject.MarkKilled();
+    }
+    Say("ending the program, as --on-hang kill asks");
+    terminator.emplace([&] { return Descendants(getpid(), watchdog.hooks().sessions()); });
+  }
+  watchdog.ReapChildren();
+  if (terminator || !status) return kKilledHang;
+  return WIFSIGNALED(*status) ? kSignalBase + WTERMSIG(*status) : WEXITSTATUS(*status);
+}
+
+void SumUp(Watchdog& watchdog, const std::filesystem::path& folder) {
+  if (watchdog.own_processes_seen() == 0) return Say(kNoCallsExplanation);
+  for (const Subject& subject : watchdog.subjects()) {
+    if (subject.peer() || subject.killed()) continue;
+    const std::string pid = std::to_string(subject.pid());
+    Say("process " + pid + " runs on and is still recorded; to watch it: clwatch monitor --pid " +
+        pid);
+  }
+  if (watchdog.findings_announced() != 0 || isatty(STDERR_FILENO)) {
+    Say((watchdog.findings_announced() != 0 ? "" : "no findings; ") +
+        std::string("the trace is in ") + folder.string() + " (clinspect report reads it)");
+  }
+}
+
+int Run(const cli::Arguments& arguments) {
+  WatchOptions options = ReadWatchOptions(arguments);
+  const std::vector<std::string> argv = arguments.All("PROGRAM");
+  if (argv.empty()) throw std::runtime_error("no program given: clwatch run -- PROGRAM ARGS...");
+  const std::string token = NewRunToken();
+  const bool own_folder = options.out.empty();
+  if (own_folder) options.out = NewTraceFolder(token);
+  const Environment environment = ShimEnvironment(options, token);
+  PrepareTraceFolder(options.out);
+
+  const Signals signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM};
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans stay in the tree, and we learn how they end.
+  Watchdog watchdog(options, Discovery::OfRun(options.out, token));
+  const Launched launched = Launch(argv, environment, signals);
+  if (launched.error != 0) {
+    std::error_code ignored;  // It would hide the last real trace as the latest.
+    if (own_folder) std::filesystem::remove_all(options.out, ignored);
+    Say("cannot run " + argv[0] + ": " + std::strerror(launched.error));
+    return launched.error == ENOENT ? kNotFound : kCannotRun;
+  }
+  LetGoOfStreams();
+  RaiseDescriptorLimit();
+
+  const int status = Supervise(watchdog, signals, launched.pid);
+  watchdog.Finish();
+  TrimFolder(options.out, options.Over({}).max_trace, [] {});
+  SumUp(watchdog, options.out);
+  return status;
+}
+
+const cli::Register kRun({
+    .name = "run",
+    .order = 10,
+    .summary = "Run a program under the shim and a watchdog; findings go to stderr as they arise",
+    .options = DeclareWatchOptions(Launching::kYes),
+    .examples = {"clwatch run -- ./train --epochs 3",
+                 "clwatch run --stall-after 2s --on-hang kill -- python3 model.py",
+                 "clwatch run --capture --out trace -- ./train"},
+    .run = Run,
+    .rest = "PROGRAM",
+});
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,29 @@
+// Takes signals as events, between rounds.
+#pragma once
+
+#include <csignal>
+#include <initializer_list>
+#include <optional>
+
+#include "trace/record.h"
+
+namespace clwatch {
+
+class Signals {
+ public:
+  // Blocks `taken`, SIGCHLD, and the signals that a closed or full standard error would raise.
+  // Make it before any thread.
+  Signals(std::initializer_list<int> taken);
+
+  // Sleeps until one of `taken` comes, which it returns, or a child ends, or the time is up.
+  std::optional<siginfo_t> Await(Nanos timeout) const;
+
+  // In a child, before exec: puts back all that we changed.
+  void Restore() const;
+
+ private:
+  sigset_t awaited_{}, mask_before_{};
+  struct sigaction child_before_ {};
+};
+
+}  // namespace clwatch

@@ -1,0 +1,156 @@
+#include "watchdog/subject.h"
+
+#include <sys/wait.h>
+
+#include "trace/clock.h"
+
+namespace clwatch {
+namespace {
+
+using How = rec::End::How;
+
+// A process lets go of its segment a moment before its status can be read.
+constexpr Nanos kStatusDelay = 500 * kMillisecond;
+constexpr Nanos kSuspectAfter = 150 * kMillisecond;
+
+}  // namespace
+
+Subject::Subject(Sighting sighting, Engine& engine, Probes& probes, const WatchOptions& options)
+    : engine_(engine),
+      probes_(probes),
+      options_(options),
+      index_(engine.AddProcess()),
+      peer_(sighting.peer),
+      feed_(std::move(sighting.files), std::move(sighting.segment)),
+      pid_(ParseStem(files().stem).pid),
+      handle_(feed_.has_segment() ? OpenVerified() : ProcessHandle::Open(pid_)) {
+  if (peer_) return;
+  probes_.Watch(pid_);
+  std::error_code error;
+  if (!options.out.empty() && !std::filesystem::equivalent(options.out, files().folder, error)) {
+    const ProcessFiles copy{options.out, files().stem};
+    // An earlier monitor's copy is replaced, since ours starts from the beginning.
+    for (const uint32_t part : copy.Parts()) std::filesystem::remove(copy.Part(part), error);
+    std::filesystem::remove(copy.Base(), error);
+    feed_.CopyTo(std::make_unique<PartWriter>(copy, options.Over({}).max_trace));
+  }
+}
+
+std::optional<ProcessHandle> Subject::OpenVerified() const {
+  // Anyone of this user can plant a segment under any name, and in a container pids differ.
+  constexpr size_t kLongestMaps = size_t{64} << 20;
+  std::optional<ProcessHandle> handle = ProcessHandle::Open(pid_);
+  const std::string mapped = "/" + SegmentPrefix() + files().stem;
+  if (handle && ReadProcFile(pid_, "maps", kLongestMaps).find(mapped) != std::string::npos) {
+    return handle;
+  }
+  return std::nullopt;
+}
+
+void Subject::Refresh() {
+  if (gone_since_ != 0) return;
+  const bool gone =
+      feed_.has_segment() ? feed_.NoticeDeath() : own_end_ || !handle_ || !handle_->Lingering();
+  if (gone) gone_since_ = MonotonicNow();
+}
+
+void Subject::Consume() {
+  const Record& record = *std::exchange(head_, nullptr);
+  switch (record.type) {
+    case RecordType::kEnd:
+      own_end_ = record.As<rec::End>();
+      return;
+    case RecordType::kSettings: {
+      const auto note = OwnedRecord::Of(options_.Over(record.As<rec::Settings>()), record.time);
+      if (peer_ || note.payload == record.payload) break;
+      Write(note);
+      return engine_.Feed(index_, note.View());
+    }
+    case RecordType::kDevice: {
+      const auto device = record.As<rec::Device>();
+      if (!peer_) probes_.Watch(pid_, {std::string(device.vendor), std::string(device.pci)});
+      break;
+    }
+    case RecordType::kDone:
+      suspect_since_ = 0;
+      break;
+    case RecordType::kStatus:
+      if (suspect_since_ != 0) break;
+      suspect_ = record.As<rec::Status>().stack;
+      suspect_since_ = record.time;
+      break;
+    default:
+      break;
+  }
+  engine_.Feed(index_, record);
+}
+
+StackRef Subject::TakeSuspect() {
+  const Nanos wait = std::max(kSuspectAfter, process().settings.stall_after / 4);
+  if (suspect_ == 0 || suspect_since_ == 0 || process().now - suspect_since_ < wait) return {};
+  return process().StackOf(std::exchange(suspect_, 0));
+}
+
+void Subject::Write(const OwnedRecord& note) const {
+  if (peer_) return;
+  AppendNote(files(), note);
+  if (feed_.copy()) AppendNote(feed_.copy()->files(), note);
+}
+
+void Subject::AddNote(RecordType type, std::string payload) {
+  const OwnedRecord note{type, process().now + 1, std::move(payload)};
+  Write(note);
+  engine_.Feed(index_, note.View());
+}
+
+void Subject::MarkKilled() {
+  killed_ = true;
+  Write(OwnedRecord::Of(rec::End{How::kKilled}, process().now));
+  SyncTrace();
+}
+
+void Subject::SyncTrace() const {
+  // The shim syncs a part within a second, so only the last two can have news.
+  const std::vector<uint32_t> parts = files().Parts();
+  for (size_t i = std::max<size_t>(parts.size(), 2) - 2; i < parts.size(); ++i) {
+    SyncPath(files().Part(parts[i]));
+  }
+  SyncPath(files().Notes());
+  SyncPath(files().folder);
+  SyncCopy();
+}
+
+bool Subject::SyncCopy() const {
+  if (feed_.copy()) feed_.copy()->Sync();
+  return feed_.copy() != nullptr;
+}
+
+std::optional<rec::End> Subject::EndFromOutside() {
+  if (!wait_status_ && handle_) {
+    if (handle_->Running()) return rec::End{How::kReplaced};
+    wait_status_ = handle_->WaitStatus();
+  }
+  if (!wait_status_) return std::nullopt;
+  const int status = *wait_status_;
+  return WIFSIGNALED(status) ? rec::End{How::kSignal, WTERMSIG(status)}
+                             : rec::End{How::kExited, WEXITSTATUS(status)};
+}
+
+bool Subject::Conclude(bool now) {
+  std::optional<rec::End> end = own_end_;
+  if (killed_) {
+    end = {How::kKilled};
+  } else if (!end || end->how == How::kDied) {
+    end = EndFromOutside();
+    if (!end && !now && MonotonicNow() - gone_since_ < kStatusDelay) return false;
+    if (!end) end = {How::kDied};
+    Write(OwnedRecord::Of(*end, process().now));
+    SyncTrace();
+  }
+  // As the inspector concludes from a noted end that the process's own records do not reach.
+  if (!own_end_) engine_.Feed(index_, OwnedRecord::Of(rec::Loss{}, process().now).View());
+  engine_.Feed(index_, OwnedRecord::Of(*end, process().now).View());
+  return true;
+}
+
+}  // namespace clwatch

@@ -1,0 +1,80 @@
+// One watched process: feeds its records to the engine, finds out how it ended, and writes what
+// only an outsider can know into its notes, so that the inspector later sees the same.
+#pragma once
+
+#include "analysis/engine.h"
+#include "trace/notes.h"
+#include "watchdog/feed.h"
+#include "watchdog/options.h"
+#include "watchdog/probes/probes.h"
+#include "watchdog/process_handle.h"
+
+namespace clwatch {
+
+// A process that a watchdog has found.
+struct Sighting {
+  ProcessFiles files;
+  std::optional<SegmentReader> segment;
+  // Another's to answer for: analysed, since it shares a device or a job with ours, but we neither
+  // announce its findings, nor write its notes, nor signal it.
+  bool peer = false;
+};
+
+class Subject {
+ public:
+  Subject(Sighting sighting, Engine& engine, Probes& probes, const WatchOptions& options);
+
+  // Call at the start of each round.
+  void Refresh();
+
+  // The next record, which stays until Consume; null if there is none for now.
+  const Record* Peek() { return head_ ? head_ : head_ = feed_.Next(); }
+  void Consume();
+
+  // Whether it has gone, and all its records have been consumed.
+  bool Drained() { return gone() && !Peek(); }
+  // Feeds the End. False, unless `now`, while its exit status may yet become known.
+  bool Conclude(bool now);
+
+  void AddNote(RecordType type, std::string payload);
+  void SetWaitStatus(int status) { wait_status_ = status; }
+  void MarkKilled();
+  void SyncTrace() const;
+  // False if we keep no copy of its trace.
+  bool SyncCopy() const;
+
+  // The stack of a command that has begun to look stuck, once; otherwise null.
+  StackRef TakeSuspect();
+
+  // The process, if the pid in its name is shown to be its own.
+  std::optional<ProcessHandle> OpenVerified() const;
+
+  const Process& process() const { return engine_.process(index_); }
+  const ProcessFiles& files() const { return feed_.files(); }
+  pid_t pid() const { return pid_; }
+  bool gone() const { return gone_since_ != 0; }
+  bool peer() const { return peer_; }
+  bool killed() const { return killed_; }
+
+ private:
+  void Write(const OwnedRecord& note) const;
+  std::optional<rec::End> EndFromOutside();
+
+  Engine& engine_;
+  Probes& probes_;
+  const WatchOptions& options_;
+  const size_t index_;
+  const bool peer_;
+  Feed feed_;
+  const pid_t pid_;
+  std::optional<ProcessHandle> handle_;
+  const Record* head_ = nullptr;
+  std::optional<rec::End> own_end_;
+  std::optional<int> wait_status_;
+  Nanos gone_since_ = 0;
+  bool killed_ = false;
+  StackId suspect_ = 0;
+  Nanos suspect_since_ = 0;
+};
+
+}  // namespace clwatch

@@ -1,0 +1,25 @@
+// Ends a process tree, step by step, while the watchdog goes on with its work.
+#pragma once
+
+#include <functional>
+
+#include "trace/record.h"
+#include "watchdog/process_handle.h"
+
+namespace clwatch {
+
+class Terminator {
+ public:
+  // `members` lists the tree as it is now. Asks them all to end at once.
+  explicit Terminator(std::function<std::vector<ProcessHandle>()> members);
+
+  // Kills those that outstay a second. True once all are gone, or have proved unkillable.
+  bool Step();
+
+ private:
+  std::function<std::vector<ProcessHandle>()> members_;
+  std::vector<ProcessHandle> known_;  // A child outlives its parent's place in the tree.
+  Nanos began_;
+};
+
+}  // namespace clwatch

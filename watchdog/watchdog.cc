@@ -1,0 +1,198 @@
+#include "watchdog/watchdog.h"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/terminal.h"
+#include "trace/trim.h"
+#include "watchdog/say.h"
+
+namespace clwatch {
+namespace {
+
+constexpr Nanos kDiscoveryPeriod = 100 * kMillisecond;
+constexpr Nanos kLongestRound = 100 * kMillisecond;
+// While we read a process's past, a stall in it may be long over. But news cannot wait for ever.
+constexpr Nanos kLongestSilence = 2 * kSecond;
+constexpr Nanos kHookPatience = 10 * kSecond;
+
+}  // namespace
+
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Watchdog::Watchdog(WatchOptions options, Discovery discovery)
+    : options_(std::move(options)),
+      discovery_(std::move(discovery)),
+      hooks_(options_.on_finding),
+      announced_at_(MonotonicNow()) {}
+
+Subject* Watchdog::Find(size_t process) {
+  const auto found = std::ranges::find(
+      subjects_, process, [](const Subject& subject) { return subject.process().index; });
+  return found == subjects_.end() ? nullptr : &*found;
+}
+
+void Watchdog::Discover() {
+  discovered_at_ = MonotonicNow();
+  for (Sighting& sighting : discovery_.Scan()) {
+    Subject& subject = subjects_.emplace_back(std::move(sighting), engine_, probes_, options_);
+    if (!subject.peer()) ++own_seen_;
+  }
+  for (Subject& subject : subjects_) {
+    if (const auto found = reaped_.find(subject.pid()); found != reaped_.end()) {
+      subject.SetWaitStatus(found->second);
+    }
+  }
+  reaped_.clear();
+}
+
+// In time order across processes, as the inspector reads them.
+bool Watchdog::FeedAll(Nanos until) {
+  constexpr int kRecordsBetweenClockReadings = 4096;
+  std::vector<Subject*> ready;
+  for (Subject& subject : subjects_) {
+    subject.Refresh();
+    if (subject.Peek()) ready.push_back(&subject);
+  }
+  const auto later = [](Subject* a, Subject* b) { return a->Peek()->time > b->Peek()->time; };
+  std::ranges::make_heap(ready, later);
+  for (int budget = kRecordsBetweenClockReadings; !ready.empty();) {
+    std::ranges::pop_heap(ready, later);
+    Subject& earliest = *ready.back();
+    const Nanos limit = ready.size() > 1 ? ready.front()->Peek()->time : INT64_MAX;
+    const Record* next = nullptr;
+    do {
+      earliest.Consume();
+    } while ((next = earliest.Peek()) && next->time <= limit && --budget > 0);
+    if (next) {
+      std::ranges::push_heap(ready, later);
+    } else {
+      ready.pop_back();
+    }
+    if (--budget > 0) continue;
+    if (MonotonicNow() > until) break;
+    budget = kRecordsBetweenClockReadings;
+  }
+  return ready.empty();
+}
+
+void Watchdog::AddProbeItems() {
+  for (const ProbeItem& item : probes_.Take()) {
+    for (Subject& subject : subjects_) {
+      if (!subject.peer() && static_cast<uint32_t>(subject.pid()) == item.pid) {
+        subject.AddNote(item.type, item.payload);
+      }
+    }
+  }
+}
+
+void Watchdog::ConcludeGone(bool now) {
+  for (auto subject = subjects_.begin(); subject != subjects_.end();) {
+    if (!subject->Drained() || !subject->Conclude(now)) {
+      ++subject;
+      continue;
+    }
+    Announce();
+    const pid_t pid = subject->pid();
+    engine_.Forget(subject->process().index);
+    subject = subjects_.erase(subject);
+    // After exec the pid lives on in another subject.
+    if (std::ranges::find(subjects_, pid, &Subject::pid) == subjects_.end()) probes_.Forget(pid);
+  }
+}
+
+void Watchdog::Announce() {
+  announced_at_ = MonotonicNow();
+  for (const News& news : engine_.TakeNews()) {
+    const Finding& finding = news.finding;
+    const Subject* subject = Find(finding.process);
+    if (subject && subject->peer()) continue;
+    const TextStyle style{.color = cli::UseColor(STDERR_FILENO), .name_process = own_seen_ > 1};
+    const bool brief = finding.severity == Severity::kNote;
+    SayRendered(brief ? renderer_.Headline(finding, style) : renderer_.Text(finding, style));
+    if (subject) subject->SyncTrace();
+    if (hooks_.enabled()) hooks_.Run(renderer_.Json(finding));
+    if (finding.IsLiveStall() && stall_announced_at_ == 0) stall_announced_at_ = announced_at_;
+    ++announced_;
+  }
+}
+
+// Each shim looks after its own trace; copies are ours to sync and to trim.
+void Watchdog::Tidy() {
+  tidied_at_ = MonotonicNow();
+  bool copied = false;
+  for (const Subject& subject : subjects_) copied |= subject.SyncCopy();
+  if (copied) TrimFolder(options_.out, options_.Over({}).max_trace, [] {});
+}
+
+bool Watchdog::Round() {
+  const Nanos now = MonotonicNow();
+  if (now - discovered_at_ >= kDiscoveryPeriod || !reaped_.empty()) Discover();
+  caught_up_ = FeedAll(now + kLongestRound);
+  AddProbeItems();
+  if (caught_up_ || now - announced_at_ > kLongestSilence) Announce();
+  ConcludeGone(/*now=*/false);
+  for (Subject& subject : subjects_) {
+    // Symbols take a while to read, and the verdict should not wait for them.
+    const StackRef suspect = caught_up_ && !subject.peer() ? subject.TakeSuspect() : nullptr;
+    if (suspect) renderer_.Prepare(suspect);
+  }
+  if (now - tidied_at_ >= kSecond) Tidy();
+  return caught_up_;
+}
+
+void Watchdog::Finish() {
+  Discover();
+  // A process that runs on could keep us reading for ever; those that have gone cannot.
+  for (bool more = true; more;) {
+    more = !FeedAll(MonotonicNow() + kLongestRound) &&
+           std::ranges::any_of(subjects_, [](Subject& s) { return s.gone() && !s.Drained(); });
+  }
+  AddProbeItems();
+  ConcludeGone(/*now=*/true);
+  engine_.Finish();
+  Announce();
+  Tidy();
+  for (const Nanos start = MonotonicNow(); !hooks_.idle(); ReapChildren()) {
+    if (MonotonicNow() - start > kHookPatience) return Say("--on-finding is still running");
+    SleepFor(2 * kMillisecond);
+  }
+}
+
+std::optional<int> Watchdog::ReapChildren(pid_t wanted) {
+  std::optional<int> wanted_status;
+  int status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (pid == wanted) wanted_status = status;
+    hooks_.OnChildEnded(pid, status);
+    reaped_[pid] = status;
+  }
+  return wanted_status;
+}
+
+std::vector<Subject*> Watchdog::Condemned() {
+  if (!options_.kill_hangs || stall_announced_at_ == 0) return {};
+  // The command may want to look at the living process, with a debugger for instance.
+  const bool patience_spent = MonotonicNow() - stall_announced_at_ > kHookPatience;
+  if ((!hooks_.idle() && !patience_spent) || !caught_up_) return {};
+  stall_announced_at_ = 0;
+  std::vector<Subject*> condemned;
+  for (const Finding& finding : engine_.AllFindings()) {
+    Subject* subject = finding.IsLiveStall() ? Find(finding.process) : nullptr;
+    if (subject && !subject->peer() && !subject->killed() && !subject->gone() &&
+        std::ranges::find(condemned, subject) == condemned.end()) {
+      condemned.push_back(subject);
+    }
+  }
+  return condemned;
+}
+
+}  // namespace clwatch

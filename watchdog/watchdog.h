@@ -1,0 +1,67 @@
+// Follows processes, plays their records through the analysis, and announces its findings. It
+// never calls a driver, and nothing that it watches ever waits for it.
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "report/render.h"
+#include "watchdog/discovery.h"
+#include "watchdog/hooks.h"
+
+namespace clwatch {
+
+class Watchdog {
+ public:
+  // How long to sleep between rounds.
+  static constexpr Nanos kPeriod = 25 * kMillisecond;
+
+  Watchdog(WatchOptions options, Discovery discovery);
+
+  // Takes in what has come, for a bounded time. False if more is waiting.
+  bool Round();
+
+  // The last round: reads everything, concludes the processes that have gone, and waits a
+  // bounded time for --on-finding commands.
+  void Finish();
+
+  // Reaps all children that have ended. Returns the wait status of `wanted` if it is among them.
+  std::optional<int> ReapChildren(pid_t wanted = 0);
+
+  // With `--on-hang kill`: our processes that hang now, once --on-finding has had its turn.
+  std::vector<Subject*> Condemned();
+
+  std::list<Subject>& subjects() { return subjects_; }
+  Engine& engine() { return engine_; }
+  FindingRenderer& renderer() { return renderer_; }
+  const Hooks& hooks() const { return hooks_; }
+  size_t own_processes_seen() const { return own_seen_; }
+  size_t findings_announced() const { return announced_; }
+
+ private:
+  void Discover();
+  bool FeedAll(Nanos until);
+  void AddProbeItems();
+  void ConcludeGone(bool now);
+  void Announce();
+  void Tidy();
+  Subject* Find(size_t process);
+
+  const WatchOptions options_;
+  Discovery discovery_;
+  Engine engine_;
+  Probes probes_;
+  FindingRenderer renderer_;
+  Hooks hooks_;
+  std::list<Subject> subjects_;
+  std::map<pid_t, int> reaped_;  // Statuses of children that we have yet to discover.
+  Nanos discovered_at_ = 0, announced_at_ = 0, tidied_at_ = 0;
+  Nanos stall_announced_at_ = 0;  // 0 if no stall can be live.
+  bool caught_up_ = true;
+  size_t own_seen_ = 0, announced_ = 0;
+};
+
+// Each watched process takes two descriptors. Call it after launching: children inherit the limit.
+void RaiseDescriptorLimit();
+
+}  // namespace clwatch

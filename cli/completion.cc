@@ -4,7 +4,7 @@
 namespace clwatch::cli {
 namespace {
 
-std::string Words(const std::vector<std::string>& words, const char* separator) {
+std::string JoinWords(const std::vector<std::string>& words, const char* separator) {
   std::string text;
   for (const std::string& word : words) text += (text.empty() ? "" : separator) + word;
   return text;
@@ -20,7 +20,7 @@ std::string OfferPaths(const char* kind) {
 
 std::string OfferValue(const Option& option) {
   const std::vector<std::string> choices = Choices(option);
-  if (!choices.empty()) return Offer("-W '" + Words(choices, " ") + "'");
+  if (!choices.empty()) return Offer("-W '" + JoinWords(choices, " ") + "'");
   if (option.value == "DIR") return OfferPaths("-d");
   if (option.value == "FILE") return OfferPaths("-f");
   if (option.value == "COMMAND") return Offer("-c");
@@ -35,7 +35,7 @@ std::string HandOver(const std::vector<std::string>& with_value) {
           --) ((i++)); break ;;
 )";
   if (!with_value.empty()) {
-    script += "          " + Words(with_value, " | ") +
+    script += "          " + JoinWords(with_value, " | ") +
               ") [[ ${COMP_WORDS[i + 1]} == = ]] && ((i++)); ((i++)) ;;\n";
   }
   return script + R"(          -*) ;;
@@ -75,7 +75,7 @@ std::string CommandCase(const Command& command) {
   if (takes_paths) {
     script += "      if [[ $word != -* ]]; then " + OfferPaths("-f") + "; return; fi\n";
   }
-  return script + "      " + Offer("-W '" + Words(names, " ") + "'") + "\n      ;;\n";
+  return script + "      " + Offer("-W '" + JoinWords(names, " ") + "'") + "\n      ;;\n";
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ std::string BashCompletion(const Program& program, const std::vector<Command>& c
   fi
   if ((COMP_CWORD == 1)); then
 )";
-  script += "    " + Offer("-W '" + Words(names, " ") + " --help --version'") + "\n";
+  script += "    " + Offer("-W '" + JoinWords(names, " ") + " --help --version'") + "\n";
   script += "    return\n  fi\n  case ${COMP_WORDS[1]} in\n" + cases + "  esac\n}\n";
   return script + "complete -F _" + program.name + " " + program.name + "\n";
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "analysis/times.h"
 #include "cli/terminal.h"
 #include "trace/units.h"
 
@@ -13,9 +14,7 @@ namespace {
 constexpr Nanos kEpochThreshold = 1'000'000'000 * kSecond;
 constexpr Nanos kLatest = Nanos{1} << 62;
 
-Nanos Sane(Nanos time) { return std::clamp<Nanos>(time, 0, kLatest); }
-
-Nanos EndOf(const TracePaths& paths) {
+Nanos EndOfTraces(const TracePaths& paths) {
   TraceReader reader(paths);
   cli::ProgressBar progress("finding the end");
   Nanos end = 0;
@@ -58,12 +57,12 @@ std::optional<Nanos> ParseClockTime(const std::string& text, Nanos start) {
 
 std::optional<Nanos> ParseMoment(const std::string& text, const TracePaths& paths) {
   if (text.find(':') != text.npos) return ParseClockTime(text, StartOf(paths));
-  if (text == "end") return EndOf(paths);
+  if (text == "end") return EndOfTraces(paths);
   const char sign = text.empty() ? '\0' : text.front();
   const bool marked = sign == '-' || sign == '+' || sign == '@';
   const std::optional<Nanos> span = ParseDuration(std::string_view(text).substr(marked ? 1 : 0));
   if (!span) return std::nullopt;
-  if (sign == '-') return EndOf(paths) - *span;
+  if (sign == '-') return EndOfTraces(paths) - *span;
   return sign == '@' || *span >= kEpochThreshold ? *span : StartOf(paths) + *span;
 }
 

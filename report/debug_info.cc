@@ -92,7 +92,7 @@ std::string FullPath(Dwarf_Die& unit, const char* file) {
   return (std::filesystem::path(rooted ? folder : "") / file).lexically_normal();
 }
 
-Dwarf_Word Number(Dwarf_Die& die, unsigned name) {
+Dwarf_Word NumberAttribute(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Word number = 0;
   dwarf_formudata(dwarf_attr(&die, name, &attribute), &number);
@@ -103,9 +103,10 @@ Dwarf_Word Number(Dwarf_Die& die, unsigned name) {
 Frame CallerOf(Dwarf_Die& unit, Dwarf_Die& inlined) {
   Dwarf_Files* files = nullptr;
   if (dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return {};
-  const char* file = dwarf_filesrc(files, Number(inlined, DW_AT_call_file), nullptr, nullptr);
+  const char* file =
+      dwarf_filesrc(files, NumberAttribute(inlined, DW_AT_call_file), nullptr, nullptr);
   return {.file = FullPath(unit, file),
-          .line = static_cast<uint32_t>(Number(inlined, DW_AT_call_line))};
+          .line = static_cast<uint32_t>(NumberAttribute(inlined, DW_AT_call_line))};
 }
 
 }  // namespace

@@ -105,7 +105,7 @@ class FindingWriter {
     page_.Gap();
     for (const Site& site : sites) {
       const char* lead = !chained || &site == &sites.front() ? "" : "-> ";
-      const std::string place = symbolizer_.Site(site.stack, chained ? 0 : 1, finding_.time);
+      const std::string place = symbolizer_.Site(site.stack, chained ? 0 : 2, finding_.time);
       if (place.empty()) {
         page_.Line(2, lead + site.text);
       } else {

@@ -16,7 +16,7 @@ using Group = std::vector<const Finding*>;
 
 constexpr size_t kMaxDetailedProcesses = 3;
 constexpr size_t kMaxListedProcesses = 16;
-constexpr size_t kMaxListed = 5;
+constexpr size_t kMaxEntries = 5;
 constexpr size_t kMaxCommandLineSize = 200;
 
 class ReportWriter {
@@ -33,9 +33,9 @@ class ReportWriter {
     WriteFindings();
     WriteProcesses();
     page_.Gap();
-    Listed(report_.damage, kMaxListed, "Damage", [&](const std::string& line) { return line; });
+    Listed(report_.damage, kMaxEntries, "Damage", [&](const std::string& line) { return line; });
     if (report_.at) page_.Field("Moment", "all this is as it was at " + ClockTime(*report_.at));
-    Listed(report_.traces, kMaxListed, "Trace", [&](const std::string& path) { return path; });
+    Listed(report_.traces, kMaxEntries, "Trace", [&](const std::string& path) { return path; });
     return page_.text();
   }
 
@@ -88,7 +88,7 @@ class ReportWriter {
     }
     const std::string who = ranks.size() == group.size() ? "ranks " + NumberRanges(ranks)
                                                          : "pids " + NumberRanges(pids);
-    const std::string where = hosts.size() > kMaxListed
+    const std::string where = hosts.size() > kMaxEntries
                                   ? Counted(hosts.size(), "host")
                                   : Joined({hosts.begin(), hosts.end()}, ", ");
     return "the same in " + Counted(group.size(), "process") + ": " + Abridged(who, 300) + " on " +
@@ -105,13 +105,13 @@ class ReportWriter {
       page_.Gap();
       if (finding.severity != Severity::kNote || (groups.size() == 1 && !finding.resolved)) {
         WriteFinding(finding, Whose(group), symbolizer_, page_);
-      } else if (++notes <= kMaxListed) {
+      } else if (++notes <= kMaxEntries) {
         WriteBrief(finding, symbolizer_, page_);
         if (report_.processes.size() > 1) page_.Line(6, Whose(group));
       }
     }
-    if (notes > kMaxListed) {
-      page_.Line(0, "and " + Counted(notes - kMaxListed, "more note") + " (see --json)");
+    if (notes > kMaxEntries) {
+      page_.Line(0, "and " + Counted(notes - kMaxEntries, "more note") + " (see --json)");
     }
   }
 
@@ -158,12 +158,12 @@ class ReportWriter {
                " " + Abridged(CommandLine(process.argv), kMaxCommandLineSize));
     page_.Field("State", DescribeEnding(process) + "; " + Counted(summary.calls, "call"));
     WriteActivity(summary);
-    Listed(process.devices, kMaxListed, "Device", [](const std::shared_ptr<Device>& device) {
+    Listed(process.devices, kMaxEntries, "Device", [](const std::shared_ptr<Device>& device) {
       return device->name + " (" + device->platform + ", driver " + device->driver_version + ")";
     });
     const std::vector<std::pair<std::string, std::string>> facts(process.facts.begin(),
                                                                  process.facts.end());
-    Listed(facts, 2 * kMaxListed, "Fact",
+    Listed(facts, 2 * kMaxEntries, "Fact",
            [](const auto& fact) { return fact.first + ": " + Abridged(fact.second, 300); });
     WriteGaps(process);
     for (const std::string& line : summary.kernel_log) page_.Field("Kernel log", line);
@@ -182,12 +182,12 @@ class ReportWriter {
     // A stall's own finding has shown the only thread and queue that there are to show.
     if (HasStall(process) && summary.open_calls.size() <= 1 && summary.busy_queues.size() <= 1)
       return;
-    Listed(summary.open_calls, kMaxListed, "In flight", [&](const ProcessSummary::OpenCall& call) {
+    Listed(summary.open_calls, kMaxEntries, "In flight", [&](const ProcessSummary::OpenCall& call) {
       const std::string site = symbolizer_.Site(call.stack, 0, process.now);
       return "thread " + std::to_string(call.thread) + " in " + std::string(InfoOf(call.api).name) +
              " for " + FormatDuration(call.age) + (site.empty() ? "" : ", from " + site);
     });
-    Listed(summary.busy_queues, kMaxListed, "In flight",
+    Listed(summary.busy_queues, kMaxEntries, "In flight",
            [&](const ProcessSummary::BusyQueue& queue) {
              const CommandSnapshot& oldest = *queue.oldest;
              const std::string site = symbolizer_.Site(oldest.stack, 0, process.now);

@@ -6,7 +6,7 @@
 namespace clwatch::source {
 namespace {
 
-using Kind = SourceHint::Kind;
+using HintKind = SourceHint::Kind;
 
 // A work-item needs seconds for this many turns on any device.
 constexpr double kManyTurns = 1e8;
@@ -47,7 +47,7 @@ class LoopJudge {
 
   std::string Name(size_t index) const { return std::string(code_[index].text.substr(0, 80)); }
 
-  SourceHint Hint(Kind kind, const std::string& before, const std::string& after) const {
+  SourceHint Hint(HintKind kind, const std::string& before, const std::string& after) const {
     return {kind, loop_.line,
             "its source " + before + " (" + code_.text().Place(loop_.line) + ")" + after};
   }
@@ -105,14 +105,14 @@ class LoopJudge {
       return scope_.ValueAt(i) != nullptr && IsIdleStep(i, scope_.ValueAt(i)->value);
     });
     if (step) {
-      return Hint(Kind::kArgument, "has a loop",
+      return Hint(HintKind::kArgument, "has a loop",
                   " whose step is " + Setting(*scope_.ValueAt(*step)) + ", so it may never end");
     }
     const std::optional<size_t> bound = FindInTests([&](size_t i) {
       return scope_.ValueAt(i) != nullptr && IsOddBound(i, *scope_.ValueAt(i));
     });
     if (!bound) return std::nullopt;
-    return Hint(Kind::kArgument, "has a loop",
+    return Hint(HintKind::kArgument, "has a loop",
                 " whose bound is " + Setting(*scope_.ValueAt(*bound)) +
                     ", so it may run very long, or forever");
   }
@@ -150,16 +150,16 @@ class LoopJudge {
 
     const std::string retries = "retries " + Name(*call) + " in a loop";
     if (scope_.Find(loop_.repeated, [&](size_t i) { return ComparesFloats(i); })) {
-      return Hint(Kind::kFloatRetry, retries,
+      return Hint(HintKind::kFloatRetry, retries,
                   " that ends on a float comparison, which can spin forever on NaN");
     }
     const std::vector<Range> arguments = code_.Split(code_.Inside(*call + 1), ",");
     if (arguments.size() == 3 && arguments[1].size() == 1 &&
         code_[arguments[1].begin].kind == Token::Kind::kNumber) {
-      return Hint(Kind::kSpin, "takes a spin lock with " + Name(*call),
+      return Hint(HintKind::kSpin, "takes a spin lock with " + Name(*call),
                   ", which can deadlock work-items that run in step");
     }
-    return Hint(Kind::kRetry, retries, ", which can take long if many work-items compete");
+    return Hint(HintKind::kRetry, retries, ", which can take long if many work-items compete");
   }
 
   std::optional<SourceHint> Spin() const {
@@ -177,7 +177,7 @@ class LoopJudge {
     }
     std::string what = scope_.IsCall(*flag) ? Name(*flag) : "the volatile " + Name(*flag);
     if (code_[*flag].text == "volatile") what = "a volatile value";
-    return Hint(Kind::kSpin, "spins on " + what,
+    return Hint(HintKind::kSpin, "spins on " + what,
                 ", which may never change: nothing promises that its writer runs meanwhile");
   }
 
@@ -186,7 +186,7 @@ class LoopJudge {
     const Range condition = loop_.condition;
     if (condition.empty() ||
         (condition.size() == 1 && code_[condition.begin].IsAnyOf({"1", "true"}))) {
-      return Hint(Kind::kEndless, "has a loop", " that seems to have no way out");
+      return Hint(HintKind::kEndless, "has a loop", " that seems to have no way out");
     }
     // Memory can change through another pointer, or in a call.
     const bool reads_memory = scope_.FindWord(condition, {"[", "*", "->"}).has_value();
@@ -197,7 +197,7 @@ class LoopJudge {
       return scope_.IsVariable(i) && scope_.Changes(loop_.repeated, code_[i].text);
     });
     if (moves || (reads_memory && calls)) return std::nullopt;
-    return Hint(Kind::kEndless, "has a loop", " that seems never to change its own condition");
+    return Hint(HintKind::kEndless, "has a loop", " that seems never to change its own condition");
   }
 
   std::optional<SourceHint> Wraparound() const {
@@ -206,7 +206,7 @@ class LoopJudge {
         code_[condition.begin + 1].text != ">=" || code_[condition.begin + 2].text != "0") {
       return std::nullopt;
     }
-    return Hint(Kind::kEndless, "counts the unsigned " + Name(condition.begin) + " down",
+    return Hint(HintKind::kEndless, "counts the unsigned " + Name(condition.begin) + " down",
                 " while it is >= 0, which seems always true");
   }
 

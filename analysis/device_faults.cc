@@ -4,17 +4,13 @@
 #include <cctype>
 #include <csignal>
 
+#include "analysis/result_name.h"
+
 namespace clwatch {
 namespace {
 
-constexpr std::pair<int32_t, std::string_view> kErrorNames[] = {
-    {-2, "CL_DEVICE_NOT_AVAILABLE"},
-    {-5, "CL_OUT_OF_RESOURCES"},
-    {-6, "CL_OUT_OF_HOST_MEMORY"},
-    {kErrorInWaitList, "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST"},
-    {kInvalidQueue, "CL_INVALID_COMMAND_QUEUE"},
-    {-9999, "NVIDIA's code for an illegal access"},
-};
+constexpr int32_t kDeviceNotAvailable = -2, kOutOfResources = -5, kOutOfHostMemory = -6;
+constexpr int32_t kNvidiaIllegalAccess = -9999;
 
 constexpr size_t kMaxCandidates = 16;
 // A head that has stood for several of the observer's looks is where the device really is. A
@@ -72,17 +68,16 @@ std::vector<const Command*> Reachable(const std::vector<Head>& heads) {
 }  // namespace
 
 bool IsDeviceError(int32_t code) {
-  return code != kErrorInWaitList &&
-         std::ranges::any_of(kErrorNames, [code](const auto& each) { return each.first == code; });
+  return code == kDeviceNotAvailable || code == kOutOfResources || code == kOutOfHostMemory ||
+         code == kInvalidQueue || code == kNvidiaIllegalAccess;
 }
 
 bool IsArgumentError(int32_t code) { return code <= -30 && code >= -72 && code != kInvalidQueue; }
 
 std::string DescribeError(int32_t code) {
-  for (const auto& [known, name] : kErrorNames) {
-    if (known == code) return std::string(name) + " (" + std::to_string(code) + ")";
-  }
-  return "error " + std::to_string(code);
+  const std::string number = std::to_string(code);
+  const std::string name = ResultName(Api::clFinish, code);
+  return name == number ? "error " + number : name + " (" + number + ")";
 }
 
 bool TellsOfFault(std::string_view message) {

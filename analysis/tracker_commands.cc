@@ -199,6 +199,8 @@ void Tracker::End(Command& command, Outcome outcome) {
       }
     }
   }
+  Tell(audience_.OnCommandEnd, &Listener::OnCommandEnd, command);
+
   // Only these show that the device got somewhere; a stuck queue can have the others at its end.
   const bool was_head = queue.first_in_flight == &command;
   if (outcome == Outcome::kCompleted || (was_head && outcome != Outcome::kRejected)) {
@@ -207,7 +209,6 @@ void Tracker::End(Command& command, Outcome outcome) {
     const Nanos ended = outcome == Outcome::kForgotten ? process_.last_loss : process_.now;
     if (!command.covered) queue.last_progress = std::max(queue.last_progress, ended);
   }
-  Tell(audience_.OnCommandEnd, &Listener::OnCommandEnd, command);
 
   for (const Use& use : command.uses) {
     if (outcome == Outcome::kCompleted && use.writes()) {

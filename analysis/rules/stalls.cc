@@ -72,8 +72,13 @@ class Stalls : public Rule {
     }
     for (const auto& [key, reported] : state.reported) {
       if (lasting.contains(key)) continue;
-      if (IsStillUnfinished(process, key)) {
+      const Command* command = StillUnfinished(process, key);
+      if (command != nullptr && process.LostRecordsSince(command->enqueued)) {
+        // Lost records can hide a stuck command for a moment.
         lasting[key] = reported;
+      } else if (command != nullptr) {
+        // It has not ended, so new evidence has moved the blame.
+        findings().Withdraw(process, NameOf(key));
       } else if (const Finding* finding = findings().Find(process, NameOf(key))) {
         const Nanos age = process.AwakeSince(reported.since);
         findings().Resolve(process, NameOf(key), DescribeRecovery(key.first, *finding, age));
@@ -88,11 +93,10 @@ class Stalls : public Rule {
            (stall.call != nullptr && Claimed(process, *stall.call));
   }
 
-  // Lost records can hide a stuck command for a moment. That is no recovery.
-  static bool IsStillUnfinished(const Process& process, const StallKey& key) {
+  static const Command* StillUnfinished(const Process& process, const StallKey& key) {
     const Command* command = process.commands.Find(key.second);
-    return key.first == Kind::kCommand && command != nullptr && !command->covered &&
-           process.LostRecordsSince(command->enqueued);
+    return key.first == Kind::kCommand && command != nullptr && !command->covered ? command
+                                                                                  : nullptr;
   }
 
   PerProcess<State> states_;

@@ -11,7 +11,7 @@ constexpr size_t kMaxLoadedKernels = 128;
 
 constexpr Nanos kBusyWindow = 200 * kMillisecond;
 // Above what the shim's own threads use, and below a compiler's share of a crowded machine.
-constexpr Nanos kBusyPercent = 4;
+constexpr Nanos kBusyPerMille = 15;
 
 size_t CountModules(const Process& process, const std::string& kernel) {
   const std::string ending = "/" + kernel + ".so";
@@ -62,7 +62,7 @@ void BusyMeter::OnTick(const Process& process) {
   const Nanos elapsed = process.AwakeSince(window_start_);
   if (elapsed >= kBusyWindow) {
     const Nanos used = process.tick.cpu - window_cpu_;
-    busy_ = window_start_ != 0 && used > elapsed / 100 * kBusyPercent;
+    busy_ = window_start_ != 0 && used > elapsed / 1000 * kBusyPerMille;
     if (busy_) last_busy_ = std::max(last_busy_, window_start_);
     window_start_ = process.now;
     window_cpu_ = process.tick.cpu;

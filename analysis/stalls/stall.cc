@@ -26,7 +26,7 @@ std::string HistoryOf(const CommandSnapshot& command) {
     return " (it usually takes " + FormatDuration(command.timing.usual) + "; " + count + ")";
   }
   if (command.completed != 0) return " (" + count + " finished before)";
-  if (!launch) return "";
+  if (!command.variant) return "";
   return command.last_good != 0 ? " (its first launch of this size)" : " (its first launch)";
 }
 
@@ -237,10 +237,8 @@ void AddWaiters(const Process& process, const Stall& stall, Finding& finding) {
   size_t others = 0;
   for (const Waiter& waiter : stall.waiters) {
     // The summary tells of the stuck call itself.
-    if (waiter.call != nullptr && waiter.call == stall.call && waiter.path.steps.empty() &&
-        waiter.path.user == nullptr) {
-      continue;
-    }
+    const bool is_root = waiter.call != nullptr && waiter.call == stall.call;
+    if (is_root && waiter.path.user == nullptr) continue;
     std::vector<Site> chain = ChainOf(process, waiter);
     if (finding.chain.empty()) {
       finding.chain = std::move(chain);
@@ -316,7 +314,9 @@ std::string DescribeRecovery(Kind kind, const Finding& finding, Nanos age) {
     case Kind::kCallback:
       return "a callback held up the driver for " + duration;
     case Kind::kCall:
-      return "a call into the driver returned after " + duration;
+      // The summary of such a stall begins with the name of the call or command.
+      return finding.summary.substr(0, finding.summary.find(" has not ")) + " ended after " +
+             duration;
     default:
       return "exiting stood still for " + duration + ", then went on";
   }

@@ -1,0 +1,204 @@
+// Stalls whose root is not a stuck command, and the programs that only look like them.
+#include <gmock/gmock.h>
+
+#include "tests/unit/analysis/script.h"
+
+namespace clwatch {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+constexpr Nanos kPastLimit = 6 * kSecond;
+
+TEST(UserEvent, IsTheRootOfAWaitUntilItIsSet) {
+  Script s;
+  const StackId site = s.NewStack();
+  const Handle gate = s.UserEvent(site);
+  s.Status(s.Launch(s.queue, s.Kernel("k"), {.waits = {gate}}), rec::kSubmitted);
+  s.BeginFinish(s.queue);
+  s.Pass(kPastLimit);
+  EXPECT_EQ(s.Only().kind, "unset-user-event");
+  EXPECT_EQ(s.Only().stack->id, site);
+
+  s.thread = 101;
+  s.SetUserEvent(gate);
+  s.Pass(4 * kSecond);
+  EXPECT_TRUE(s.Only().resolved);
+}
+
+TEST(UserEvent, ThatNothingWaitsForIsNoFinding) {
+  Script s;
+  s.Launch(s.queue, s.Kernel("k"), {.waits = {s.UserEvent()}});
+  s.Pass(kPastLimit);
+  EXPECT_THAT(s.All(), IsEmpty());
+}
+
+TEST(UserEvent, MentionsTheUnflushedMarkerWhoseCallbackWouldSetIt) {
+  Script s;
+  const Handle gate = s.UserEvent();
+  Handle marker = 0;
+  s.Marker(s.queue, {.event = &marker});
+  s.Call(Api::clSetEventCallback, marker);
+  s.BeginWait({gate});
+  s.Pass(kPastLimit);
+  EXPECT_EQ(s.Only().kind, "unset-user-event");
+  EXPECT_THAT(TextOf(s.Only()), HasSubstr("#1 marker on queue 1 has a callback"));
+}
+
+TEST(Unflushed, QueueIsNamedWhenAnotherWaitsForIt) {
+  Script s;
+  const Handle second = s.Queue();
+  const Handle kernel = s.Kernel("k");
+  Handle event = 0;
+  s.Status(s.Launch(s.queue, kernel, {.event = &event}), rec::kQueued);
+  s.Launch(second, kernel, {.waits = {event}});
+  s.Pass(kPastLimit);
+  EXPECT_THAT(s.All(), IsEmpty());
+  s.BeginFinish(second);
+  s.Pass(kPastLimit);
+  EXPECT_EQ(s.Only().kind, "unflushed-queue");
+  EXPECT_THAT(s.Only().summary, HasSubstr("queue 1"));
+}
+
+TEST(Unflushed, PollingWaitsButOneQueryDoesNot) {
+  Script s;
+  Handle event = 0;
+  s.Launch(s.queue, s.Kernel("k"), {.event = &event});
+  s.Poll(event, rec::kQueued);
+  s.Pass(kPastLimit);
+  EXPECT_THAT(s.All(), IsEmpty());
+  for (int i = 0; i < 60; ++i) {
+    s.Poll(event, rec::kQueued);
+    s.Pass(100 * kMillisecond);
+  }
+  EXPECT_EQ(s.Only().kind, "unflushed-queue");
+
+  // The kernel's own time begins at the flush.
+  s.Flush(s.queue);
+  s.Pass(4 * kSecond);
+  EXPECT_THAT(s.Alarms(), IsEmpty());
+}
+
+// The main thread waits for two launches, and the driver runs the callback of the first.
+void EnterCallback(Script& s) {
+  const Handle kernel = s.Kernel("k");
+  Handle event = 0;
+  s.Launch(s.queue, kernel, {.event = &event});
+  s.Launch(s.queue, kernel);
+  s.BeginFinish(s.queue);
+  s.thread = 101;
+  s.Done(1);
+  s.Emit(rec::CallbackBegin{Api::clSetEventCallback, s.NewStack(), event});
+}
+
+TEST(Callback, ThatWaitsForItsOwnQueueIsOneDeadlock) {
+  Script s;
+  EnterCallback(s);
+  s.BeginFinish(s.queue);
+  s.Pass(kPastLimit);
+  EXPECT_EQ(s.Only().kind, "callback-deadlock");
+  EXPECT_THAT(s.Only().summary, HasSubstr("clFinish"));
+}
+
+TEST(Callback, StuckInHostCodeIsBlamedForWhatDoesNotStart) {
+  Script s;
+  EnterCallback(s);
+  s.Pass(kPastLimit);
+  EXPECT_EQ(s.Only().kind, "callback-deadlock");
+}
+
+TEST(Callback, IsNotBlamedForARunningKernel) {
+  Script s;
+  EnterCallback(s);
+  s.BeginFinish(s.queue);
+  s.Status(2, rec::kRunning);
+  s.Pass(kPastLimit);
+  EXPECT_EQ(s.Only().kind, "kernel-hang");
+}
+
+TEST(Build, AnIdleCompilerGetsNoLeash) {
+  Script s;
+  s.BeginBuild(s.Program("source"), "-DX");
+  s.thread = 101;
+  s.Begin(Api::clCreateBuffer);
+  s.Pass(kPastLimit);
+  EXPECT_EQ(s.Only().kind, "build-hang");
+  EXPECT_THAT(TextOf(s.Only()), HasSubstr("-DX"));
+}
+
+TEST(Build, ABusyCompilerGetsTwelveTimesAsLong) {
+  for (const bool in_child : {false, true}) {
+    Script s;
+    s.cpu_load = in_child ? 0 : 0.2;
+    s.tick.has_children = in_child;
+    s.BeginBuild(s.Program("source"));
+    s.Pass(59 * kSecond);
+    EXPECT_THAT(s.All(), IsEmpty());
+    s.Pass(2 * kSecond);
+    EXPECT_EQ(s.Only().kind, "build-hang");
+  }
+}
+
+TEST(DriverCall, WithNothingToWaitForIsOneFindingForAllThreads) {
+  Script s;
+  s.Begin(Api::clCreateBuffer);
+  s.thread = 101;
+  s.BeginFinish(s.queue);
+  s.Pass(kPastLimit);
+  EXPECT_EQ(s.Only().kind, "driver-call-hang");
+  EXPECT_THAT(s.Only().summary, HasSubstr("clCreateBuffer"));
+}
+
+TEST(DriverCall, BehindADrainingQueueIsNone) {
+  Script s;
+  const Handle kernel = s.Kernel("k");
+  for (int i = 0; i < 4; ++i) s.Launch(s.queue, kernel);
+  s.Begin(Api::clReleaseCommandQueue, {Script::Number(s.queue)});
+  for (uint64_t id = 1; id <= 4; ++id) {
+    s.Pass(3 * kSecond);
+    s.Done(id);
+  }
+  s.Pass(kSecond);
+  EXPECT_THAT(s.All(), IsEmpty());
+}
+
+TEST(Exit, ThatStandsStillIsAHangAndANoteOnceItEnds) {
+  Script s;
+  s.Emit(rec::Exiting{});
+  s.Pass(kPastLimit);
+  EXPECT_THAT(s.Alarms(), ElementsAre("exit-hang"));
+  s.End();
+  EXPECT_TRUE(s.Only().resolved);
+}
+
+TEST(Exit, NamesTheCallThatItIsStuckIn) {
+  Script s;
+  s.Emit(rec::Exiting{});
+  s.Begin(Api::clReleaseContext, {Script::Number(s.context)});
+  s.Pass(kPastLimit);
+  s.End(rec::End::How::kKilled);
+  EXPECT_THAT(s.Alarms(), ElementsAre("exit-hang"));
+  EXPECT_THAT(s.Only().summary, HasSubstr("clReleaseContext"));
+}
+
+TEST(Fork, AChildThatUsesItsParentsQueueIsWarnedOfAndThenHangs) {
+  Script s({.forked_after_init = true});
+  s.Launch(0x1234, 0x5678);
+  EXPECT_EQ(s.Only().severity, Severity::kWarning);
+  s.BeginFinish(0x1234);
+  s.Pass(kPastLimit);
+  EXPECT_EQ(s.Only().kind, "fork-after-init");
+  EXPECT_TRUE(s.Only().IsLiveStall());
+}
+
+TEST(Fork, AChildThatOnlyReleasesIsInnocent) {
+  Script s({.forked_after_init = true});
+  s.Call(Api::clReleaseCommandQueue, 0x1234);
+  s.End();
+  EXPECT_THAT(s.All(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace clwatch

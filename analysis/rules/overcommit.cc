@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "analysis/memory_text.h"
+#include "analysis/result_name.h"
 #include "analysis/rule.h"
 #include "analysis/times.h"
 #include "trace/units.h"
@@ -14,8 +15,7 @@
 namespace clwatch {
 namespace {
 
-constexpr int32_t kAllocationFailure = -4, kOutOfResources = -5, kOutOfHostMemory = -6,
-                  kInvalidBufferSize = -61;
+constexpr int32_t kAllocationFailure = -4, kOutOfHostMemory = -6, kInvalidBufferSize = -61;
 constexpr size_t kMaxSuspects = 256;
 constexpr Nanos kProcessSkew = 500 * kMillisecond;
 
@@ -44,11 +44,8 @@ Level LevelOf(uint64_t live, uint64_t limit) {
 }
 
 std::string NameOfError(int32_t error) {
-  if (error == kAllocationFailure) return "CL_MEM_OBJECT_ALLOCATION_FAILURE (-4)";
-  if (error == kOutOfResources) return "CL_OUT_OF_RESOURCES (-5)";
-  if (error == kOutOfHostMemory) return "CL_OUT_OF_HOST_MEMORY (-6)";
-  if (error == kInvalidBufferSize) return "CL_INVALID_BUFFER_SIZE (-61)";
-  return "a null result";
+  if (error == 0) return "a null result";
+  return ResultName(Api::clCreateBuffer, error) + " (" + std::to_string(error) + ")";
 }
 
 bool IsShared(const MemoryAccount& account) {
@@ -198,9 +195,11 @@ class Overcommit : public Rule {
     if (worst) {
       const bool over = level == Level::kOver;
       Finding finding{.severity = over ? Severity::kError : Severity::kWarning};
+      const std::string effect = over ? " took " + account.device + " past its memory by " +
+                                            FormatSize(worst->live - account.limit)
+                                      : " nearly filled " + account.device;
       finding.summary = std::string(InfoOf(worst->api).name) + " of " + FormatSize(worst->size) +
-                        (over ? " took " : " nearly filled ") + account.device +
-                        (over ? " past its memory: " : ": ") + DescribeUse(worst->live, account);
+                        effect + ": " + DescribeUse(worst->live, account);
       finding.stack = worst->stack;
       finding.stack_role = "allocated";
       finding.began = worst->time;

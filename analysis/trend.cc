@@ -1,6 +1,7 @@
 #include "analysis/trend.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace clwatch {
 namespace {
@@ -102,7 +103,7 @@ std::optional<Rise> FindNewLevel(Samples samples, double least_seconds) {
 
 double Quantile(std::vector<double> values, double fraction) {
   if (values.empty()) return 0;
-  const auto nth = values.begin() + static_cast<ptrdiff_t>(fraction * (values.size() - 1) + 0.5);
+  const auto nth = values.begin() + std::lround(fraction * (values.size() - 1));
   std::ranges::nth_element(values, nth);
   return *nth;
 }

@@ -1,5 +1,6 @@
 // clinspect memory: each device's peak, history and holders, and what was never released.
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "analysis/memory_text.h"
@@ -33,7 +34,7 @@ std::string HistoryText(const MemoryAccount& account, Nanos start, Nanos end) {
       highest = std::max(highest, point->highest);
       level = point->last;
     }
-    const auto width = static_cast<size_t>(1.0 * highest / account.peak * kBarWidth + 0.5);
+    const auto width = static_cast<size_t>(std::ceil(1.0 * highest / account.peak * kBarWidth));
     table.rows.push_back({Table::Duration{row * stretch}, Table::Size{highest},
                           std::string(std::min(width, kBarWidth), '#')});
   }

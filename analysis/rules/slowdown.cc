@@ -16,8 +16,7 @@ constexpr Patience kAtEnd{.gradual_seconds = 0.3, .abrupt_seconds = 1.5};
 constexpr std::string_view kPartNames[kParts] = {"kernels",  "transfers", "collectives",
                                                  "queueing", "host time", "device work"};
 constexpr std::string_view kAdvice[kParts] = {
-    "check the device's temperature, clocks and other users, then whether the data makes more work "
-    "(denormals, NaNs, longer loops)",
+    "check the device's heat, clocks and other users, then the data (denormals, longer loops)",
     "check for a full device that evicts buffers (clinspect memory), and for traffic on the bus",
     "compare the ranks with clinspect stats: a late rank looks like slow communication to the rest",
     "look for other users of the device, and for events or buffers that pile up in the driver",

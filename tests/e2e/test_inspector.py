@@ -1,7 +1,9 @@
 """`clinspect report`, `log` and `stats`."""
 
+import time
+
 import pytest
-from harness import CLWATCH, scenario
+from harness import CLWATCH, scenario, workload
 
 
 def test_latest_trace_is_the_default(box):
@@ -21,3 +23,34 @@ def test_path_that_holds_no_trace(box, command):
         (line,) = result.stderr.splitlines()
         assert path in line
     assert box.inspect(command).returncode == 2
+
+
+def test_state_at_an_earlier_moment(box):
+    watch = box.watch(scenario("slow_kernel"), "--stall-after", "300ms")
+    watch.wait_for_finding("kernel-hang", "slow-kernel")
+    while_stuck = time.time()
+    box.go()
+    outcome = watch.finish()
+    assert outcome.report.problems == []
+    then = box.report(outcome.trace, "--at", f"@{while_stuck:.3f}")
+    assert then.only("kernel-hang", "slow-kernel")["resolved"] is False
+    assert box.report(outcome.trace, "--at", "1ms").findings == []
+
+    mistyped = box.inspect("report", outcome.trace, "--at", "teatime")
+    assert mistyped.returncode == 2
+    assert "teatime" in mistyped.stderr
+
+
+def test_stats_count_and_time_each_variant(box):
+    steps = 5
+    outcome = box.run_watched(workload("train", "--steps", steps))
+    stats = box.inspect_json("stats", outcome.trace)
+    gemms = {row["build_options"] or "": row for row in stats["kernels"] if row["name"] == "sgemm"}
+    launches = {options: row["count"] for options, row in gemms.items()}
+    assert launches == {"": 2 * steps, "-DTRANS_B -DSPLIT_K": 2 * steps, "-DTRANS_A": steps}
+    for row in gemms.values():
+        assert row["completed"] == row["timed"] == row["count"]
+        assert 0 < row["min_ns"] <= row["mean_ns"] <= row["max_ns"]
+    calls = {row["name"]: row["count"] for row in stats["calls"]}
+    assert calls == outcome.report.processes[0]["calls"]
+    assert "softmax_bwd" in box.inspect("stats", outcome.trace).stdout

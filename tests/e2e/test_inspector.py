@@ -1,9 +1,10 @@
 """`clinspect report`, `log` and `stats`."""
 
 import time
+from collections import Counter
 
 import pytest
-from harness import CLWATCH, scenario, workload
+from harness import CLWATCH, argument, blames, scenario, workload
 
 
 def test_latest_trace_is_the_default(box):
@@ -54,3 +55,23 @@ def test_stats_count_and_time_each_variant(box):
     calls = {row["name"]: row["count"] for row in stats["calls"]}
     assert calls == outcome.report.processes[0]["calls"]
     assert "softmax_bwd" in box.inspect("stats", outcome.trace).stdout
+
+
+def test_log_lists_every_call_in_time_order(box):
+    outcome = box.run_watched(scenario("healthy"))
+    entries = box.log(outcome.trace)
+    assert Counter(entry["call"] for entry in entries) == outcome.report.processes[0]["calls"]
+    times = [entry["time_ns"] for entry in entries]
+    assert times == sorted(times)
+    assert all(entry["returned"] and entry["result"] == 0 for entry in entries)
+
+    launches = box.log(outcome.trace, "--call", "clEnqueueND*", "--stacks")
+    assert [argument(entry, "tag") for entry in launches] == list(range(11))
+    assert blames(launches[-1], "healthy-launch")
+    assert "tag=10" in box.inspect("log", outcome.trace, "--kernel", "count").stdout
+
+
+def test_log_shows_what_never_returned(box):
+    trace = box.catch(scenario("spin"), "kernel-hang", at="spin").trace
+    calls = [(entry["call"], entry["returned"]) for entry in box.log(trace, "--unfinished")]
+    assert calls == [("clEnqueueNDRangeKernel", True)] * 2 + [("clEnqueueReadBuffer", False)]

@@ -31,9 +31,9 @@ def test_short_program(box, each_driver, name):
 @pytest.mark.parametrize(
     "program",
     [
-        workload("train", "--steps", "10"),
-        workload("fir", "--blocks", "5"),
-        workload("gemm_loop", "--cycles", "3"),
+        workload("train", "--steps", "5", "--size", "8", "--batch", "4"),
+        workload("fir", "--blocks", "5", "--taps", "64"),
+        workload("gemm_loop", "--cycles", "3", "--size", "32"),
     ],
     ids=lambda program: program[0].name,
 )

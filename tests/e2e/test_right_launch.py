@@ -16,8 +16,8 @@ def catch_hang(box, name, at):
     hang = outcome.report.only("kernel-hang", at)
     assert (hang["severity"], hang["resolved"]) == ("error", False)
     assert hang["command"]["kernel"] == "count"
-    announced = [finding for finding in outcome.live if finding["command"] == hang["command"]]
-    assert len(announced) == 1
+    announced = [finding for finding in outcome.live if blames(finding, at)]
+    assert [finding["command"]["id"] for finding in announced] == [hang["command"]["id"]]
     return hang
 
 

@@ -17,7 +17,7 @@ struct Signs {
 
 using ContextCallback = void(CL_CALLBACK*)(const char*, const void*, size_t, void*);
 
-Table next;
+Table beneath;
 Signs signs;
 int fatal_launch = 0;
 std::atomic<int> launches = 0;
@@ -41,14 +41,14 @@ void RunUntilReset() {
 
 cl_int Launch(FAULTY_LAUNCH_PARAMETERS) {
   const int number = ++launches;
-  if (number < fatal_launch) return next.clEnqueueNDRangeKernel(FAULTY_LAUNCH_ARGUMENTS);
+  if (number < fatal_launch) return beneath.clEnqueueNDRangeKernel(FAULTY_LAUNCH_ARGUMENTS);
   if (lost && signs.waits) return CL_OUT_OF_RESOURCES;
   const auto body = [number] {
     if (number == fatal_launch) RunUntilReset();
   };
   const cl_int status = EnqueueStandIn(queue, body, wait_count, waits, event);
   if (status == CL_SUCCESS && event != nullptr) {
-    next.clRetainEvent(*event);
+    beneath.clRetainEvent(*event);
     const std::lock_guard lock(doomed_mutex);
     doomed.insert(*event);
   }
@@ -58,7 +58,7 @@ cl_int Launch(FAULTY_LAUNCH_PARAMETERS) {
 // A doomed command never completes: it fails, or stays as it was where only waits let on.
 cl_int GetEventInfo(cl_event event, cl_event_info name, size_t size, void* value,
                     size_t* size_out) {
-  const cl_int result = next.clGetEventInfo(event, name, size, value, size_out);
+  const cl_int result = beneath.clGetEventInfo(event, name, size, value, size_out);
   if (result != CL_SUCCESS || name != CL_EVENT_COMMAND_EXECUTION_STATUS || value == nullptr) {
     return result;
   }
@@ -72,8 +72,8 @@ cl_int GetEventInfo(cl_event event, cl_event_info name, size_t size, void* value
 
 cl_int AfterWait(cl_int result, cl_int error) { return lost && signs.waits ? error : result; }
 
-void Install(Table& table, int launch, Signs chosen) {
-  next = table;
+void InstallReset(Table& table, int launch, Signs chosen) {
+  beneath = table;
   signs = chosen;
   fatal_launch = launch;
   table.clEnqueueNDRangeKernel = Launch;
@@ -83,27 +83,29 @@ void Install(Table& table, int launch, Signs chosen) {
                              cl_int* status) {
     context_callback = callback;
     context_callback_data = data;
-    return next.clCreateContext(properties, count, devices, callback, data, status);
+    return beneath.clCreateContext(properties, count, devices, callback, data, status);
   };
   table.clFinish = [](cl_command_queue queue) {
-    return AfterWait(next.clFinish(queue), CL_INVALID_COMMAND_QUEUE);
+    return AfterWait(beneath.clFinish(queue), CL_INVALID_COMMAND_QUEUE);
   };
   table.clWaitForEvents = [](cl_uint count, const cl_event* events) {
-    return AfterWait(next.clWaitForEvents(count, events), CL_OUT_OF_RESOURCES);
+    return AfterWait(beneath.clWaitForEvents(count, events), CL_OUT_OF_RESOURCES);
   };
   table.clEnqueueReadBuffer = [](auto... arguments) {
-    return AfterWait(next.clEnqueueReadBuffer(arguments...), CL_OUT_OF_RESOURCES);
+    return AfterWait(beneath.clEnqueueReadBuffer(arguments...), CL_OUT_OF_RESOURCES);
   };
 }
 
 }  // namespace
 
-void Reset(Table& table, int launch) { Install(table, launch, {true, true, true}); }
+void Reset(Table& table, int launch) { InstallReset(table, launch, {true, true, true}); }
 
-void ResetSeenInWaits(Table& table, int launch) { Install(table, launch, {.waits = true}); }
+void ResetSeenInWaits(Table& table, int launch) { InstallReset(table, launch, {.waits = true}); }
 
-void ResetSeenInStatus(Table& table, int launch) { Install(table, launch, {.status = true}); }
+void ResetSeenInStatus(Table& table, int launch) { InstallReset(table, launch, {.status = true}); }
 
-void ResetSeenInCallback(Table& table, int launch) { Install(table, launch, {.callback = true}); }
+void ResetSeenInCallback(Table& table, int launch) {
+  InstallReset(table, launch, {.callback = true});
+}
 
 }  // namespace clwatch::faulty

@@ -7,7 +7,7 @@
 namespace clwatch::kernels {
 namespace {
 
-constexpr char kSource[] = R"(
+constexpr char kCrashingSource[] = R"(
 __kernel void divergent(__global volatile int* cell) {
   __local int shared[64];
   const int id = get_local_id(0);
@@ -24,7 +24,7 @@ __kernel void store(__global volatile int* cell) { cell[get_global_id(0)] = 1; }
 void RunGroup(const Rig& rig, const char* name, cl_mem cell) {
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  const Program program = rig.device.Build(kSource);
+  const Program program = rig.device.Build(kCrashingSource);
   const Kernel kernel = NewKernel(program, name);
   SetArgs(kernel, cell);
   const size_t size = 64;

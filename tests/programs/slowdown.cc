@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kSteps = 300;
 
-constexpr char kSource[] = R"(
+constexpr char kSearchSource[] = R"(
 __kernel void search(__global volatile int* cell) {
   for (int turn = cell[0]; turn > 0 && !cell[1]; --turn) {}
 })";
@@ -16,7 +16,9 @@ __kernel void search(__global volatile int* cell) {
 class Stepper {
  public:
   explicit Stepper(const Rig& rig)
-      : rig_(rig), program_(rig.device.Build(kSource)), kernel_(NewKernel(program_, "search")) {
+      : rig_(rig),
+        program_(rig.device.Build(kSearchSource)),
+        kernel_(NewKernel(program_, "search")) {
     SetArgs(kernel_, rig.cell);
   }
 

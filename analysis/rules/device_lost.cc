@@ -117,6 +117,7 @@ class DeviceLost : public Rule {
   }
 
   void OnTick(const Process& process) override {
+    RememberRunning(process);
     std::optional<Loss>& loss = states_[process].loss;
     if (!loss) return;
     const bool stall = HangsOnLostDevice(process);
@@ -162,7 +163,27 @@ class DeviceLost : public Rule {
     // An error that spreads to other commands though the device is sound: one that the program set
     // on a user event, or a lack of memory.
     int32_t excuse = 0;
+    // At the last tick, the id of each queue's head and how long it had run.
+    std::vector<std::pair<uint64_t, Nanos>> running;
   };
+
+  void RememberRunning(const Process& process) {
+    auto& running = states_[process].running;
+    running.clear();
+    for (const auto& queue : process.queues) {
+      const Command* head = queue->first_in_flight;
+      if (head != nullptr) running.emplace_back(head->id, RunningFor(process, *head));
+    }
+  }
+
+  // A wait that succeeds over a failed command counts as progress, which restarts RunningFor.
+  Nanos RanBeforeFailing(const Process& process, const Command& command) {
+    Nanos ran = RunningFor(process, command);
+    for (const auto& [id, at_tick] : states_[process].running) {
+      if (id == command.id) ran = std::max(ran, at_tick);
+    }
+    return ran;
+  }
 
   bool IsExcused(const Process& process, int32_t code) {
     State& state = states_[process];
@@ -198,7 +219,7 @@ class DeviceLost : public Rule {
     if (!is_suspect && command.shape->kind != rec::CommandKind::kKernel) return;
     if (!is_suspect) {
       loss.finding = Describe(process, "the device failed",
-                              InFlight{{&command}, RunningFor(process, command)});
+                              InFlight{{&command}, RanBeforeFailing(process, command)});
     }
     if (!process.LostRecordsSince(command.enqueued)) loss.finding.confidence = Confidence::kProven;
   }

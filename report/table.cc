@@ -9,12 +9,15 @@
 namespace clwatch {
 namespace {
 
-constexpr size_t kMaxCellSize = 200;
+// The last column widens no other, and often holds call sites, whose end matters most.
+constexpr size_t kMaxCellSize = 200, kMaxLastCellSize = 1000;
 
 struct CellText {
+  size_t max_size;
+
   std::string operator()(std::monostate) const { return ""; }
   std::string operator()(const std::string& text) const {
-    return Printable(Abridged(text, kMaxCellSize));
+    return Printable(Abridged(text, max_size));
   }
   std::string operator()(uint64_t count) const { return std::to_string(count); }
   std::string operator()(double ratio) const {
@@ -33,12 +36,13 @@ std::string Table::Text(size_t max_rows) const {
   std::vector<std::string> lines(shown + 1);
   for (size_t column = 0; column < columns.size(); ++column) {
     std::vector<std::string> texts = {columns[column].title};
+    const CellText to_text{column + 1 == columns.size() ? kMaxLastCellSize : kMaxCellSize};
     size_t width = 0;
     bool is_text = false;
     for (size_t row = 0; row < shown; ++row) {
       const Cell& cell = rows[row].at(column);
       is_text = is_text || std::holds_alternative<std::string>(cell);
-      width = std::max(width, TextWidth(texts.emplace_back(std::visit(CellText(), cell))));
+      width = std::max(width, TextWidth(texts.emplace_back(std::visit(to_text, cell))));
     }
     if (width == 0 || texts.front().empty()) continue;
     width = std::max(width, TextWidth(texts.front()));

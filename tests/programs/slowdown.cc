@@ -41,7 +41,7 @@ class Stepper {
 SCENARIO(kernel_slows) {
   const Stepper stepper(rig);
   const int turns = rig.TurnsFor(0.001);
-  for (int step = 0; step < kSteps; ++step) stepper.Step(turns + step * (turns / 15), 0.001);
+  for (int step = 0; step < kSteps; ++step) stepper.Step(turns + step * (turns / 5), 0.001);
 }
 
 SCENARIO(host_slows) {

@@ -8,6 +8,8 @@
 #include "analysis/kernel_log_evidence.h"
 #include "cli/terminal.h"
 #include "inspector/moment.h"
+#include "inspector/output_file.h"
+#include "report/html/html.h"
 #include "report/json.h"
 #include "report/report.h"
 #include "report/words.h"
@@ -50,10 +52,19 @@ void AddKernelLog(const KernelLog& log, Report& report) {
 }
 
 int RunReport(const cli::Arguments& arguments) {
+  if (arguments.Has("--json") && arguments.Get("--html") == "-") {
+    arguments.Refuse("--html", "a file, since --json takes standard output");
+  }
   Playback playback(arguments);
   std::optional<KernelLog> kernel_log;
   if (arguments.Has("--kernel-log")) kernel_log = ReadKernelLog(arguments.Get("--kernel-log"));
   const std::optional<Nanos> at = ReadMoment(arguments, "--at", playback.paths());
+  std::optional<OutputFile> page;
+  std::optional<History> history;
+  if (arguments.Has("--html")) {
+    page.emplace(arguments.Get("--html"));
+    history.emplace(playback.engine());
+  }
   playback.Run(at);
 
   Report report(playback.engine());
@@ -67,9 +78,13 @@ int RunReport(const cli::Arguments& arguments) {
   if (kernel_log) AddKernelLog(*kernel_log, report);
 
   Symbolizer symbolizer;
+  if (page && history) {
+    page->Write(ReportHtml(report, *history, symbolizer));
+    page->Commit();
+  }
   if (arguments.Has("--json")) {
     cli::Print(Dump(ReportJson(report, symbolizer)) + "\n");
-  } else {
+  } else if (arguments.Get("--html") != "-") {
     cli::Print(ReportText(report, symbolizer, cli::UseColor(STDOUT_FILENO)));
   }
   if (report.HasProblems()) return 1;
@@ -82,12 +97,14 @@ const cli::Register kReport({
     .summary = "say what is at fault, why, from which line, and what to try next",
     .options = {TraceOption(),
                 JsonOption(),
+                {"--html", "FILE",
+                 "also write one self-contained page with a timeline, plots and kernel source"},
                 {"--at", "TIME",
                  "the state at a moment: 12s from the start, -2s from the end, or 14:03:22"},
                 {"--kernel-log", "FILE",
                  "attach GPU messages from saved output of dmesg or journalctl -k; - is stdin"}},
     .examples = {"clinspect report", "clinspect report --at -10s trace/",
-                 "clinspect report --json node1/ node2/",
+                 "clinspect report --json node1/ node2/", "clinspect report --html report.html",
                  "clinspect report --kernel-log dmesg.txt trace/"},
     .run = RunReport,
 });

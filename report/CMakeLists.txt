@@ -8,3 +8,4 @@ target_link_libraries(clwatch_report PUBLIC clwatch_analysis nlohmann_json::nloh
 # The symbolizer's test looks up its own lines.
 target_compile_options(clwatch_report INTERFACE
                        $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,report_test>:-g>)
+include(html/embed.cmake)

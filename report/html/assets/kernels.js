@@ -1,0 +1,133 @@
+// The table of kernels, and the source of the chosen one.
+
+const MAX_KERNEL_ROWS = 300;
+const allKernelTime = data.kernels.reduce((sum, kernel) => sum + (kernel.total ?? 0), 0);
+
+function shareCell(total) {
+  const percent = (100 * total) / (allKernelTime || 1);
+  const bar = element("span", "share");
+  bar.style.setProperty("--share", `${percent}%`);
+  return element("span", "", formatDuration(total), bar);
+}
+
+const COLUMNS = [
+  { key: "name", title: "Kernel" },
+  { key: "options", title: "Build options" },
+  { key: "launches", title: "Launches", format: formatCount },
+  { key: "total", title: "Total", format: shareCell },
+  { key: "mean", title: "Mean", format: formatDuration },
+  { key: "min", title: "Min", format: formatDuration },
+  { key: "max", title: "Max", format: formatDuration },
+  { key: "unfinished", title: "Unfinished", format: (count) => count && formatCount(count) },
+];
+
+// Without a column, the order is the data's own: what is stuck, then by total time.
+const kernelTable = { column: null, ascending: false, chosen: null };
+
+function kernelRow(kernel) {
+  const cells = COLUMNS.map(({ key, format }) => {
+    if (!format) return element("td", "mono", kernel[key]);
+    return element("td", "number", kernel[key] === undefined ? "–" : format(kernel[key]));
+  });
+  if (kernel.stuck) cells[0].append(element("span", "tag", "STUCK"));
+  const row = element("tr", kernel === kernelTable.chosen ? "chosen" : "", ...cells);
+  row.tabIndex = 0;
+  const choose = () => {
+    showSource(kernel);
+    byId("source").scrollIntoView({ block: "nearest" });
+  };
+  row.addEventListener("click", choose);
+  row.addEventListener("keydown", (event) => event.key === "Enter" && choose());
+  return row;
+}
+
+function fillKernels() {
+  const { column, ascending } = kernelTable;
+  const wanted = byId("filter").value.toLowerCase();
+  const kernels = data.kernels.filter(({ name, options }) => `${name} ${options}`.toLowerCase().includes(wanted));
+  if (column) {
+    const { key, format } = column;
+    const compare = (a, b) => (format ? (a[key] ?? -1) - (b[key] ?? -1) : a[key].localeCompare(b[key]));
+    kernels.sort((a, b) => (ascending ? compare(a, b) : compare(b, a)));
+  }
+  document.querySelector("#kernels tbody").replaceChildren(...kernels.slice(0, MAX_KERNEL_ROWS).map(kernelRow));
+  const notes = [
+    kernels.length > MAX_KERNEL_ROWS && `the first ${MAX_KERNEL_ROWS} of ${formatCount(kernels.length)}`,
+    data.kernels_left_out && `${formatCount(data.kernels_left_out)} more did not fit on this page`,
+    data.launches_left_out && `${formatCount(data.launches_left_out)} launches are not counted`,
+    !data.kernels.length && "none was launched",
+  ];
+  byId("kernels-note").textContent = notes.filter(Boolean).join("; ");
+}
+
+function headingCell(column) {
+  const sort = () => {
+    kernelTable.ascending = kernelTable.column === column ? !kernelTable.ascending : !column.format;
+    kernelTable.column = column;
+    for (const other of cell.parentNode.children) other.removeAttribute("aria-sort");
+    cell.setAttribute("aria-sort", kernelTable.ascending ? "ascending" : "descending");
+    fillKernels();
+  };
+  const cell = element("th", column.format ? "number" : "", button(column.title, sort));
+  return cell;
+}
+
+// Splitting by it leaves plain text, a comment and a keyword in turn.
+const SYNTAX =
+  /(\/\/.*|\/\*.*?\*\/)|(^\s*#\s*\w+|\b(?:(?:__)?(?:kernel|global|local|constant|private)|const|volatile|for|while|do|if|else|return|break|continue|switch|case|struct|union|typedef)\b)/;
+
+function sourceLine(number, text) {
+  const parts = text.split(SYNTAX).map((part, index) => {
+    const kind = ["", "comment", "keyword"][index % 3];
+    return part && kind ? element("span", kind, part) : part;
+  });
+  const line = element("div", "line", ...parts);
+  line.dataset.number = number;
+  return line;
+}
+
+// Scrolls to line `wanted`, or else to the first hint, or else to the kernel.
+function showSource(kernel, wanted) {
+  kernelTable.chosen = kernel;
+  fillKernels();
+  byId("source-title").textContent = `${kernel.name} ${kernel.options}`;
+  const frame = byId("source-lines");
+  const source = data.sources[kernel.source];
+  if (!source) {
+    const reason = kernel.source ? "Its source did not fit on this page." : "The trace has no source for it.";
+    frame.replaceChildren(element("p", "muted note", reason));
+    return;
+  }
+  frame.replaceChildren();
+  let previous = 0;
+  const skipTo = (number) => {
+    if (number > previous + 1) frame.append(element("div", "line muted", `… ${counted(number - previous - 1, "line")} left out`));
+    previous = number;
+  };
+  for (const [number, text] of source.lines) {
+    skipTo(number);
+    const line = frame.appendChild(sourceLine(number, text));
+    if (!kernel.hints?.[number]) continue;
+    line.classList.add("hinted");
+    frame.append(element("p", "hint", `Possibly: ${kernel.hints[number]}`));
+  }
+  skipTo(source.length + 1);
+  const definition = source.lines.find(([, text]) => text.includes(`void ${kernel.name}(`));
+  const number = wanted ?? Object.keys(kernel.hints ?? {})[0] ?? definition?.[0];
+  frame.scrollTop = (frame.querySelector(`[data-number="${Number(number)}"]`)?.offsetTop ?? 0) - 160;
+}
+
+function showHint(command, hint) {
+  const hinted = data.kernels.filter(({ name, hints }) => name === command.name && hints?.[hint.line]);
+  const kernel = hinted.find(({ options }) => options === command.options) ?? hinted[0];
+  if (kernel) showSource(kernel, hint.line);
+  byId("source").scrollIntoView({ block: "nearest" });
+}
+
+function showKernels() {
+  document.querySelector("#kernels thead tr").append(...COLUMNS.map(headingCell));
+  byId("filter").addEventListener("input", fillKernels);
+  byId("source").hidden = !data.kernels.length;
+  if (data.kernels.length) showSource(data.kernels.find(({ hints }) => hints) ?? data.kernels[0]);
+  else fillKernels();
+}

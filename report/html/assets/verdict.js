@@ -1,0 +1,117 @@
+// The findings, and the processes at the foot of the page.
+
+const SHOWN_CALLERS = 2;
+
+const block = (title, ...children) => element("div", "", element("h3", "", title), ...children);
+
+function definitions(rows) {
+  const list = element("dl");
+  for (const [name, ...value] of rows) {
+    list.append(element("dt", name === "Next" ? "next" : "", name), element("dd", "", ...value));
+  }
+  return list;
+}
+
+function stackBlock(finding) {
+  if (!finding.stack.length) return null;
+  const [site, ...callers] = finding.stack;
+  const lines = callers.map((caller) => element("p", "mono muted", `from ${caller}`));
+  const outer = lines.length > SHOWN_CALLERS + 1 ? lines.splice(SHOWN_CALLERS) : [];
+  const more = element("summary", "mono muted", counted(outer.length, "more caller"));
+  return block(
+    finding.stack_role ? `${finding.stack_role} by` : "Where",
+    element("p", "mono", element("b", "", site)),
+    ...lines,
+    outer.length > 0 && element("details", "", more, ...outer),
+  );
+}
+
+function launchBlock(command) {
+  if (!command) return null;
+  const sizes = command.global && `global ${command.global}, local ${command.local || "left to the driver"}`;
+  const chip = ([name, value]) => element("code", "", element("span", "muted", `${name} `), value);
+  return block(
+    `Command #${command.id}`,
+    element("p", "mono", element("b", "", command.name), " ", sizes),
+    command.options && element("p", "mono", `built with ${command.options}`),
+    element("div", "chips", ...command.args.map(chip)),
+  );
+}
+
+function sitesBlock(title, sites, link = "") {
+  if (!sites.length) return null;
+  const line = ([text, site], index) =>
+    element("p", "", index > 0 && link, text, site && element("code", "muted site", site));
+  return block(title, ...sites.map(line));
+}
+
+function queueBlock(queue) {
+  if (!queue) return null;
+  const rows = queue.rows.map((row) => {
+    const ids = row.count > 1 && row.first ? `#${row.first}–#${row.last}` : `#${row.last}`;
+    const threads = row.blocked_threads;
+    const who = threads.length > 1 ? counted(threads.length, "thread") : `thread ${threads[0]}`;
+    const cells = [row.state, ids, row.text, threads.length > 0 && `← ${who}`];
+    return element("tr", row.state, ...cells.map((cell) => element("td", "", cell)));
+  });
+  const title = ["Queue", queue.id, queue.out_of_order && "(out of order)", queue.device && `on ${queue.device}`];
+  return block(title.filter(Boolean).join(" "), element("table", "excerpt mono", ...rows));
+}
+
+function evidenceList(finding) {
+  const rows = finding.evidence.map(({ label, text }) => [label, text]);
+  for (const hint of finding.hints ?? []) {
+    rows.push(["Possibly", hint.text, button("Show source", () => showHint(finding.command, hint))]);
+  }
+  if (finding.ranks) rows.push(["Ranks", finding.ranks]);
+  const resolved = finding.resolved ? ", resolved" : "";
+  const locate = button("Show in timeline", () => {
+    showOnset(finding);
+    byId("timeline").scrollIntoView({ block: "nearest" });
+  });
+  rows.push(["Finding", `${finding.kind}, ${finding.confidence}${resolved}; ${finding.whose}`, locate]);
+  if (finding.advice) rows.push(["Next", finding.advice]);
+  return definitions(rows);
+}
+
+function findingCard(finding, index) {
+  const unsure = finding.confidence === "likely" && element("span", "muted", " [likely]");
+  const left = [stackBlock(finding), launchBlock(finding.command), sitesBlock("It is one of", finding.candidates)];
+  const right = [sitesBlock("Wait chain", finding.chain, "↳ "), queueBlock(finding.queue), sitesBlock("Related", finding.related)];
+  const card = element(
+    "details",
+    `card finding ${finding.severity === "note" ? "" : finding.severity}`,
+    element("summary", "", element("span", "tag", finding.tag), element("h1", "", finding.summary, unsure)),
+    element("div", "columns", element("div", "column", ...left), element("div", "column", ...right)),
+    evidenceList(finding),
+  );
+  card.open = index === 0 && finding.severity !== "note";
+  return card;
+}
+
+function showVerdict() {
+  const verdict = byId("verdict");
+  if (data.all_clear) {
+    const [tag, ...words] = data.all_clear.split("  ");
+    const headline = element("div", "headline", element("span", "tag", tag), element("h1", "", words.join(" ")));
+    verdict.append(element("div", `card finding ${tag === "OK" ? "clear" : "warning"}`, headline));
+  }
+  verdict.append(...data.findings.map(findingCard));
+  if (data.findings_left_out) {
+    verdict.append(element("p", "muted note", `${counted(data.findings_left_out, "more finding")} did not fit on this page.`));
+  }
+}
+
+function showProcesses() {
+  const section = byId("processes");
+  for (const process of data.processes) {
+    const title = element("summary", "", process.name, element("code", "muted", process.command));
+    const details = element("details", "", title, definitions(process.facts));
+    details.open = data.processes.length <= 3;
+    section.append(details);
+  }
+  if (data.processes_left_out) {
+    section.append(element("p", "muted note", `${formatCount(data.processes_left_out)} more did not fit on this page.`));
+  }
+  section.append(...data.damage.map((line) => element("p", "note", `Damage: ${line}`)));
+}

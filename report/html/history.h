@@ -1,0 +1,81 @@
+// What the page shows of a run's course, gathered in bounded memory while the trace is played.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "analysis/memory_ledger.h"
+#include "analysis/step_tracker.h"
+#include "report/html/span_store.h"
+#include "report/timeline/timeline.h"
+
+namespace clwatch {
+
+class History : private TimelineSink {
+ public:
+  // What spans with one name and call site share.
+  struct Label {
+    enum class Kind : uint8_t { kCall, kWait, kKernel, kTransfer };
+    Kind kind{};
+    std::string name;
+    std::string detail;
+    StackRef stack;
+  };
+
+  // The launches of one kernel and build, in all processes.
+  struct KernelTotal {
+    std::shared_ptr<const Variant> variant;  // Null for work without source, such as a collective.
+    std::string name;
+    uint64_t launches = 0, timed = 0, unfinished = 0;
+    bool stuck = false;
+    double total = 0;
+    Nanos shortest = 0, longest = 0;
+  };
+
+  // Attaches itself, so make it before the first record.
+  explicit History(Engine& engine);
+  History(const History&) = delete;
+  History& operator=(const History&) = delete;
+
+  // Call once, after Engine::Finish.
+  void Finish(const std::vector<Finding>& findings);
+
+  Nanos origin() const { return timeline_.origin(); }
+
+  std::vector<Lane> lanes;  // Numbered as the rows of `spans`.
+  SpanStore spans;
+  std::vector<Label> labels;
+  std::vector<std::pair<size_t, size_t>> waits;  // Between the last spans of two lanes.
+  uint64_t calls = 0, commands = 0;
+  uint64_t left_out = 0;  // Spans on lanes past the limit.
+
+  std::map<std::tuple<std::string, std::string, uint64_t>, KernelTotal> kernels;
+  uint64_t launches_left_out = 0;
+
+  std::map<size_t, Series> depths;  // By process.
+  MemoryLedger memory;
+  StepTracker steps;
+
+ private:
+  struct Known {
+    uint32_t label = 0;
+    KernelTotal* kernel = nullptr;
+  };
+
+  void OnSpan(const Process& process, const Lane& lane, const Span& span) override;
+  void OnDepth(const Process& process, uint64_t depth) override;
+  void OnWait(const Lane& waiter, const Lane& awaited) override;
+
+  Known Look(const Process& process, const Span& span);
+  uint32_t LabelOf(const Process& process, const Span& span);
+  KernelTotal* TotalOf(const Shape& shape);
+
+  Engine& engine_;
+  Timeline timeline_;
+  std::unordered_map<size_t, size_t> row_of_lane_;
+  // By process, and a shape's id or a call's name and stack.
+  std::map<std::pair<size_t, uint64_t>, Known> known_;
+  std::map<std::string, uint32_t> plain_labels_;
+};
+
+}  // namespace clwatch

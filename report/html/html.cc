@@ -1,0 +1,105 @@
+#include "report/html/html.h"
+
+#include <nlohmann/json.hpp>
+
+#include "report/html/page_data.h"
+#include "report/words.h"
+#include "trace/printable.h"
+
+namespace clwatch {
+namespace {
+
+// kMarkup, kStyle, kScript, and kStyleHash and kScriptHash in hexadecimal.
+#include "html_assets.inc"
+
+constexpr size_t kMaxTextSize = 60'000;
+
+std::string Escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    if (c == '&') {
+      escaped += "&amp;";
+    } else if (c == '<') {
+      escaped += "&lt;";
+    } else {
+      escaped += c;
+    }
+  }
+  return escaped;
+}
+
+// A SHA-256 as a content security policy names it: in base64.
+std::string HashSource(std::string_view hex) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  const std::string padded = std::string(hex) + "00";
+  std::string text;
+  for (size_t at = 0; at + 3 <= padded.size(); at += 3) {
+    const unsigned long bits = std::stoul(padded.substr(at, 3), nullptr, 16);
+    text += {kDigits[bits >> 6], kDigits[bits & 63]};
+  }
+  text.back() = '=';
+  return "'sha256-" + text + "'";
+}
+
+// In one pass, so that no value is searched for further {{names}}.
+std::string Filled(std::string_view markup, const std::map<std::string_view, std::string>& values) {
+  std::string page;
+  for (size_t open; (open = markup.find("{{")) != markup.npos;) {
+    const size_t close = markup.find("}}", open);
+    page.append(markup.substr(0, open))
+        .append(values.at(markup.substr(open + 2, close - open - 2)));
+    markup.remove_prefix(close + 2);
+  }
+  return page.append(markup);
+}
+
+}  // namespace
+
+std::string ScriptText(const Json& json) {
+  std::string text;
+  for (const char c : Dump(json, -1)) {
+    if (c == '<') {
+      text += "\\u003c";
+    } else {
+      text += c;
+    }
+  }
+  return text;
+}
+
+bool Budget::Takes(const Json& item) {
+  const size_t size = ScriptText(item).size() + 1;
+  if (size > left_) return false;
+  left_ -= size;
+  return true;
+}
+
+std::string Shown(std::string_view text, size_t limit) { return Printable(Abridged(text, limit)); }
+
+std::string ReportHtml(const Report& report, History& history, Symbolizer& symbolizer) {
+  history.Finish(report.findings);
+  const std::string text = Abridged(ReportText(report, symbolizer, false), kMaxTextSize);
+  const std::string verdict = Abridged(text.substr(0, text.find('\n')), 1000);
+
+  Json page;
+  // Without a problem there is no finding to lead with, and the text report's first line does.
+  page["all_clear"] = report.HasProblems() ? Json() : Json(verdict);
+  page["began"] = ClockTime(history.origin());
+  AddFindings(report, history.origin(), symbolizer, page);
+  AddProcesses(report, page);
+  AddTimeline(report, history, symbolizer, page);
+  AddPlots(report, history, page);
+  AddKernels(report, history, page);
+
+  return Filled(kMarkup, {{"style_hash", HashSource(kStyleHash)},
+                          {"script_hash", HashSource(kScriptHash)},
+                          {"title", Escaped(Abridged(verdict, 120))},
+                          {"version", CLWATCH_VERSION},
+                          {"style", std::string(kStyle)},
+                          {"text", Escaped(text)},
+                          {"data", ScriptText(page)},
+                          {"script", std::string(kScript)}});
+}
+
+}  // namespace clwatch

@@ -1,0 +1,141 @@
+"""`clinspect report --html`, in a real browser."""
+
+import pytest
+from harness import SOURCE, scenario, wait_until, workload
+from harness.browser import Browser
+
+CONTROL_KEY = 2
+
+
+@pytest.fixture
+def browser(box):
+    browser = Browser(box)
+    yield browser
+    assert browser.errors == []
+    browser.close()
+
+
+def show(box, browser, *traces, status):
+    page = box.new_path("page").with_suffix(".html")
+    result = box.inspect("report", *traces, "--html", page)
+    assert result.returncode == status, result.stderr
+    browser.open(page)
+    assert browser.requests == [page.as_uri()]
+    return page
+
+
+def tip_at_end_of(browser, lane):
+    """What the page says under the pointer, at the right end of a row of the timeline."""
+    down = browser.value(f"(rows.findIndex((row) => row.name === '{lane}') + 0.5) / rows.length")
+    browser.mouse("mouseMoved", browser.point_in("#lanes", 0.97, down))
+    return " | ".join(browser.texts("#tip div"))
+
+
+def check_zoom_and_pan(browser):
+    def view():
+        return browser.value("[view.begin, view.length]")
+
+    def picture():
+        return browser.value("document.getElementById('lanes').toDataURL()")
+
+    browser.click("#zoom-all")
+    begin, whole = view()
+    before = picture()
+    assert begin == 0
+    browser.click("#zoom-in")
+    assert view() == pytest.approx([whole / 4, whole / 2])
+    assert picture() != before
+
+    x, y = browser.point_in("#lanes")
+    browser.drag((x, y), (x - 100, y))
+    begin, length = view()
+    assert whole / 4 < begin < whole / 2
+    browser.mouse("mouseWheel", (x, y), deltaX=0, deltaY=-120, modifiers=CONTROL_KEY)
+    wait_until(lambda: view()[1] < length, "the wheel to zoom")
+
+
+def check_sorting(browser):
+    def launches():
+        return [int(text) for text in browser.texts("#kernels td:nth-child(3)")]
+
+    browser.click("#kernels th:nth-child(3) button")
+    descending = launches()
+    assert descending == sorted(descending, reverse=True) != sorted(descending)
+    browser.click("#kernels th:nth-child(3) button")
+    assert launches() == sorted(descending)
+
+
+def test_page_of_the_training_hang(box, browser):
+    train = workload("train", "--fault", "--fault-step", "40")
+    outcome = box.catch(train, "kernel-hang", where=lambda found: found["command"]["id"] > 300)
+    stuck = outcome.report.only("kernel-hang")["command"]["id"]
+    browser.prefer("light")
+    show(box, browser, outcome.trace, status=1)
+
+    verdict = browser.texts(".finding")[0]
+    for part in ("HANG", "sgemm", "Conv::Backward", "-DFLOAT_EXIT", "atomic_cmpxchg"):
+        assert part in verdict
+    assert f"#{stuck} sgemm | stuck" in tip_at_end_of(browser, "queue 1")
+    assert browser.texts("#kernels td")[0] == "sgemmSTUCK"
+    hinted = browser.texts(".line.hinted")[0]
+    assert hinted in (SOURCE / "kernels/common/gemm.cl").read_text().splitlines()
+    assert browser.texts("#memory figcaption span")[0].startswith("peak")
+    assert browser.texts("#depth figcaption span")[0].startswith("peak")
+    check_zoom_and_pan(browser)
+    check_sorting(browser)
+
+    background = "getComputedStyle(document.body).backgroundColor"
+    light = browser.value(background)
+    browser.prefer("dark")
+    wait_until(lambda: browser.value(background) != light, "the dark theme")
+
+
+def test_wait_chain_across_queues_and_processes(box, browser):
+    healthy = box.run_watched(scenario("healthy")).trace
+    show(box, browser, healthy, status=0)
+    assert browser.texts("#verdict .tag")[0] == "OK"
+    assert browser.value("data.timeline.waits") == []
+
+    hung = box.catch(scenario("dependent_queue"), "kernel-hang", at="dependent-queue").trace
+    show(box, browser, healthy, hung, status=1)
+    assert len(browser.texts("#processes summary")) == 2
+    assert "count | blocked" in tip_at_end_of(browser, "queue 2 waiting")
+    links = browser.value("data.timeline.waits.map((link) => link.map((i) => lanes[i].name))")
+    assert links[0][0].startswith("thread")
+    assert [link[1] for link in links] == ["queue 2 waiting", "queue 1"]
+
+
+def test_long_run_keeps_its_end_exact(box, browser):
+    launches = 60_000
+    outcome = box.catch(
+        scenario("many_then_spin", launches),
+        "kernel-hang",
+        where=lambda finding: finding["command"]["id"] > launches,
+    )
+    page = show(box, browser, outcome.trace, status=1)
+    assert page.stat().st_size < 4_000_000
+    assert "merged" in browser.texts("#timeline-note")[0]
+    counts = browser.value(
+        "lanes.find((lane) => lane.name === 'queue 1').spans.map((s) => s.count)"
+    )
+    assert sum(counts) > launches > len(counts)
+    assert counts[-10_000:] == [1] * 10_000
+    assert "count | stuck" in tip_at_end_of(browser, "queue 1")
+    assert browser.texts("#rate figcaption span")[0].endswith("steps/s")
+
+
+def test_markup_from_the_program_stays_text(box, browser):
+    markup = "</title></script><b id=injected>\u202e"
+    argv = scenario("markup_everywhere", "0", markup)
+    trace = box.catch(
+        argv,
+        "kernel-hang",
+        where=lambda finding: finding["command"]["kernel"] == "marked_up",
+        env={"POCL_NOTE": markup},
+    ).trace
+    show(box, browser, trace, status=1)
+    assert browser.value("typeof injected") == "undefined"
+    assert browser.value("document.scripts.length") == 2
+    assert "-DA=</script><b/id=injected>" in browser.texts("#kernels td")
+    assert "<script>window.injected = 1</script> <!-- {{script}}" in browser.texts(".line")[1]
+    assert "POCL_NOTE=</title></script><b id=injected>\\u202e" in browser.texts("#processes dd")

@@ -1,0 +1,211 @@
+#include "inspector/diff/comparison.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "inspector/playback.h"
+#include "report/report.h"
+#include "report/words.h"
+
+namespace clwatch::diff {
+namespace {
+
+using Processes = std::vector<const Process*>;
+
+struct Run {
+  Run(const char* letter, const std::filesystem::path& path)
+      : name(letter), playback(TracePaths{path}) {}
+
+  void Read() {
+    Engine& engine = playback.engine();
+    engine.Attach(libraries);
+    engine.Attach(workloads);
+    engine.Attach(results);
+    playback.Run();
+    const Report report(engine);
+    for (const ProcessSummary& process : report.processes) {
+      if (process.calls != 0) processes.push_back(process.process);
+    }
+    summary.trace = playback.paths().front();
+    if (processes.empty()) throw TraceError(summary.trace + " holds no call to compare");
+    summary.command = CommandLine(processes.front()->argv);
+    summary.host = processes.front()->host;
+    summary.ending = DescribeEnding(*processes.front());
+    summary.processes = processes.size();
+    for (const Finding& finding : report.findings) {
+      if (finding.severity == Severity::kError)
+        summary.errors.emplace(finding.kind, finding.summary);
+    }
+  }
+
+  std::string name;
+  Playback playback;
+  LibraryRecorder libraries;
+  WorkloadRecorder workloads;
+  ResultRecorder results;
+  Processes processes;  // By rank, then by start.
+  RunSummary summary;
+};
+
+struct Pair {
+  const Process* a = nullptr;
+  const Process* b = nullptr;
+  std::string name;
+};
+
+// By rank, then by command line, then by order. Two different ranks never pair unless each run has
+// just one process, which is how a user asks for that.
+std::vector<Pair> PairUp(const Processes& a, Processes b) {
+  if (a.size() == 1 && b.size() == 1) return {{a[0], b[0], ""}};
+  using Test = bool (*)(const Process&, const Process&);
+  const Test tests[] = {
+      [](const Process& x, const Process& y) { return RankOf(x) == RankOf(y) && x.argv == y.argv; },
+      [](const Process& x, const Process& y) { return RankOf(x) == RankOf(y); },
+      [](const Process& x, const Process& y) { return !RankOf(x) || !RankOf(y); }};
+  std::vector<Pair> pairs;
+  for (const Process* process : a) {
+    const auto rank = RankOf(*process);
+    const std::string name =
+        rank ? "rank " + std::to_string(*rank) : "process " + std::to_string(pairs.size() + 1);
+    pairs.push_back({process, nullptr, name});
+  }
+  for (const Test fits : tests) {
+    for (Pair& pair : pairs) {
+      if (pair.b != nullptr) continue;
+      const auto twin = std::ranges::find_if(b, [&](auto* other) { return fits(*pair.a, *other); });
+      if (twin == b.end()) continue;
+      pair.b = *twin;
+      b.erase(twin);
+    }
+  }
+  std::erase_if(pairs, [](const Pair& pair) { return pair.b == nullptr; });
+  return pairs;
+}
+
+std::string Roster(const Processes& processes) {
+  std::vector<int64_t> ranks;
+  for (const Process* process : processes) {
+    if (const auto rank = RankOf(*process)) ranks.push_back(*rank);
+  }
+  const std::string count = std::to_string(processes.size());
+  return ranks.empty() ? count : count + " (ranks " + NumberRanges(ranks) + ")";
+}
+
+void AddEnvironment(Run& a, Run& b, const std::vector<Pair>& pairs, Comparison& comparison) {
+  std::vector<Comparison::Setting>& settings = comparison.environment;
+  if (pairs.size() < std::max(a.processes.size(), b.processes.size())) {
+    settings.push_back({{"processes", Roster(a.processes), Roster(b.processes)}});
+  }
+  std::map<SettingDifference, size_t> places;
+  for (const Pair& pair : pairs) {
+    for (const SettingDifference& difference :
+         CompareEnvironments(*pair.a, a.libraries.Of(*pair.a), *pair.b, b.libraries.Of(*pair.b))) {
+      const auto [place, added] = places.try_emplace(difference, settings.size());
+      if (added) settings.push_back({difference});
+      settings[place->second].processes.push_back(pair.name);
+    }
+  }
+  for (Comparison::Setting& setting : settings) {
+    if (setting.processes.size() == pairs.size()) setting.processes.clear();
+  }
+}
+
+// Finds commands again by their ids, which is cheaper than keeping every one.
+class CommandFinder : public Listener {
+ public:
+  explicit CommandFinder(size_t process) : process_(process) {}
+  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
+    OnCommandEnd(process, command);
+  }
+  void OnCommandEnd(const Process& process, const Command& command) override {
+    if (process.index == process_ && wanted.contains(command.id)) {
+      wanted[command.id] = Snapshot(process, command);
+    }
+  }
+
+  std::map<uint64_t, CommandRef> wanted;
+
+ private:
+  size_t process_;
+};
+
+std::optional<Divergence> Identified(const Run& b, const Pair& pair,
+                                     const ResultComparison& results) {
+  const Exchange& exchange = results.first.value().b;
+  CommandFinder finder(pair.b->index);
+  finder.wanted = {{exchange.command, nullptr}, {exchange.writer, nullptr}};
+  Playback playback(b.playback.paths(), Engine::Rules::kNone);
+  playback.engine().Attach(finder);
+  playback.Run();
+  const CommandRef read = finder.wanted[exchange.command];
+  const CommandRef writer = finder.wanted[exchange.writer];
+  if (!read) throw TraceError(b.summary.trace + " changed while it was being read");
+  return Divergence{writer ? writer : read, read, results, pair.name};
+}
+
+void AddResults(Run& a, Run& b, const std::vector<Pair>& pairs, Comparison& comparison) {
+  const Pair* earliest_pair = nullptr;
+  ResultComparison earliest;
+  for (const Pair& pair : pairs) {
+    if (!pair.a->settings.capture || !pair.b->settings.capture) continue;
+    comparison.captured = true;
+    const ResultComparison results = CompareResults(a.results.Of(*pair.a), b.results.Of(*pair.b));
+    comparison.results_compared += results.compared;
+    comparison.results_differing += results.differing;
+    if (results.first && (!earliest.first || results.first->b.time < earliest.first->b.time)) {
+      earliest = results;
+      earliest_pair = &pair;
+    }
+  }
+  if (earliest_pair != nullptr) comparison.divergence = Identified(b, *earliest_pair, earliest);
+}
+
+void AddNotes(Run& run, Comparison& comparison) {
+  std::set<std::string> notes;
+  for (const Process* process : run.processes) {
+    if (run.workloads.Of(*process).partial) {
+      notes.insert("some launches of " + run.name +
+                   " are missing, so it may have run more kernels");
+    }
+    const std::string& reason = run.results.Of(*process).cut_short;
+    if (comparison.captured && !reason.empty()) {
+      notes.insert("not all results of " + run.name + " were compared: " + reason);
+    }
+  }
+  for (const std::string& line : run.playback.Damage()) notes.insert(line);
+  comparison.notes.insert(comparison.notes.end(), notes.begin(), notes.end());
+}
+
+}  // namespace
+
+bool Comparison::ErrorsDiffer() const {
+  const auto kind = [](const auto& entry) { return entry.first; };
+  return !std::ranges::equal(a.errors, b.errors, {}, kind, kind);
+}
+
+bool Comparison::Differs() const {
+  return !environment.empty() || !kernels.empty() || divergence || ErrorsDiffer();
+}
+
+Comparison Compare(const std::filesystem::path& path_a, const std::filesystem::path& path_b) {
+  Run a("A", path_a), b("B", path_b);
+  a.Read();
+  b.Read();
+  Comparison comparison{a.summary, b.summary};
+  const std::vector<Pair> pairs = PairUp(a.processes, b.processes);
+  AddEnvironment(a, b, pairs, comparison);
+  for (const Pair& pair : pairs) {
+    KernelComparison kernels = CompareKernels(a.workloads.Of(*pair.a), b.workloads.Of(*pair.b));
+    comparison.common_kernels += kernels.common;
+    comparison.timed_kernels += kernels.timed;
+    for (KernelDifference& difference : kernels.differences) {
+      comparison.kernels.push_back({std::move(difference), pair.name});
+    }
+  }
+  AddResults(a, b, pairs, comparison);
+  AddNotes(a, comparison);
+  AddNotes(b, comparison);
+  return comparison;
+}
+
+}  // namespace clwatch::diff

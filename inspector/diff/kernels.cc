@@ -1,0 +1,149 @@
+#include "inspector/diff/kernels.h"
+
+#include <sstream>
+#include <utility>
+
+#include "analysis/times.h"
+#include "report/words.h"
+
+namespace clwatch::diff {
+namespace {
+
+constexpr size_t kMaxShapes = 1 << 15;
+constexpr size_t kMaxOptionsSize = 4096;
+constexpr uint64_t kCpuDevice = 1 << 1;  // CL_DEVICE_TYPE_CPU
+
+// Spacing means nothing to a compiler.
+std::string Tidied(const std::string& options) {
+  std::istringstream stream(options.substr(0, kMaxOptionsSize));
+  std::vector<std::string> words;
+  for (std::string word; stream >> word;) words.push_back(word);
+  return Joined(words, " ");
+}
+
+std::string SizesOf(const Shape& shape) {
+  if (shape.global.empty()) return Counted(shape.bytes, "byte");
+  const std::string global = "global " + Dimensions(shape.global);
+  return shape.local.empty() ? global : global + ", local " + Dimensions(shape.local);
+}
+
+KernelDifference CompareProfiles(const KernelProfile& a, const KernelProfile& b, bool& timed) {
+  KernelDifference difference{.launches_a = a.launches, .launches_b = b.launches};
+  difference.source_differs = !a.sources.empty() && !b.sources.empty() && a.sources != b.sources;
+  for (const auto& [shape, in_a] : a.shapes) {
+    const auto found = b.shapes.find(shape);
+    if (found == b.shapes.end()) {
+      difference.shapes_only_in_a.push_back(shape);
+      continue;
+    }
+    const Timings& in_b = found->second.timings;
+    timed = timed || Comparable(in_a.timings, in_b);
+    if (const auto gap = FindGap(in_a.timings, in_b)) {
+      difference.gaps.push_back({shape, *gap, in_a.timings.sample.count(), in_b.sample.count()});
+    }
+  }
+  for (const auto& [shape, in_b] : b.shapes) {
+    if (!a.shapes.contains(shape)) difference.shapes_only_in_b.push_back(shape);
+  }
+  return difference;
+}
+
+}  // namespace
+
+WorkloadRecorder::Entry WorkloadRecorder::Find(const Process& process, const Command& command) {
+  const Shape& shape = *command.shape;
+  const bool computes =
+      shape.kind == rec::CommandKind::kKernel || shape.kind == rec::CommandKind::kCollective;
+  if (!computes || command.placeholder) return {};
+  State& state = states_[process];
+  if (const auto known = state.by_shape.find(shape.id); known != state.by_shape.end()) {
+    return known->second;
+  }
+  if (state.shapes >= kMaxShapes) {
+    state.workload.partial = true;
+    return {};
+  }
+
+  Workload::Key key{InfoOf(shape.api).name, ""};
+  if (shape.variant) key = {shape.variant->name, Tidied(shape.variant->build_options)};
+  KernelProfile& kernel = state.workload.kernels[key];
+  // A cached binary of the same source is no other kernel, and binaries differ between devices.
+  if (shape.variant && shape.variant->source->form == rec::Program::Form::kSource) {
+    kernel.sources.insert(shape.variant->source->hash);
+  }
+  const auto [launches, added] = kernel.shapes.try_emplace(SizesOf(shape));
+  if (added) ++state.shapes;
+  if (state.by_shape.size() >= kMaxShapes) state.by_shape.clear();
+  return state.by_shape[shape.id] = {&kernel, &launches->second};
+}
+
+void WorkloadRecorder::OnEnqueue(const Process& process, const Command& command,
+                                 const rec::Enqueue&) {
+  const Entry entry = Find(process, command);
+  if (entry.kernel == nullptr) return;
+  ++entry.kernel->launches;
+  ++entry.launches->count;
+}
+
+void WorkloadRecorder::OnCommandEnd(const Process& process, const Command& command) {
+  // The first launch often pays for compiling or warming up.
+  if (command.outcome != Command::Outcome::kCompleted || !command.timed() ||
+      command.shape->completed <= 1) {
+    return;
+  }
+  const Entry entry = Find(process, command);
+  if (entry.kernel == nullptr) return;
+  Timings& timings = entry.launches->timings;
+  timings.sample.Add(command.duration);
+  const bool on_cpu = (command.queue->device->device_type & kCpuDevice) != 0;
+  // A collective's time includes waiting for the other ranks' hosts.
+  timings.exposed_to_load |= on_cpu || command.measure != Command::Measure::kDevice ||
+                             command.shape->kind == rec::CommandKind::kCollective;
+  states_[process].launched |= on_cpu;
+}
+
+void WorkloadRecorder::OnTick(const Process& process) {
+  State& state = states_[process];
+  if (!std::exchange(state.launched, false)) return;
+  if (state.tick_time != 0) {
+    state.wall = Sane(state.wall + Elapsed(state.tick_time, process.now));
+    state.cpu = Sane(state.cpu + Elapsed(state.tick_cpu, process.tick.cpu));
+  }
+  state.tick_time = process.now;
+  state.tick_cpu = process.tick.cpu;
+}
+
+const Workload& WorkloadRecorder::Of(const Process& process) {
+  State& state = states_[process];
+  state.workload.partial |= process.losses != 0 || process.dropped_until != 0;
+  const double share = state.wall == 0 ? 0 : static_cast<double>(state.cpu) / state.wall;
+  for (auto& [key, kernel] : state.workload.kernels) {
+    for (auto& [shape, launches] : kernel.shapes) launches.timings.cpu_share = share;
+  }
+  return state.workload;
+}
+
+KernelComparison CompareKernels(const Workload& a, const Workload& b) {
+  KernelComparison comparison;
+  std::set<Workload::Key> keys;
+  for (const auto& [key, kernel] : a.kernels) keys.insert(key);
+  for (const auto& [key, kernel] : b.kernels) keys.insert(key);
+  const KernelProfile absent;
+  for (const Workload::Key& key : keys) {
+    const bool in_a = a.kernels.contains(key), in_b = b.kernels.contains(key);
+    bool timed = false;
+    KernelDifference difference = CompareProfiles(in_a ? a.kernels.at(key) : absent,
+                                                  in_b ? b.kernels.at(key) : absent, timed);
+    if (in_a && in_b) ++comparison.common;
+    if (timed) ++comparison.timed;
+    if (!difference.source_differs && difference.gaps.empty() &&
+        difference.shapes_only_in_a.empty() && difference.shapes_only_in_b.empty()) {
+      continue;
+    }
+    std::tie(difference.name, difference.build_options) = key;
+    comparison.differences.push_back(std::move(difference));
+  }
+  return comparison;
+}
+
+}  // namespace clwatch::diff

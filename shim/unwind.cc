@@ -23,15 +23,48 @@ namespace {
 
 constexpr size_t kMaxFrames = 72;
 
+#ifdef __arm__
+
+// On 32-bit ARM libgcc shows no frame that lacks an unwind table, and C code has none unless it was
+// built to. So that such a caller still gets its line, each frame is stepped over on trial.
+Frame CallerOf(_Unwind_Context* context) {
+  using Personality =
+      _Unwind_Reason_Code (*)(_Unwind_State, _Unwind_Control_Block*, _Unwind_Context*);
+  constexpr int kControlBlock = 12, kStackPointer = 13, kRegisters = 16;
+  _Unwind_Word saved[kRegisters];
+  for (int i = 0; i < kRegisters; ++i) saved[i] = _Unwind_GetGR(context, i);
+  auto* block = reinterpret_cast<_Unwind_Control_Block*>(saved[kControlBlock]);
+  const auto step = reinterpret_cast<Personality>(block->unwinder_cache.reserved2);
+  const auto how = static_cast<_Unwind_State>(_US_VIRTUAL_UNWIND_FRAME | _US_FORCE_UNWIND);
+  Frame caller{};
+  if (step(how, block, context) == _URC_CONTINUE_UNWIND) {
+    caller = {_Unwind_GetIP(context), _Unwind_GetGR(context, kStackPointer)};
+  }
+  for (int i = 0; i < kRegisters; ++i) _Unwind_SetGR(context, i, saved[i]);
+  return caller;
+}
+
+#else
+
+Frame CallerOf(_Unwind_Context*) { return {}; }
+
+#endif
+
 [[gnu::noinline]] void UnwindWithLibgcc(std::vector<Frame>& frames) {
+  struct Walk {
+    std::vector<Frame>& frames;
+    Frame beyond{};
+  } walk{frames};
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* argument) {
-        auto& found = *static_cast<std::vector<Frame>*>(argument);
+        auto& [found, beyond] = *static_cast<Walk*>(argument);
         const uintptr_t address = _Unwind_GetIP(context);
         if (address != 0) found.push_back({address, _Unwind_GetCFA(context)});
+        beyond = CallerOf(context);
         return found.size() < kMaxFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
-      &frames);
+      &walk);
+  if (walk.beyond.address != 0) frames.push_back(walk.beyond);
 }
 
 #ifdef CLWATCH_HAS_LIBUNWIND

@@ -8,3 +8,7 @@ add_library(clwatch_trace STATIC ${sources})
 set_target_properties(clwatch_trace PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_compile_options(clwatch_trace PRIVATE -ffunction-sections -fdata-sections)
 target_link_libraries(clwatch_trace PUBLIC Threads::Threads ${CMAKE_DL_LIBS} rt)
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  # Otherwise stat and readdir fail on large files and inode numbers.
+  target_compile_definitions(clwatch_trace PUBLIC _FILE_OFFSET_BITS=64)
+endif()

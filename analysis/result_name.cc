@@ -2,6 +2,7 @@
 
 #include <iterator>
 
+#include "analysis/mailbox/wording.h"
 #include "trace/records.h"
 
 namespace clwatch {
@@ -82,6 +83,7 @@ constexpr std::string_view kNcclResults[] = {
 
 std::string ResultName(Api api, int32_t result) {
   if (result == rec::Return::kUnwound) return "left by an exception";
+  if (mailbox::IsCall(api)) return mailbox::NameOfResult(result);
   const std::string_view call = InfoOf(api).name;
   if (call.starts_with("nccl") && static_cast<uint32_t>(result) < std::size(kNcclResults)) {
     return std::string(kNcclResults[result]);

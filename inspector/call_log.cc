@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/mailbox/wording.h"
+
 namespace clwatch {
 namespace {
 
@@ -53,10 +55,12 @@ void CallLog::OnEnqueue(const Process& process, const Command& command,
 
 void CallLog::OnCallEnd(const Process& process, const Call& call, const rec::Return& result) {
   const Kernel* made = call.made ? call.made->As<Kernel>() : nullptr;
-  if (call.role != Role::kSetArg && made == nullptr) return;
+  if (call.role != Role::kSetArg && made == nullptr && !mailbox::IsCall(call.api)) return;
   Waiting* waiting = FindRecent(KeyOf(process, call.position));
   if (waiting == nullptr) return;
-  if (made != nullptr) {
+  if (mailbox::IsCall(call.api)) {
+    waiting->entry.reply = mailbox::DescribeReply(call.api, result);
+  } else if (made != nullptr) {
     waiting->entry.variant = made->variant;
   } else if (result.result == 0) {
     waiting->entry.fields.push_back(fields_.ArgumentSet(process, call.set_arg, result.data));

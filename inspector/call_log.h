@@ -24,6 +24,7 @@ struct LogEntry {
   std::shared_ptr<const Variant> variant;  // Of the kernel that it launches, sets or makes.
   CommandRef command;
   CallOutcome outcome;
+  std::string reply;  // The firmware's, in words.
 };
 
 class CallLog : public Listener {

@@ -108,6 +108,7 @@ std::string LogFormat::Text(const LogEntry& entry,
     line += outcome.lost ? ") its return was lost" : ") NOT RETURNED";
   }
   if (!outcome.made.empty()) line += " -> " + outcome.made;
+  if (!entry.reply.empty()) line += " (" + entry.reply + ")";
   if (const auto status = PolledStatus(entry)) line += " -> " + *status;
   if (entry.command) line += CommandText(entry, start);
   if (symbolizer != nullptr && entry.stack)
@@ -130,6 +131,7 @@ std::string LogFormat::JsonLine(const LogEntry& entry,
   Json& args = json["args"] = Json::object();
   for (const CallField& field : entry.fields) args[std::string(field.name)] = FieldJson(field);
   if (!outcome.made.empty()) json["made"] = outcome.made;
+  if (!entry.reply.empty()) json["reply"] = entry.reply;
   if (const auto status = PolledStatus(entry)) json["status"] = *status;
   if (entry.command) {
     Json& command = json["command"] = CommandJson(*entry.command, parameters);

@@ -1,0 +1,115 @@
+#include "analysis/mailbox/wording.h"
+
+#include <cinttypes>
+#include <cstdio>
+
+#include "analysis/wording.h"
+#include "trace/units.h"
+
+namespace clwatch::mailbox {
+namespace {
+
+constexpr size_t kMaxListedWords = 16;
+
+std::string HexWord(uint64_t word) {
+  char text[24];
+  std::snprintf(text, sizeof text, "0x%" PRIx64, word);
+  return text;
+}
+
+std::string DescribeClock(uint32_t clock, uint32_t hertz) {
+  const std::string name = clock == 3   ? "ARM"
+                           : clock == 4 ? "core"
+                           : clock == 5 ? "V3D"
+                                        : "clock " + std::to_string(clock) + " at";
+  return name + " " + std::to_string((uint64_t{hertz} + 500'000) / 1'000'000) + " MHz";
+}
+
+std::string DescribeTemperature(uint32_t millidegrees) {
+  char text[24];
+  std::snprintf(text, sizeof text, "%.1f C", static_cast<int32_t>(millidegrees) / 1000.0);
+  return text;
+}
+
+// Each condition has a bit for now, and one 16 places up for any time since boot.
+std::string DescribeThrottling(uint32_t flags) {
+  constexpr std::string_view kConditions[] = {"undervoltage", "frequency capped", "throttled",
+                                              "soft temperature limit"};
+  std::string text;
+  for (size_t bit = 0; bit < std::size(kConditions); ++bit) {
+    const bool now = (flags >> bit & 1) != 0;
+    if (!now && (flags >> (16 + bit) & 1) == 0) continue;
+    text.append(text.empty() ? "" : ", ").append(kConditions[bit]).append(now ? "" : " earlier");
+  }
+  if (flags == 0) return "not throttled";
+  return text.empty() ? HexWord(flags) : text;
+}
+
+std::string ListWords(std::string_view words) {
+  std::string text;
+  for (size_t i = 0; i < words.size() / sizeof(uint32_t); ++i) {
+    if (i == kMaxListedWords) return text + " ...";
+    text += (i == 0 ? "" : " ") + HexWord(WordAt(words, i));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string NameOfResult(int32_t result) {
+  switch (result) {
+    case 0:
+      return "ok";
+    case kParseError:
+      return "parse error";
+    case kUnanswered:
+      return "not answered";
+    case kFailed:
+      return "failed";
+    default:
+      const char* name = strerrorname_np(result);
+      return name != nullptr ? name : std::to_string(result);
+  }
+}
+
+std::string DescribeReply(Api api, const rec::Return& reply) {
+  if (!IsCall(api) || reply.data.empty()) return "";
+  const uint32_t first = WordAt(reply.data, 0);
+  const uint32_t second = WordAt(reply.data, 1);
+  switch (api) {
+    case Api::mailboxAllocate:
+      return first == 0 ? "no memory" : "handle " + HexWord(first);
+    case Api::mailboxLock:
+      return "bus address " + HexWord(first);
+    case Api::mailboxGetVcMemory:
+      return FormatSize(second) + " at " + HexWord(first);
+    case Api::mailboxGetClockRate:
+    case Api::mailboxGetMaxClockRate:
+    case Api::mailboxGetMeasuredClockRate:
+    case Api::mailboxSetClockRate:
+      return DescribeClock(first, second);
+    case Api::mailboxGetTemperature:
+    case Api::mailboxGetMaxTemperature:
+      return DescribeTemperature(second);
+    case Api::mailboxGetThrottled:
+      return DescribeThrottling(first);
+    case Api::mailboxExecuteCode:
+      return HexWord(first);
+    case Api::mailboxUnknownTag:
+      return ListWords(reply.data);
+    case Api::mailboxEnableQpu:
+      if (first == 0x80000000) return "already in use";
+      [[fallthrough]];
+    default:
+      return first == 0 ? "" : HexWord(first);
+  }
+}
+
+std::string DescribeJob(Api api, Packed<rec::Value> values) {
+  if (api != Api::mailboxExecuteQpu) return "code at " + HexWord(values.At(0).number);
+  const Nanos timeout = static_cast<uint32_t>(values.At(3).number) * kMillisecond;
+  return Counted(values.At(0).number, "QPU", "QPUs") + ", control list at " +
+         HexWord(values.At(1).number) + ", asked to wait " + FormatDuration(timeout);
+}
+
+}  // namespace clwatch::mailbox

@@ -1,0 +1,20 @@
+// What the VideoCore firmware was asked and what it answered, in words.
+#pragma once
+
+#include <string>
+
+#include "trace/mailbox.h"
+#include "trace/records.h"
+
+namespace clwatch::mailbox {
+
+// "ok", "ETIMEDOUT", "parse error"
+std::string NameOfResult(int32_t result);
+
+// "V3D 250 MHz", "48.3 C". Empty if the reply says no more than its result.
+std::string DescribeReply(Api api, const rec::Return& reply);
+
+// "12 QPUs, control list at 0xbebdc290, asked to wait 30.0 s"
+std::string DescribeJob(Api api, Packed<rec::Value> values);
+
+}  // namespace clwatch::mailbox

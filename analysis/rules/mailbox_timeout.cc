@@ -1,0 +1,265 @@
+// mailbox-timeout: the kernel gave up on a call to the VideoCore firmware, or the firmware gave up
+// on a job. A wedged GPU fails every later call too, so the first failure is the finding and the
+// rest are counted.
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "analysis/mailbox/served_launch.h"
+#include "analysis/mailbox/wording.h"
+#include "analysis/rule.h"
+#include "analysis/times.h"
+#include "analysis/wording.h"
+#include "trace/units.h"
+
+namespace clwatch::mailbox {
+namespace {
+
+constexpr const char* kKind = "mailbox-timeout";
+constexpr const char* kEarlyReturn = "early-return";
+
+bool IsFailure(Api api, int32_t result) {
+  if (result == kTimedOut) return true;
+  // Programs probe for tags that a firmware may lack; only a job's refusal is a fault.
+  return IsJob(api) && (result == kRejected || result >= kParseError);
+}
+
+std::string NumberOf(const CommandSnapshot& command) { return "#" + std::to_string(command.id); }
+
+void SetEvidence(Finding& finding, const std::string& label, std::string text) {
+  std::erase_if(finding.evidence, [&](const Evidence& old) { return old.label == label; });
+  finding.evidence.push_back({label, std::move(text)});
+}
+
+void Link(Finding& early, Finding& timeout) {
+  const std::string gap = FormatDuration(Elapsed(early.began, timeout.began));
+  std::string text = "an early return: " + early.summary;
+  if (early.command) text += " (" + NumberOf(*early.command) + ")";
+  SetEvidence(timeout, "Before", text + "; that job may have been running still");
+  SetEvidence(early, "Then",
+              "a mailbox-timeout followed" +
+                  (timeout.command ? " in " + NumberOf(*timeout.command) : std::string()) +
+                  (early.began < timeout.began ? ", " + gap + " later" : ""));
+}
+
+// Everything but the subject of the summary, which may have to wait for the launch.
+Finding Describe(const Process& process, const Call& call, const rec::Return& result) {
+  Finding finding{kKind};
+  finding.began = process.now;
+  finding.stack = process.StackOf(call.stack);
+  finding.stack_role = "called";
+  const std::string after = " after " + FormatDuration(Elapsed(call.begin, process.now));
+  if (result.result == kTimedOut) {
+    finding.summary = " timed out in the firmware mailbox" + after + " (ETIMEDOUT)";
+    finding.advice =
+        "keep each job well under 1 s by splitting its work; if short jobs time out too, the GPU "
+        "is wedged and only a power cycle frees it";
+  } else if (result.result == kFailed) {
+    finding.summary = " failed" + after + ": the firmware replied " +
+                      DescribeReply(call.api, result) + ", which means a time-out";
+    finding.advice =
+        "check that every QPU's program ends and signals the host, and that the job fits the time "
+        "asked for; if later jobs fail too, only a power cycle frees the GPU";
+  } else {
+    finding.summary =
+        " was refused by the firmware" + after + " (" + NameOfResult(result.result) + ")";
+    finding.advice =
+        "check the message's sizes and end tag, that the QPUs were enabled, and that the vc4 "
+        "graphics driver is not loaded; dmesg has the firmware's status";
+  }
+  finding.evidence.push_back({"Limit",
+                              "the kernel gives up on a mailbox call after 1 s (3 s in newer "
+                              "kernels), whatever time-out was asked for"});
+  return finding;
+}
+
+class MailboxTimeout : public Rule {
+ public:
+  bool WantsCalls(Role role) const override {
+    return role == Role::kEnqueue || role == Role::kOther || role == Role::kQuery ||
+           role == Role::kAllocate || role == Role::kRelease;
+  }
+
+  void OnEnqueue(const Process& process, const Command&, const rec::Enqueue& record) override {
+    if (IsJob(record.api)) states_[process].Asked(process, record);
+  }
+
+  // A job's command ends just before its call does.
+  void OnCommandEnd(const Process& process, const Command& command) override {
+    if (IsJob(command.shape->api) && command.outcome == Command::Outcome::kFailed) {
+      states_[process].failed_job = Snapshot(process, command);
+    }
+    if (!any_failure_) return;
+    std::optional<Failure>& failure = states_[process].failure;
+    if (!failure || !failure->served) return;
+    failure->served->OnCommandEnd(process, command);
+    Publish(process);
+  }
+
+  void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
+    if (!IsCall(call.api)) return;
+    State& state = states_[process];
+    if (result.result == 0) return state.Answered(call.api, result);
+    if (!IsFailure(call.api, result.result)) return;
+    any_failure_ = true;
+    // The tags of one message fail together, and its job speaks for them.
+    const std::span<const Call> outer = process.threads.at(call.thread).calls();
+    const auto speaks = [&](const Call& other) {
+      return IsCall(other.api) && (IsJob(other.api) || !IsJob(call.api));
+    };
+    if (result.result == kTimedOut && std::ranges::any_of(outer, speaks)) return;
+    const bool same_message = state.failure && call.position < state.failure->counted_at &&
+                              call.thread == state.failure->counted_thread;
+    if (!state.failure) Open(process, call, result);
+    state.failure->count += same_message ? 0 : 1;
+    state.failure->counted_at = process.records;
+    state.failure->counted_thread = call.thread;
+    Publish(process);
+  }
+
+  void OnCreated(const Process& process, const Object&) override { Review(process, false); }
+  void OnTick(const Process& process) override { Review(process, false); }
+
+  void OnEnd(const Process& process) override {
+    Review(process, /*last=*/true);
+    states_.Erase(process);
+  }
+
+  void OnFinish() override {
+    for (const Process* process : processes()) {
+      if (!process->end) Review(*process, /*last=*/true);
+    }
+  }
+
+  // Either of the two findings may be published first.
+  void Annotate(const Process& process, Finding& finding) override {
+    if (finding.kind == kKind) {
+      Finding* latest = nullptr;
+      for (Finding* other : findings().Of(process)) {
+        if (Precedes(*other, finding)) latest = other;
+      }
+      if (latest != nullptr) Link(*latest, finding);
+    } else if (Finding* timeout = findings().Find(process, kKind)) {
+      if (Precedes(finding, *timeout)) Link(finding, *timeout);
+    }
+  }
+
+ private:
+  struct Failure {
+    Finding finding;
+    Api api{};
+    std::optional<ServedLaunch> served;  // Until it is settled.
+    uint64_t count = 0;                  // Of messages.
+    uint64_t counted_at = 0;
+    uint32_t counted_thread = 0;
+    bool published = false;
+  };
+  struct State {
+    std::optional<Failure> failure;
+    CommandRef failed_job;
+    std::map<uint32_t, std::string> job_values;  // Encoded, of each thread's latest job.
+    std::string temperature, throttling;
+
+    void Asked(const Process& process, const rec::Enqueue& job) {
+      constexpr size_t kMaxThreads = 256, kMaxBytes = 256;
+      if (job_values.size() == kMaxThreads) job_values.clear();
+      job_values[process.current_thread] = job.values.bytes.substr(0, kMaxBytes);
+    }
+
+    void Answered(Api api, const rec::Return& reply) {
+      if (api == Api::mailboxGetTemperature) temperature = DescribeReply(api, reply);
+      if (api == Api::mailboxGetThrottled) throttling = DescribeReply(api, reply);
+    }
+  };
+
+  static bool Precedes(const Finding& early, const Finding& timeout) {
+    if (early.kind != kEarlyReturn || early.resolved) return false;
+    // The end of a launch may be seen only after the next one has failed.
+    const bool both = early.command && timeout.command;
+    return early.began <= timeout.began || (both && early.command->id < timeout.command->id);
+  }
+
+  void Open(const Process& process, const Call& call, const rec::Return& result) {
+    State& state = states_[process];
+    Failure& failure = state.failure.emplace(Failure{Describe(process, call, result), call.api});
+    Finding& finding = failure.finding;
+    if (IsJob(call.api)) {
+      const bool own = call.command != 0;
+      const Packed<rec::Value> values =
+          own ? Packed<rec::Value>{state.job_values[call.thread]} : call.values();
+      finding.evidence.insert(finding.evidence.begin(), {"Job", DescribeJob(call.api, values)});
+      if (own) finding.command = state.failed_job;
+      if (!own) failure.served.emplace(process, call);
+    }
+    const std::string separator = state.temperature.empty() || state.throttling.empty() ? "" : ", ";
+    const std::string board = state.temperature + separator + state.throttling;
+    if (!board.empty()) finding.evidence.push_back({"Board", board + ", when last asked"});
+  }
+
+  static void Blame(const std::vector<CommandRef>& launches, Finding& finding) {
+    if (launches.size() > 1) finding.candidates = launches;
+    if (launches.size() != 1) return;
+    finding.command = launches.front();
+    finding.stack = finding.command->stack;
+    finding.stack_role = "enqueued";
+  }
+
+  static std::string SubjectOf(const Failure& failure) {
+    const Finding& finding = failure.finding;
+    if (finding.command && finding.command->variant) {
+      return "a QPU job of kernel " + finding.command->name;
+    }
+    if (!finding.candidates.empty()) {
+      return "a QPU job of one of " + std::to_string(finding.candidates.size()) + " launches";
+    }
+    if (failure.api == Api::mailboxExecuteQpu) return "a QPU job";
+    return std::string(InfoOf(failure.api).name);
+  }
+
+  void Publish(const Process& process) {
+    Failure& failure = *states_[process].failure;
+    if (failure.served) {
+      if (!failure.served->settled()) return;
+      Blame(failure.served->launches(), failure.finding);
+      failure.served.reset();
+    }
+    if (!std::exchange(failure.published, true)) PublishFirst(process, failure);
+    // In place, so that what other rules have added stays as it was at the first failure.
+    Finding* finding = findings().Find(process, kKind);
+    if (finding != nullptr && failure.count > 1) {
+      SetEvidence(*finding, "In all", Counted(failure.count, "failed call", "failed calls"));
+    }
+  }
+
+  void PublishFirst(const Process& process, const Failure& failure) {
+    Finding finding = failure.finding;
+    finding.summary.insert(0, SubjectOf(failure));
+    // The stall that the time-out ended is the same trouble.
+    findings().WithdrawIf(process, [&](const Finding& other) {
+      return other.kind == "kernel-hang" && other.command && finding.command &&
+             other.command->id == finding.command->id;
+    });
+    findings().Publish(process, kKind, std::move(finding));
+  }
+
+  void Review(const Process& process, bool last) {
+    if (!any_failure_ || !states_[process].failure) return;
+    Failure& failure = *states_[process].failure;
+    if (failure.served && last) failure.served->Settle(process);
+    if (failure.served) failure.served->OnTick(process);
+    Publish(process);
+    // The driver passes the failure on as an error, which looks like a lost device.
+    findings().WithdrawIf(process, [&](const Finding& other) {
+      return other.kind == "device-lost" && !other.stall && other.began >= failure.finding.began;
+    });
+  }
+
+  PerProcess<State> states_;
+  bool any_failure_ = false;  // Spares healthy runs a look-up for each command.
+};
+
+const RegisterRule<MailboxTimeout> kTimeoutRule(kKind);
+
+}  // namespace
+}  // namespace clwatch::mailbox

@@ -65,7 +65,7 @@ Submission::Submission(Invocation& call, const Arguments& arguments) : call_(cal
   // clEnqueueMarker fails without an event, and must do so under us too.
   auto* event = FromWord<cl_event*>(word(places.event));
   record.unfollowed = places.event < 0 || (arguments.api == Api::clEnqueueMarker && !event);
-  Begin(record, 0, word(places.wait_count), FromWord<void*>(word(places.waits)), event);
+  Begin(record, 0, word(places.wait_count), FromWord<void*>(word(places.waits)), event, &arguments);
 
   if (!record.blocking) return;
   blocking_.emplace(call.session());
@@ -81,7 +81,7 @@ Submission::Submission(Invocation& call, rec::Enqueue& record, uint32_t work, cl
 }
 
 void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count, const void* waits,
-                       cl_event* event) {
+                       cl_event* event, const Arguments* arguments) {
   Session& session = call_.session();
   follower_ = FindFollower(session, FromWord<cl_command_queue>(record.queue));
   if (!follower_) {
@@ -90,6 +90,9 @@ void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count,
     const uint64_t stamp = ReadStamp(session.segment().header.cycle_counter != 0);
     const bool chosen = follower_->sampler().ShouldFollow(work, stamp, DenseGap(session));
     record.unfollowed = !chosen && !event && wait_count == 0;
+  }
+  if (Contents* contents = Contents::Of(call_)) {
+    ticket_ = contents->BeforeCommand(record, arguments, follower_ && !follower_->out_of_order());
   }
   Packer<Handle> wait_list;
   if (wait_count != 0) PackHandles(wait_count, waits, wait_list);
@@ -109,6 +112,9 @@ void Submission::Finish(cl_int error, void* mapped) {
   if (programs_event) command_.event = *event_;
   call_.End({error, programs_event ? ToHandle(command_.event) : 0,
              static_cast<int64_t>(ToHandle(mapped))});
+  if (ticket_) [[unlikely]] {
+    Contents::AfterCommand(call_.driver, *ticket_, error, command_.id, command_.event, mapped);
+  }
   if (!follower_) return;
   if (error != CL_SUCCESS) {
     // Earlier commands may have failed, and their events say which.
@@ -123,6 +129,8 @@ void Submission::Finish(cl_int error, void* mapped) {
   } else if (blocking_) {
     follower_->CollectEnded();
   }
+  if (blocking_ && ticket_)
+    Contents::AfterBlockingCommand(call_.driver, *ticket_, covers_.has_value());
 }
 
 cl_int Launch(Invocation& call, decltype(&clEnqueueNDRangeKernel) real, cl_command_queue queue,

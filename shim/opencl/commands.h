@@ -1,6 +1,7 @@
 // Calls that make commands.
 #pragma once
 
+#include "shim/opencl/contents/contents.h"
 #include "shim/opencl/follower.h"
 #include "shim/opencl/invocation.h"
 
@@ -24,7 +25,7 @@ class Submission {
 
  private:
   void Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count, const void* waits,
-             cl_event* event);
+             cl_event* event, const Arguments* arguments = nullptr);
 
   Invocation& call_;
   Follower* follower_ = nullptr;
@@ -32,6 +33,7 @@ class Submission {
   cl_event* event_ = nullptr;
   std::optional<Observer::WaitScope> blocking_;
   std::optional<Follower::Mark> covers_;  // What must have ended when the call returns.
+  Contents::TicketPointer ticket_;        // With --capture or --verify.
 };
 
 cl_int Launch(Invocation& call, decltype(&clEnqueueNDRangeKernel) real, cl_command_queue queue,

@@ -54,7 +54,11 @@ void WrapAnyCallback(const Invocation& call, Parameters&... parameters) {
   call.Begin(rec::SetArg{Api::clSetKernelArg, ToHandle(kernel), index, size});
   const cl_int error = call.Forward(real, kernel, index, size, value);
   const size_t kept = error == CL_SUCCESS && value ? std::min(size, kMaxValue) : 0;
-  call.End({.result = error, .data = {static_cast<const char*>(value), kept}});
+  const std::string_view data(static_cast<const char*>(value), kept);
+  call.End({.result = error, .data = data});
+  if (Contents* contents = Contents::Of(call); contents && error == CL_SUCCESS) {
+    contents->AfterSetArg(kernel, index, data);
+  }
   return error;
 }
 
@@ -152,6 +156,9 @@ Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Par
       if constexpr (kRole == Role::kPoll) polled = PolledStatus(parameters...);
     }
     call.End({result, 0, polled});
+    if (kRole == Role::kPoll && polled <= CL_COMPLETE) {
+      if (Contents* contents = Contents::Of(call)) contents->AfterWait(call.driver, {});
+    }
     return result;
   }
 }
@@ -172,6 +179,7 @@ template <Api kApi, typename Result, typename... Parameters>
     if constexpr (kInfo<kApi>.role == Role::kEnqueue) {
       return Enqueue<kApi>(call, arguments, real, parameters...);
     } else {
+      if (Contents* contents = Contents::Of(call)) contents->BeforeCall(call.driver, arguments);
       call.BeginCall(arguments);
       if constexpr (kApi == Api::clFinish) {
         return Finish(call, real, parameters...);

@@ -1,3 +1,4 @@
+#include "shim/opencl/contents/contents.h"
 #include "shim/opencl/objects.h"
 
 namespace clwatch::shim::opencl {
@@ -109,7 +110,8 @@ void DefineMemory(Invocation& call, const Arguments& arguments, void* made) {
       memory.kind = Kind::kForeign;
       if (made) memory.size = call.driver.Ask<Api::clGetMemObjectInfo, size_t>(object, CL_MEM_SIZE);
   }
-  call.Define(memory);
+  const uint64_t id = call.Define(memory);
+  if (Contents* contents = Contents::Of(call)) contents->AfterAllocation(arguments, memory, id);
 }
 
 }  // namespace clwatch::shim::opencl

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "shim/opencl/contents/contents.h"
 #include "trace/hash.h"
 
 namespace clwatch::shim::opencl {
@@ -98,6 +99,7 @@ cl_command_queue RecordedQueue(void* command_buffer) {
 }
 
 void DefineCreated(Invocation& call, const Arguments& arguments, void* made) {
+  if (Contents* contents = Contents::Of(call)) contents->AfterCreation(arguments, made);
   switch (arguments.api) {
     case Api::clCreateContext:
     case Api::clCreateContextFromType:

@@ -1,5 +1,6 @@
 #include "shim/opencl/waits.h"
 
+#include "shim/opencl/contents/contents.h"
 #include "shim/opencl/queues.h"
 
 namespace clwatch::shim::opencl {
@@ -8,10 +9,13 @@ cl_int Finish(Invocation& call, decltype(&clFinish) real, cl_command_queue queue
   const Observer::WaitScope waiting(call.session());
   Follower* follower = FindFollower(call.session(), queue);
   const Follower::Mark mark = follower ? follower->mark() : Follower::Mark{};
+  Contents* const contents = Contents::Of(call);
+  const Moment began = contents ? contents->Now() : 0;
   const cl_int error = call.Forward(real, queue);
   call.End({error});
   if (follower && error == CL_SUCCESS) follower->CollectUpTo(mark);
   if (follower && error != CL_SUCCESS) follower->CollectEnded();
+  if (contents) contents->AfterWait(call.driver, error == CL_SUCCESS ? Wait{began, queue} : Wait{});
   return error;
 }
 
@@ -22,6 +26,7 @@ cl_int WaitForEvents(Invocation& call, decltype(&clWaitForEvents) real, cl_uint 
   call.End({error});
   if (error != CL_SUCCESS) {
     CollectEverywhere(call.session());
+    if (Contents* contents = Contents::Of(call)) contents->AfterWait(call.driver, {});
     return error;
   }
   // In runs of one queue, as they usually come.
@@ -31,6 +36,9 @@ cl_int WaitForEvents(Invocation& call, decltype(&clWaitForEvents) real, cl_uint 
     if (Follower* follower = FindFollower(call.session(), queue)) {
       follower->CollectEvents({events + first, events + end});
     }
+  }
+  if (Contents* contents = Contents::Of(call)) {
+    contents->AfterWait(call.driver, {contents->Now(), nullptr, {events, count}});
   }
   return error;
 }

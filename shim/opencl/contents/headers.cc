@@ -1,0 +1,107 @@
+#include "shim/opencl/contents/headers.h"
+
+#include <deque>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "shim/thread_state.h"
+#include "trace/capture.h"
+#include "trace/capture_includes.h"
+#include "trace/file.h"
+
+namespace clwatch::shim::opencl {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxHeaders = 1024;
+constexpr size_t kMaxBytes = size_t{16} << 20;
+
+struct Header {
+  std::string path, content;
+};
+
+std::string SourceOf(const Driver& driver, cl_program program) {
+  return driver.AskAll<Api::clGetProgramInfo, std::string>(program, CL_PROGRAM_SOURCE);
+}
+
+std::vector<fs::path> IncludeFolders(std::string_view options) {
+  std::vector<std::string> words(1);
+  bool quoted = false;
+  for (const char c : options) {
+    if (c == '"') {
+      quoted = !quoted;
+    } else if (quoted || (c != ' ' && c != '\t' && c != '\n')) {
+      words.back() += c;
+    } else if (!words.back().empty()) {
+      words.emplace_back();
+    }
+  }
+  std::vector<fs::path> folders;
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (!words[i].starts_with("-I")) continue;
+    const bool apart = words[i].size() == 2 && i + 1 < words.size();
+    folders.emplace_back(apart ? words[i + 1] : words[i].substr(2));
+  }
+  folders.emplace_back(".");
+  return folders;
+}
+
+class HeaderSearch {
+ public:
+  HeaderSearch(const Driver& driver, const Arguments& arguments) {
+    const auto* options = FromWord<const char*>(arguments["options"]);
+    folders_ = IncludeFolders(options ? options : "");
+    const auto* programs = FromWord<const cl_program*>(arguments["input_headers"]);
+    const auto* names = FromWord<const char* const*>(arguments["header_include_names"]);
+    for (size_t i = 0; programs && names && i < arguments["num_input_headers"]; ++i) {
+      if (names[i] && programs[i]) given_.try_emplace(names[i], SourceOf(driver, programs[i]));
+    }
+  }
+
+  std::optional<Header> Find(const std::string& includer, const std::string& name) const {
+    if (const auto given = given_.find(name); given != given_.end()) {
+      return Header{name, given->second};
+    }
+    std::vector<fs::path> folders = folders_;
+    if (!includer.empty()) folders.insert(folders.begin(), fs::path(includer).parent_path());
+    for (const fs::path& folder : folders) {
+      std::error_code error;
+      const fs::path path = fs::canonical(folder / name, error);
+      if (error || !fs::is_regular_file(path, error)) continue;
+      return Header{path, ReadSmallFile(path, kMaxBytes + 1)};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::vector<fs::path> folders_;
+  std::map<std::string, std::string> given_;
+};
+
+}  // namespace
+
+void CaptureHeaders(const Driver& driver, const Arguments& arguments) {
+  const auto program = FromWord<cl_program>(arguments["program"]);
+  if (!program) return;
+  const HeaderSearch search(driver, arguments);
+  std::deque<Header> unread = {{"", SourceOf(driver, program)}};
+  std::set<std::string> kept;
+  for (size_t bytes = 0; !unread.empty(); unread.pop_front()) {
+    const Header& includer = unread.front();
+    for (const Include& include : FindIncludes(includer.content)) {
+      std::optional<Header> header = search.Find(includer.path, std::string(include.name));
+      if (!header) continue;
+      const bool is_new = kept.insert(header->path).second;
+      if (is_new) bytes += header->content.size();
+      if (kept.size() > kMaxHeaders || bytes > kMaxBytes) return;
+      Write(rec::CapturedHeader{ToHandle(program), includer.path, include.name, header->path,
+                                is_new ? header->content : std::string_view()});
+      if (is_new) unread.push_back(std::move(*header));
+    }
+  }
+}
+
+}  // namespace clwatch::shim::opencl

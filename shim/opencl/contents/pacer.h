@@ -1,0 +1,44 @@
+// Decides when --verify holds the program back, to give late work the time to land.
+#pragma once
+
+#include <unordered_map>
+
+#include "shim/opencl/driver.h"
+#include "trace/record.h"
+
+namespace clwatch::shim::opencl {
+
+class Pacer {
+ public:
+  static constexpr Nanos kPause = 250 * kMillisecond;
+
+  // Whether a launch deserves a pause: the 1st, 2nd, 4th, 8th... of each kernel that a wait has
+  // ended, and any that took a small part of the usual time from its enqueue to that wait's return.
+  bool Suspects(cl_kernel kernel, Nanos took) {
+    History& history = kernels_[kernel];
+    const bool quick = history.usual > kMillisecond && took < history.usual / 4;
+    history.usual += (took - history.usual) / 4;
+    ++history.count;
+    return quick || (history.count & (history.count - 1)) == 0;
+  }
+  void Forget(cl_kernel kernel) { kernels_.erase(kernel); }
+
+  // Pauses add up to at most two seconds and a quarter of the run.
+  bool GrantPause(Nanos now) {
+    if (first_ == 0) first_ = now;
+    if (granted_ + kPause > 2 * kSecond + (now - first_) / 4) return false;
+    granted_ += kPause;
+    return true;
+  }
+
+ private:
+  struct History {
+    uint64_t count = 0;
+    Nanos usual = 0;
+  };
+
+  std::unordered_map<cl_kernel, History> kernels_;
+  Nanos first_ = 0, granted_ = 0;
+};
+
+}  // namespace clwatch::shim::opencl

@@ -1,0 +1,143 @@
+// What the child does: one step after another, on one queue.
+#include <unistd.h>
+
+#include "inspector/replay/files.h"
+#include "inspector/replay/nan_tracer.h"
+#include "trace/capture.h"
+
+namespace clwatch::replay {
+namespace {
+
+using Phase = Progress::Phase;
+
+class Executor {
+ public:
+  Executor(const Plan& plan, const Job& job, const Target& target, Progress& progress)
+      : plan_(plan),
+        job_(job),
+        progress_(progress),
+        memory_(plan, target),
+        kernels_(plan, target, progress),
+        nans_(plan, job.steps, memory_, kernels_) {
+    for (size_t index = 0; index < job.steps.size(); ++index) {
+      const Step& step = job.steps[index];
+      for (const uint64_t storage : plan.StorageOf(step)) last_use_[storage] = index;
+      if (!step.transfer()) continue;
+      for (const Transfer::Forward& forward : step.transfer()->forwards) {
+        ++kept_reads_[forward.command].uses;
+      }
+    }
+  }
+
+  void Run() {
+    for (size_t index = 0; index < job_.steps.size(); ++index) {
+      const Step& step = job_.steps[index];
+      progress_.step = index;
+      progress_.longest = 0;
+      progress_.Enter(Phase::kPreparing);
+      if (job_.traces_nans) progress_.tally.non_finite = nans_.Before(index);
+      if (index >= job_.first_snapshot && step.launch()) Save(step);
+      if (index + 1 == job_.steps.size() && !job_.runs_last) return;
+
+      Do(step);
+      progress_.Enter(Phase::kPreparing);
+      if (job_.traces_nans) nans_.After(index);
+      for (const uint64_t storage : plan_.StorageOf(step)) {
+        if (last_use_[storage] != index) continue;
+        memory_.Free(storage);
+        nans_.Forget(storage);
+      }
+    }
+  }
+
+ private:
+  struct KeptRead {
+    size_t uses = 0;
+    std::string bytes;
+  };
+
+  void Save(const Step& step) {
+    for (const uint64_t storage : plan_.StorageOf(step)) {
+      WriteFile(job_.folder / SnapshotName(step.command, storage),
+                memory_.Read(plan_.Whole(storage)));
+    }
+  }
+
+  void Do(const Step& step) {
+    if (const auto* unsupported = std::get_if<Unsupported>(&step.work)) {
+      throw Failure{Outcome::kUnsupported, unsupported->reason};
+    }
+    if (step.launch()) kernels_.Run(*step.launch(), memory_);
+    if (step.transfer()) Move(step.command, *step.transfer());
+  }
+
+  void Move(uint64_t command, const Transfer& transfer) {
+    for (const uint64_t id : {transfer.source.memory, transfer.target.memory}) {
+      if (id != 0) memory_.Get(id);
+    }
+    const bool from_host = transfer.source.memory == 0;
+    std::string bytes;
+    if (from_host && transfer.pattern.empty()) bytes = HostBytes(transfer);
+
+    progress_.Enter(Phase::kRunning);
+    if (from_host && !transfer.pattern.empty())
+      return memory_.Fill(transfer.target, transfer.pattern);
+    if (!from_host) bytes = memory_.Read(transfer.source);
+    if (transfer.target.memory != 0) return memory_.Write(transfer.target, bytes);
+
+    progress_.Enter(Phase::kPreparing);
+    if (transfer.hash) Compare(command, *transfer.hash, bytes);
+    const auto kept = kept_reads_.find(command);
+    if (kept != kept_reads_.end()) kept->second.bytes = std::move(bytes);
+  }
+
+  std::string HostBytes(const Transfer& write) {
+    std::string bytes = memory_.Load(write.content, write.target);
+    for (const auto& [command, source_offset, offset, size] : write.forwards) {
+      KeptRead& read = kept_reads_[command];
+      // Nothing orders a read that has not run yet before this write.
+      if (source_offset < read.bytes.size() && offset < bytes.size()) {
+        read.bytes.copy(&bytes[offset], std::min(size, bytes.size() - offset), source_offset);
+      }
+      if (--read.uses == 0) kept_reads_.erase(command);
+    }
+    return bytes;
+  }
+
+  void Compare(uint64_t command, uint64_t recorded, std::string_view bytes) {
+    Tally& tally = progress_.tally;
+    ++tally.compared;
+    if (ContentHash(bytes) != recorded && tally.differing++ == 0) tally.first_difference = command;
+  }
+
+  const Plan& plan_;
+  const Job& job_;
+  Progress& progress_;
+  DeviceMemory memory_;
+  DeviceKernels kernels_;
+  NanTracer nans_;
+  std::map<uint64_t, size_t> last_use_;      // By storage.
+  std::map<uint64_t, KeptRead> kept_reads_;  // By command.
+};
+
+}  // namespace
+
+void Execute(const Plan& plan, const Job& job, const RunSettings& settings, Progress& progress) {
+  try {
+    const Target target(settings.device, plan.platform);
+    progress.device.Set(target.place.Text() + " " + target.name + " (" + target.platform + " " +
+                        target.driver + ")");
+    // For headers that were not captured, if the place is there.
+    std::ignore = chdir(plan.directory.c_str());
+    Executor(plan, job, target, progress).Run();
+  } catch (const Failure& failure) {
+    progress.outcome = failure.outcome;
+    progress.reason.Set(failure.reason);
+  } catch (const std::exception& failure) {
+    progress.outcome = Outcome::kUnsupported;
+    progress.reason.Set(failure.what());
+  }
+  progress.finished = 1;
+}
+
+}  // namespace clwatch::replay

@@ -1,0 +1,123 @@
+// What replay does, as plain data: the commands of one process in an order in which they can run
+// one at a time, and the objects that they need. Its numbers come from a trace, so may be anything.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <variant>
+
+#include "analysis/kernel_source.h"
+#include "analysis/launch.h"
+#include "trace/folder.h"
+
+namespace clwatch::replay {
+
+// Bytes from the host: given here, as chunks of the capture, or in a file.
+struct Content {
+  std::string bytes;
+  std::vector<uint64_t> chunks;
+  std::filesystem::path file;
+};
+using ContentRef = std::shared_ptr<const Content>;
+
+struct MemoryObject {
+  rec::Memory::Kind kind{};
+  uint64_t size = 0, flags = 0;
+  uint64_t storage = 0;  // The id of the object that owns its bytes, which may be its own,
+  uint64_t offset = 0;   // and where in that one it begins.
+  rec::ImageShape image;
+  Handle address = 0;          // Of SVM, in the recorded process.
+  bool needs_pointer = false;  // SVM that a kernel gets a pointer into; a buffer serves for other.
+  bool from_host = false;      // It was made from the host's memory, which is `initial`.
+  ContentRef initial;
+
+  bool is_image() const { return kind == rec::Memory::Kind::kImage; }
+};
+
+// Part of a memory object. For an image, in pixels. Otherwise `extent[0]` bytes from `origin[0]`,
+// repeated over rows and slices.
+struct Region {
+  uint64_t memory = 0;  // 0: the host.
+  std::array<uint64_t, 3> origin{}, extent{0, 1, 1};
+  uint64_t row_pitch = 0, slice_pitch = 0;
+
+  bool is_one_row() const { return extent[1] == 1 && extent[2] == 1; }
+};
+
+struct Build {
+  struct Unit {
+    rec::Program::Form form{};
+    std::string content;  // Source has its captured headers in place of their #include lines.
+    std::string options;
+  };
+  std::vector<Unit> units;
+  std::optional<std::string> link_options;  // Set if the units are compiled and then linked.
+};
+
+struct KernelCode {
+  size_t build = 0;
+  std::string name;
+  std::vector<KernelParameter> parameters;  // Empty where the source does not tell.
+};
+
+struct Launch {
+  size_t kernel = 0;
+  Arguments arguments;
+  std::vector<uint64_t> global, local, offset;
+};
+
+struct Transfer {
+  // Bytes that an earlier read was still to put into the host's memory.
+  struct Forward {
+    uint64_t command, source_offset, offset, size;
+  };
+
+  Region source, target;
+  std::string pattern;  // Of a fill.
+  ContentRef content;   // Of a write.
+  std::vector<Forward> forwards;
+  std::optional<uint64_t> hash;  // What a read gave in the recording.
+};
+
+struct Unsupported {
+  std::string reason;
+};
+
+struct Step {
+  uint64_t command = 0;  // 0: a point in the trace that replay cannot pass.
+  std::variant<std::monostate, Launch, Transfer, Unsupported> work;
+  bool completed = false;  // In the recording,
+  Nanos duration = 0;      // where it took this long.
+
+  const Launch* launch() const { return std::get_if<Launch>(&work); }
+  const Transfer* transfer() const { return std::get_if<Transfer>(&work); }
+};
+
+struct SamplerState {
+  uint32_t normalized = 0, addressing = 0, filter = 0;
+};
+
+struct Plan {
+  ProcessFiles files;
+  uint32_t pid = 0;
+  std::string directory;                 // Where the process ran.
+  std::string platform, device, driver;  // Of its first command.
+  Nanos stall_after = 0;
+  bool captured = false;
+  std::string capture_end;  // Why the capture ended early, if it did.
+  uint64_t never_ran = 0;   // Commands left out, since they wait for a user event for ever.
+
+  std::map<uint64_t, MemoryObject> memory;  // Each one that a step or another object names.
+  std::map<uint64_t, SamplerState> samplers;
+  std::vector<Build> builds;
+  std::vector<KernelCode> kernels;
+  std::vector<Step> steps;
+
+  Region Whole(uint64_t id) const;
+  // The ids of the objects that own the memory which a step uses, each once.
+  std::vector<uint64_t> StorageOf(const Step& step) const;
+};
+
+}  // namespace clwatch::replay

@@ -1,0 +1,150 @@
+#include "inspector/replay/programs.h"
+
+#include <algorithm>
+
+#include "analysis/kernel_signature.h"
+#include "trace/capture_includes.h"
+#include "trace/hash.h"
+
+namespace clwatch::replay {
+namespace {
+
+using Form = rec::Program::Form;
+
+constexpr size_t kMaxDepth = 64;
+constexpr size_t kMaxSource = size_t{64} << 20;
+constexpr size_t kMaxUnits = 256;
+
+uint64_t HashOf(const Build& build) {
+  uint64_t hash = build.link_options ? Hash(*build.link_options) : 0;
+  for (const Build::Unit& unit : build.units) {
+    hash = ExtendContentHash(ExtendContentHash(hash, Hash(unit.content)), Hash(unit.options));
+  }
+  return hash;
+}
+
+std::vector<KernelParameter> ParametersIn(const Build& build, const Kernel& kernel) {
+  for (const Build::Unit& unit : build.units) {
+    if (unit.form != Form::kSource) continue;
+    const Variant variant = [&] {
+      Variant inlined;
+      inlined.name = kernel.variant->name;
+      inlined.build_options = unit.options;
+      inlined.source = std::make_shared<Source>(Source{unit.form, 0, unit.content});
+      return inlined;
+    }();
+    std::vector<KernelParameter> parameters = ParametersOf(variant, kernel.arguments);
+    if (!parameters.empty()) return parameters;
+  }
+  return {};
+}
+
+}  // namespace
+
+void Headers::Add(const rec::CapturedHeader& header) {
+  paths_[{std::string(header.includer), std::string(header.name)}] = header.path;
+  std::string& content = contents_[std::string(header.path)];
+  if (!header.content.empty()) content = header.content;
+}
+
+std::string Headers::Inlined(std::string_view source) const {
+  std::string out;
+  std::vector<std::string> open = {""};
+  Append(source, open, out);
+  return out;
+}
+
+void Headers::Append(std::string_view text, std::vector<std::string>& open,
+                     std::string& out) const {
+  constexpr std::string_view kOnce = "#pragma once";
+  size_t done = 0;
+  for (const Include& include : FindIncludes(text)) {
+    const auto found = paths_.find({open.back(), std::string(include.name)});
+    if (found == paths_.end() || open.size() > kMaxDepth || out.size() > kMaxSource) continue;
+    const size_t start = include.directive.data() - text.data();
+    out += text.substr(done, start - done);
+    done = start + include.directive.size();
+    const std::string& path = found->second;
+    // A header that includes itself in a circle has a guard, or it would not have compiled.
+    if (std::ranges::find(open, path) != open.end()) continue;
+
+    std::string content = contents_.at(path);
+    if (const size_t once = content.find(kOnce); once != std::string::npos) {
+      const std::string guard = "INCLUDED_" + std::to_string(Hash(path));
+      content.erase(once, kOnce.size());
+      content = "#ifndef " + guard + "\n#define " + guard + "\n" + content + "\n#endif";
+    }
+    open.push_back(path);
+    Append(content, open, out);
+    open.pop_back();
+    out += '\n';
+  }
+  out += text.substr(done);
+}
+
+void Programs::AddBuild(const Process& process, const Call& call) {
+  const std::string options(call.values().At(3).bytes);
+  const std::shared_ptr<Object>& object = call.api == Api::clLinkProgram ? call.made : call.subject;
+  const Program* program = object ? object->As<Program>() : nullptr;
+  if (program == nullptr) return;
+  planned_.erase(program->id);
+
+  Build build;
+  if (call.api == Api::clLinkProgram) {
+    build.link_options = options;
+    for (const Handle handle : call.values().At(5).List()) {
+      const auto input = process.programs.find(handle);
+      if (input == process.programs.end() || build.units.size() > kMaxUnits) return;
+      const Source& source = *input->second->source;
+      const auto compiled = built_.find(input->second->id);
+      if (compiled == built_.end()) {
+        build.units.push_back({source.form, source.content});
+      } else {
+        std::ranges::copy(compiled->second.units, std::back_inserter(build.units));
+      }
+    }
+  } else {
+    const Source& source = *program->source;
+    const Headers headers = std::move(headers_[program->handle]);
+    headers_.erase(program->handle);
+    const bool is_text = source.form == Form::kSource;
+    build.units = {
+        {source.form, is_text ? headers.Inlined(source.content) : source.content, options}};
+  }
+  built_[program->id] = std::move(build);
+}
+
+void Programs::MarkSpecialised(const Process& process, Handle program) {
+  const auto found = process.programs.find(program);
+  if (found != process.programs.end()) specialised_.insert(found->second->id);
+}
+
+std::variant<size_t, Unsupported> Programs::CodeOf(const Kernel& kernel, Plan& plan) {
+  const uint64_t program = kernel.program ? kernel.program->id : 0;
+  if (!planned_.contains(program)) {
+    const auto built = built_.find(program);
+    if (kernel.variant->source->form == Form::kBuiltIn) {
+      return Unsupported{"its kernel is built into the recorded device"};
+    }
+    if (built == built_.end()) return Unsupported{"the trace lacks the build of its program"};
+    if (specialised_.contains(program)) {
+      return Unsupported{"its program has specialisation constants, which are not recorded"};
+    }
+    const Build& build = built->second;
+    const auto is_missing = [](const Build::Unit& unit) { return unit.content.empty(); };
+    if (build.units.empty() || std::ranges::any_of(build.units, is_missing)) {
+      return Unsupported{"its program was too large to record"};
+    }
+    const auto [known, is_new] = builds_by_hash_.try_emplace(HashOf(build), plan.builds.size());
+    if (is_new) plan.builds.push_back(build);
+    planned_[program] = known->second;
+  }
+
+  const size_t build = planned_[program];
+  const std::string& name = kernel.variant->name;
+  const auto [known, is_new] = kernels_.try_emplace({build, name}, plan.kernels.size());
+  if (is_new) plan.kernels.push_back({build, name, ParametersIn(plan.builds[build], kernel)});
+  return known->second;
+}
+
+}  // namespace clwatch::replay

@@ -1,0 +1,45 @@
+// Follows how each program of a process was built, and adds what its launches need to a plan.
+#pragma once
+
+#include <set>
+
+#include "analysis/model.h"
+#include "inspector/replay/plan.h"
+#include "trace/capture.h"
+
+namespace clwatch::replay {
+
+// The headers of one build.
+class Headers {
+ public:
+  void Add(const rec::CapturedHeader& header);
+  // The source with each header in place of its #include, so that it needs no other file.
+  std::string Inlined(std::string_view source) const;
+
+ private:
+  void Append(std::string_view text, std::vector<std::string>& open, std::string& out) const;
+
+  std::map<std::pair<std::string, std::string>, std::string> paths_;  // By includer and name.
+  std::map<std::string, std::string> contents_;                       // By path.
+};
+
+class Programs {
+ public:
+  void AddHeader(const rec::CapturedHeader& header) { headers_[header.program].Add(header); }
+  // After a call with Role::kBuild that succeeded.
+  void AddBuild(const Process& process, const Call& call);
+  void MarkSpecialised(const Process& process, Handle program);
+
+  // The index of the kernel in the plan, to which it is added if need be.
+  std::variant<size_t, Unsupported> CodeOf(const Kernel& kernel, Plan& plan);
+
+ private:
+  std::map<Handle, Headers> headers_;  // For the next build.
+  std::map<uint64_t, Build> built_;    // By the program's id, as are the next two.
+  std::map<uint64_t, size_t> planned_;
+  std::set<uint64_t> specialised_;
+  std::map<uint64_t, size_t> builds_by_hash_;
+  std::map<std::pair<size_t, std::string>, size_t> kernels_;
+};
+
+}  // namespace clwatch::replay

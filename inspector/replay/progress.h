@@ -1,0 +1,42 @@
+// The memory that the child shares with its parent.
+#pragma once
+
+#include <atomic>
+
+#include "inspector/replay/run.h"
+
+namespace clwatch::replay {
+
+struct Progress {
+  static constexpr uint64_t kNoStep = UINT64_MAX;
+  // Only a command that runs is held to the timeout.
+  enum class Phase : uint8_t { kPreparing, kCompiling, kRunning };
+
+  // A kernel on a CPU device can overwrite anything here, so the text need not end in a zero.
+  struct Text {
+    std::array<char, 2048> bytes{};
+
+    void Set(std::string_view text) { text.copy(bytes.data(), bytes.size()); }
+    std::string Get() const { return {bytes.data(), strnlen(bytes.data(), bytes.size())}; }
+  };
+
+  void Enter(Phase next) {
+    phase = next;
+    ++beat;
+  }
+
+  std::atomic<uint64_t> beat = 0, step = kNoStep;
+  std::atomic<Phase> phase = Phase::kPreparing;
+  std::atomic<Nanos> longest = 0;  // Of this kernel's earlier launches in this run.
+  std::atomic<uint8_t> finished = 0;
+
+  // The parent reads these once the child is gone.
+  Outcome outcome{};
+  Text device, reason;
+  Tally tally;
+};
+
+// The child's work.
+void Execute(const Plan& plan, const Job& job, const RunSettings& settings, Progress& progress);
+
+}  // namespace clwatch::replay

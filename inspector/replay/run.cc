@@ -1,0 +1,92 @@
+#include "inspector/replay/run.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "cli/terminal.h"
+#include "inspector/replay/child.h"
+#include "inspector/replay/progress.h"
+
+namespace clwatch::replay {
+namespace {
+
+using Phase = Progress::Phase;
+
+constexpr Nanos kPreparationLimit = 120 * kSecond;
+constexpr Nanos kLongestDefault = 3600 * kSecond;
+
+std::shared_ptr<Progress> SharedProgress() {
+  void* memory =
+      mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+  return {new (memory) Progress, [](Progress* progress) { munmap(progress, sizeof *progress); }};
+}
+
+Nanos Times(int factor, Nanos duration) {
+  return std::clamp<Nanos>(duration, 0, kLongestDefault / factor) * factor;
+}
+
+// This device may be far slower than the recorded one, so a command that is known to end gets more.
+Nanos DeadlineOf(const Plan& plan, const Step* step, const RunSettings& settings,
+                 const Progress& progress) {
+  if (step == nullptr || progress.phase != Phase::kRunning) {
+    return std::max(settings.timeout.value_or(0), kPreparationLimit);
+  }
+  if (settings.timeout) return *settings.timeout;
+  return std::max({kSecond, Times(step->completed ? 6 : 1, plan.stall_after),
+                   Times(100, step->duration), Times(10, progress.longest)});
+}
+
+std::string Death(int status) {
+  if (!WIFSIGNALED(status)) {
+    return "the driver ended the process with status " + std::to_string(WEXITSTATUS(status));
+  }
+  return "the process crashed with signal " + std::to_string(WTERMSIG(status)) + " (" +
+         strsignal(WTERMSIG(status)) + ")";
+}
+
+}  // namespace
+
+std::string SnapshotName(uint64_t command, uint64_t storage) {
+  return "launch" + std::to_string(command) + "-memory" + std::to_string(storage) + ".bin";
+}
+
+Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings) {
+  const std::shared_ptr<Progress> progress = SharedProgress();
+  Child child([&] { Execute(plan, job, settings, *progress); });
+  cli::ProgressBar bar(job.label);
+  Run run;
+  std::optional<int> status;
+  uint64_t beat = 0;
+  for (Nanos since = 0; !(status = child.Poll());) {
+    if (std::exchange(beat, progress->beat) != beat) since = child.waited();
+    const uint64_t index = progress->step;
+    const Step* step = index < job.steps.size() ? &job.steps[index] : nullptr;
+    if (step != nullptr) bar.Update(static_cast<double>(index) / job.steps.size());
+    run.deadline = DeadlineOf(plan, step, settings, *progress);
+    if (child.waited() - since > run.deadline && progress->beat == beat) break;
+  }
+  child.Kill();
+
+  run.device = progress->device.Get();
+  run.tally = progress->tally;
+  run.in_compiler = progress->phase == Phase::kCompiling;
+  if (progress->step < job.steps.size()) run.step = progress->step;
+  if (progress->finished != 0) {
+    run.outcome = std::min(progress->outcome, Outcome::kUnsupported);
+    run.reason = progress->reason.Get();
+  } else if (status) {
+    run.outcome = Outcome::kError;
+    run.reason = Death(*status) + (run.in_compiler ? " while its kernel was compiled" : "");
+  } else {
+    run.outcome = Outcome::kHang;
+    if (run.in_compiler) run.reason = "its kernel was still being compiled";
+  }
+  if (run.outcome == Outcome::kComplete) run.step.reset();
+  return run;
+}
+
+}  // namespace clwatch::replay

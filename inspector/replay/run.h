@@ -1,0 +1,63 @@
+// Runs steps on a device, in a child process that is killed when one of them takes too long.
+#pragma once
+
+#include <span>
+
+#include "inspector/replay/plan.h"
+
+namespace clwatch::replay {
+
+enum class Outcome : uint8_t { kComplete, kHang, kError, kUnsupported };
+
+struct DeviceChoice {
+  unsigned platform = 0, device = 0;
+
+  std::string Text() const { return std::to_string(platform) + ":" + std::to_string(device); }
+  bool operator==(const DeviceChoice&) const = default;
+};
+
+struct RunSettings {
+  std::optional<DeviceChoice> device;
+  std::optional<Nanos> timeout;  // For each command; otherwise it follows from the trace.
+};
+
+struct Job {
+  std::string label;  // Of the progress bar.
+  std::span<const Step> steps;
+  bool runs_last = true;     // Otherwise only what the last step would be given is looked at.
+  bool traces_nans = false;  // To the inputs of the last step.
+  // The storage of each launch from this step on is saved before it runs, as SnapshotName in here.
+  size_t first_snapshot = SIZE_MAX;
+  std::filesystem::path folder;
+};
+
+std::string SnapshotName(uint64_t command, uint64_t storage);
+
+// The NaNs and infinities in the arguments of a launch.
+struct NonFinite {
+  uint64_t count = 0;
+  uint32_t argument = 0;  // Where the earliest of them is.
+  uint64_t origin = 0;    // The command that made that one; 0 if a buffer was created with it.
+  uint32_t untyped = 0;   // Pointers that were not examined, since their type is unknown.
+};
+
+// What the child counts as it goes.
+struct Tally {
+  uint64_t compared = 0, differing = 0;  // Read-backs.
+  uint64_t first_difference = 0;         // A command.
+  NonFinite non_finite;
+};
+
+struct Run {
+  Outcome outcome{};
+  std::string reason;
+  std::optional<size_t> step;  // The one that it ended at.
+  bool in_compiler = false;
+  Nanos deadline = 0;  // The one that a hang passed.
+  std::string device;  // Empty if none was found.
+  Tally tally;
+};
+
+Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings);
+
+}  // namespace clwatch::replay

@@ -1,0 +1,30 @@
+// All that a replay found, for people and for scripts.
+#pragma once
+
+#include "inspector/replay/oclgrind.h"
+#include "inspector/replay/planner.h"
+#include "inspector/replay/run.h"
+
+namespace clwatch::replay {
+
+struct Verdict {
+  const Plan& plan;
+  Run run;
+  NonFinite non_finite;  // In the inputs of a launch that hangs.
+  bool examined = false;
+  CommandRef command, nan_origin, first_difference;
+  std::vector<std::string> notes;
+
+  // With --minimize.
+  std::filesystem::path folder;
+  std::vector<Step> launches;
+  std::optional<OclgrindReport> oclgrind;
+  std::string next;
+
+  std::string Text(bool color) const;
+  std::string Json() const;
+  // README.txt of the reproducer.
+  std::string BugReport() const;
+};
+
+}  // namespace clwatch::replay

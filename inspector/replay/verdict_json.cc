@@ -1,0 +1,61 @@
+#include <nlohmann/json.hpp>
+
+#include "inspector/replay/verdict.h"
+#include "report/json.h"
+
+namespace clwatch::replay {
+namespace {
+
+constexpr const char* kOutcomeNames[] = {"complete", "hang", "error", "unsupported"};
+
+Json CommandOrNull(const CommandRef& command, Symbolizer& symbolizer) {
+  if (!command) return nullptr;
+  Json json = CommandJson(*command);
+  json["stack"] = StackJson(command->stack, symbolizer);
+  return json;
+}
+
+Json OclgrindJson(const OclgrindReport& report) {
+  Json json;
+  Json& errors = json["errors"] = Json::array();
+  for (const OclgrindReport::Error& error : report.errors) {
+    Json& entry = errors.emplace_back();
+    entry["message"] = error.message;
+    entry["kernel"] = error.kernel;
+    entry["line"] = error.line;
+    entry["code"] = error.code;
+    entry["count"] = error.count;
+  }
+  json["problem"] = report.problem;
+  return json;
+}
+
+}  // namespace
+
+std::string Verdict::Json() const {
+  Symbolizer symbolizer;
+  clwatch::Json json;
+  json["schema"] = 1;
+  json["outcome"] = kOutcomeNames[static_cast<size_t>(run.outcome)];
+  json["reason"] = run.reason;
+  json["command"] = CommandOrNull(command, symbolizer);
+  json["nan_origin"] = CommandOrNull(nan_origin, symbolizer);
+  json["non_finite_inputs"] = non_finite.count;
+  json["pid"] = plan.pid;
+  json["device"] = run.device;
+  json["captured"] = plan.captured;
+  json["commands"] = plan.steps.size();
+  json["read_backs"]["compared"] = run.tally.compared;
+  json["read_backs"]["differing"] = run.tally.differing;
+  json["read_backs"]["first_difference"] = CommandOrNull(first_difference, symbolizer);
+  json["reproducer"] = nullptr;
+  for (const Step& launch : launches) {
+    json["reproducer"]["folder"] = folder.string();
+    json["reproducer"]["commands"].push_back(launch.command);
+  }
+  json["oclgrind"] = oclgrind ? OclgrindJson(*oclgrind) : nullptr;
+  json["notes"] = notes;
+  return Dump(json) + "\n";
+}
+
+}  // namespace clwatch::replay

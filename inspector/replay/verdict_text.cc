@@ -1,0 +1,140 @@
+#include "inspector/replay/reproducer.h"
+#include "inspector/replay/verdict.h"
+#include "report/arguments.h"
+#include "report/page.h"
+#include "report/symbolizer.h"
+#include "report/words.h"
+#include "trace/units.h"
+
+namespace clwatch::replay {
+namespace {
+
+constexpr size_t kIndent = 6;
+
+std::string Mention(const CommandSnapshot& command) {
+  return "#" + std::to_string(command.id) + " " + command.name;
+}
+
+void WriteHeadline(const Verdict& verdict, Page& page) {
+  const Run& run = verdict.run;
+  const std::string subject = verdict.command ? Mention(*verdict.command) : "the replay";
+  const std::string reason = run.reason.empty() ? "" : ": " + run.reason;
+  const auto lead = [&](std::string_view tag, Page::Ink ink, const std::string& text) {
+    page.Lead(0, tag, tag.size() + 2, ink, text);
+  };
+  switch (run.outcome) {
+    case Outcome::kComplete:
+      return lead("COMPLETE", Page::Ink::kGreen,
+                  Counted(verdict.plan.steps.size(), "command") + " ran to the end");
+    case Outcome::kHang:
+      return lead("HANG", Page::Ink::kRed,
+                  subject + " did not finish in " + FormatDuration(run.deadline) + reason);
+    case Outcome::kError:
+      return lead("ERROR", Page::Ink::kRed, subject + " failed" + reason);
+    case Outcome::kUnsupported:
+      return lead("UNSUPPORTED", Page::Ink::kYellow,
+                  (verdict.command ? subject + " cannot be replayed" : "replay stops") + reason);
+  }
+}
+
+void WriteCommand(const CommandSnapshot& command, Symbolizer& symbolizer, Page& page) {
+  const std::string site = symbolizer.Site(command.stack);
+  if (!site.empty()) page.Line(kIndent, "enqueued by " + site);
+  if (!command.variant) return;
+  const std::string& options = command.variant->build_options;
+  if (!options.empty()) page.Line(kIndent, "built with " + options);
+  std::vector<std::string> items = {
+      "global " + Dimensions(command.global) +
+      (command.local.empty() ? ";" : ", local " + Dimensions(command.local) + ";")};
+  for (const ArgumentValue& value : ArgumentValues(command, ParametersOf(command))) {
+    items.push_back(value.Describe());
+  }
+  page.Fill(kIndent, items);
+}
+
+void WriteNans(const Verdict& verdict, Symbolizer& symbolizer, Page& page) {
+  const NonFinite& found = verdict.non_finite;
+  if (!verdict.examined || !verdict.command) return;
+  if (found.count == 0) return page.Field("NaN", "no NaN or infinity is in its arguments");
+
+  const std::vector<ArgumentValue> values =
+      ArgumentValues(*verdict.command, ParametersOf(*verdict.command));
+  const std::string where =
+      found.argument < values.size() ? ", the earliest in " + values[found.argument].Label() : "";
+  page.Field("NaN",
+             "NaN or infinity in " + Counted(found.count, "number") + " given to it" + where);
+  if (!verdict.nan_origin) return page.Field("Origin", "the data that a buffer was created with");
+  const std::string site = symbolizer.Site(verdict.nan_origin->stack);
+  page.Field("Origin",
+             Mention(*verdict.nan_origin) + (site.empty() ? "" : ", enqueued by " + site));
+}
+
+void WriteReadBacks(const Verdict& verdict, Page& page) {
+  const Tally& tally = verdict.run.tally;
+  if (tally.compared == 0) return;
+  const std::string all = Counted(tally.compared, "read-back");
+  if (tally.differing == 0) return page.Field("Results", all + " compared, and all match");
+  page.Field("Results",
+             std::to_string(tally.differing) + " of " + all + " differ" +
+                 (verdict.first_difference ? ", first " + Mention(*verdict.first_difference) : ""));
+}
+
+void WriteOclgrind(const Verdict& verdict, Page& page) {
+  if (!verdict.oclgrind) return;
+  const OclgrindReport& report = *verdict.oclgrind;
+  for (const OclgrindReport::Error& error : report.errors) {
+    std::string text = error.message + " in " + error.kernel;
+    if (error.line != 0) text += ", line " + std::to_string(error.line) + ": " + error.code;
+    page.Field("Oclgrind", text);
+  }
+  if (report.errors.empty()) page.Field("Oclgrind", "reported no bad access or divergent barrier");
+  if (!report.problem.empty()) page.Field("Oclgrind", report.problem);
+}
+
+void WriteFindings(const Verdict& verdict, Page& page) {
+  Symbolizer symbolizer;
+  WriteHeadline(verdict, page);
+  if (verdict.command) WriteCommand(*verdict.command, symbolizer, page);
+  page.Gap();
+  const Plan& plan = verdict.plan;
+  if (!plan.device.empty()) {
+    page.Field("Recorded", "on " + plan.device + " (" + plan.platform + " " + plan.driver + ")");
+  }
+  if (!verdict.run.device.empty()) page.Field("Replayed", "on " + verdict.run.device);
+  WriteReadBacks(verdict, page);
+  WriteNans(verdict, symbolizer, page);
+  WriteOclgrind(verdict, page);
+  for (const std::string& note : verdict.notes) page.Field("Note", note);
+}
+
+}  // namespace
+
+std::string Verdict::Text(bool color) const {
+  Page page(color);
+  WriteFindings(*this, page);
+  if (!launches.empty()) {
+    page.Field("Repro", folder.string() + " holds " + std::to_string(launches.size()) + " of " +
+                            Counted(plan.steps.size(), "command") + ", checked to fail alike");
+  }
+  if (!next.empty()) page.Field("Next", next);
+  return page.text();
+}
+
+std::string Verdict::BugReport() const {
+  Page page(false);
+  WriteFindings(*this, page);
+  const KernelCode& code = plan.kernels[launches.back().launch()->kernel];
+  page.Gap();
+  page.Line(0, "To reproduce it, in this folder (on a GPU, this can hang the GPU):");
+  page.Gap();
+  page.Line(4, "cc repro.c -lOpenCL && ./a.out [PLATFORM:DEVICE]");
+  page.Gap();
+  page.Line(0, "Expected: each \"launching\" is followed by \"finished\".");
+  page.Line(0, "Observed: the last launch, of kernel " + code.name + " in " +
+                   UnitFileName(plan, launches, code.build, 0) +
+                   (run.outcome == Outcome::kHang ? ", does not finish." : ", fails."));
+  page.Line(0, "The launch*.bin files hold the program's data as it was before each launch.");
+  return page.text();
+}
+
+}  // namespace clwatch::replay

@@ -1,0 +1,186 @@
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdio>
+
+#include "cli/terminal.h"
+#include "inspector/playback.h"
+#include "inspector/replay/files.h"
+#include "inspector/replay/minimize.h"
+#include "inspector/replay/reproducer.h"
+#include "inspector/replay/verdict.h"
+#include "report/words.h"
+
+namespace clwatch::replay {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Nanos kOclgrindLimit = 20 * kSecond;
+
+bool ParseNumber(std::string_view text, unsigned& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size();
+}
+
+RunSettings SettingsOf(const cli::Arguments& arguments) {
+  RunSettings settings{.timeout = arguments.Duration("--timeout")};
+  if (settings.timeout && *settings.timeout <= 0) arguments.Refuse("--timeout", "longer than 0");
+  if (!arguments.Has("--device")) return settings;
+  const std::string text = arguments.Get("--device");
+  const size_t colon = text.find(':');
+  DeviceChoice& choice = settings.device.emplace();
+  if (colon == std::string::npos || !ParseNumber(text.substr(0, colon), choice.platform) ||
+      !ParseNumber(text.substr(colon + 1), choice.device)) {
+    arguments.Refuse("--device", "the numbers of a platform and its device, such as 0:1");
+  }
+  return settings;
+}
+
+void CheckMinimizeOptions(const cli::Arguments& arguments) {
+  if (arguments.Has("--oclgrind") && !arguments.Has("--minimize")) {
+    throw std::runtime_error("--oclgrind runs the reproducer, so it needs --minimize DIR");
+  }
+  if (arguments.Has("--oclgrind") && !HasOclgrind()) {
+    throw std::runtime_error("--oclgrind needs Oclgrind, and there is no oclgrind on the PATH");
+  }
+  if (!arguments.Has("--minimize")) return;
+  const fs::path folder = arguments.Get("--minimize");
+  std::error_code error;
+  const bool is_free = !fs::exists(folder, error) ||
+                       (fs::is_directory(folder, error) && fs::is_empty(folder, error));
+  if (folder.empty() || !is_free) arguments.Refuse("--minimize", "a new or empty folder");
+}
+
+Run FirstRun(const Plan& plan, const RunSettings& settings) {
+  if (plan.steps.empty()) {
+    return {.outcome = Outcome::kUnsupported, .reason = "the trace has no command that can run"};
+  }
+  std::fputs("clinspect: replay runs the code in the trace, which can hang a GPU again\n", stderr);
+  return RunInChild(plan, {.label = "replaying", .steps = plan.steps}, settings);
+}
+
+void TraceNans(const RunSettings& settings, Verdict& verdict) {
+  const Plan& plan = verdict.plan;
+  const Run& hang = verdict.run;
+  if (hang.outcome != Outcome::kHang || hang.in_compiler || !hang.step) return;
+  // Zeros in place of the program's data make NaNs of their own.
+  if (!plan.steps[*hang.step].launch() || !plan.captured) return;
+  const Job job{.label = "examining inputs",
+                .steps = std::span(plan.steps).first(*hang.step + 1),
+                .runs_last = false,
+                .traces_nans = true};
+  const Run run = RunInChild(plan, job, settings);
+  verdict.examined = run.outcome == Outcome::kComplete;
+  if (!verdict.examined) {
+    verdict.notes.emplace_back("its inputs were not examined: a second replay did not get as far");
+    return;
+  }
+  verdict.non_finite = run.tally.non_finite;
+  if (const uint32_t untyped = verdict.non_finite.untyped) {
+    verdict.notes.push_back(Counted(untyped, "pointer") + " of unknown type went unexamined");
+  }
+}
+
+void NameCommands(Verdict& verdict) {
+  const Run& run = verdict.run;
+  const uint64_t failed = run.step ? verdict.plan.steps[*run.step].command : 0;
+  std::set<uint64_t> ids = {failed, verdict.non_finite.origin, run.tally.first_difference};
+  ids.erase(0);
+  std::map<uint64_t, CommandRef> commands = FindCommands(verdict.plan, ids);
+  verdict.command = commands[failed];
+  verdict.nan_origin = commands[verdict.non_finite.origin];
+  verdict.first_difference = commands[run.tally.first_difference];
+}
+
+void AddCaveats(Verdict& verdict) {
+  const Plan& plan = verdict.plan;
+  const Run& run = verdict.run;
+  std::vector<std::string>& notes = verdict.notes;
+  if (!plan.captured) {
+    notes.emplace_back(
+        "this result is weaker: without --capture, buffers start as zeros and nothing is compared");
+    verdict.next = "record it again with clwatch run --capture";
+  }
+  if (plan.never_ran != 0) {
+    notes.push_back(Counted(plan.never_ran, "command") +
+                    " left out, held by a user event that never completed; see clinspect report");
+  }
+  if (run.outcome == Outcome::kHang && run.step && plan.steps[*run.step].completed) {
+    notes.emplace_back(
+        "it completed in the recording: it may need a longer --timeout here, or wait for the host "
+        "or for a command that ran beside it");
+  }
+  if (run.tally.differing != 0) {
+    notes.emplace_back(
+        "results are compared bit for bit, so another device's rounding, the order of atomics and "
+        "bytes that were never written all count");
+  }
+}
+
+void Reproduce(const cli::Arguments& arguments, const RunSettings& settings, Verdict& verdict) {
+  std::string problem;
+  verdict.folder = arguments.Get("--minimize");
+  verdict.launches = Minimize(verdict.plan, verdict.run, settings, verdict.folder, problem);
+  if (verdict.launches.empty()) {
+    verdict.notes.push_back("no reproducer was written: " + problem);
+    return;
+  }
+  WriteReproducer(verdict.plan, verdict.launches, verdict.folder);
+  if (arguments.Has("--oclgrind")) {
+    const Nanos limit = std::max(kOclgrindLimit, settings.timeout.value_or(0));
+    verdict.oclgrind = RunOclgrind(verdict.folder, limit);
+  }
+  WriteFile(verdict.folder / "README.txt", verdict.BugReport());
+  verdict.next = "in that folder, cc repro.c -lOpenCL && ./a.out";
+  if (!verdict.oclgrind && HasOclgrind()) {
+    verdict.next += "; --oclgrind would check it for bad accesses and divergent barriers";
+  }
+}
+
+int RunReplay(const cli::Arguments& arguments) {
+  const RunSettings settings = SettingsOf(arguments);
+  CheckMinimizeOptions(arguments);
+  const Planned planned = PlanFromTrace(TracesNamed(arguments), arguments.Number("--pid"));
+
+  Verdict verdict{planned.plan, FirstRun(planned.plan, settings)};
+  TraceNans(settings, verdict);
+  NameCommands(verdict);
+  AddCaveats(verdict);
+  if (!planned.other_pids.empty() && !arguments.Has("--pid")) {
+    verdict.notes.push_back("this is process " + std::to_string(planned.plan.pid) +
+                            "; --pid chooses another: " +
+                            NumberRanges({planned.other_pids.begin(), planned.other_pids.end()}));
+  }
+  if (arguments.Has("--minimize")) {
+    Reproduce(arguments, settings, verdict);
+  } else if (verdict.run.outcome == Outcome::kHang && verdict.next.empty()) {
+    verdict.next = "add --minimize repro/ for a small C program that shows it";
+  }
+  cli::Print(arguments.Has("--json") ? verdict.Json() : verdict.Text(cli::UseColor(STDOUT_FILENO)));
+
+  if (verdict.run.outcome == Outcome::kUnsupported) return 2;
+  return verdict.run.outcome == Outcome::kComplete && verdict.run.tally.differing == 0 ? 0 : 1;
+}
+
+const cli::Register kReplay({
+    .name = "replay",
+    .order = 60,
+    .summary = "run the recorded commands again, and shrink a hang to a small C program",
+    .options = {TraceOption(),
+                JsonOption(),
+                {"--timeout", "DURATION",
+                 "how long one command may run (default: the trace's --stall-after, and more for "
+                 "commands that are known to end)"},
+                {"--device", "P:D",
+                 "device D of platform P, counted from 0; the trace's code can hang a GPU "
+                 "(default: a CPU device, if there is one)"},
+                {"--minimize", "DIR", "write a reproducer into this new folder"},
+                {"--oclgrind", "", "with --minimize, run the reproducer under Oclgrind"},
+                {"--pid", "N", "the process to replay (default: the stuck one, or the busiest)"}},
+    .examples = {"clinspect replay", "clinspect replay trace/ --timeout 2s --minimize repro/"},
+    .run = RunReplay,
+});
+
+}  // namespace
+}  // namespace clwatch::replay

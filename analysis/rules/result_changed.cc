@@ -62,7 +62,7 @@ class ResultChanged : public Rule {
                                finding.command->variant == ours->variant;
     if (finding.confidence == Confidence::kLikely) {
       if (same_launches) {
-        finding = state.finding;
+        Adopt(state.finding, finding);
       } else if (finding.summary != state.finding.summary) {
         return;
       }
@@ -86,6 +86,15 @@ class ResultChanged : public Rule {
     Finding finding;
     std::string key;
   };
+
+  static void Adopt(const Finding& verdict, Finding& finding) {
+    finding.severity = verdict.severity;
+    finding.confidence = verdict.confidence;
+    finding.summary = verdict.summary;
+    finding.advice = verdict.advice;
+    finding.command = verdict.command;
+    finding.evidence = verdict.evidence;
+  }
 
   static Finding Describe(const Process& process, uint64_t command,
                           const rec::ResultChanged& change, const Writer* writer) {

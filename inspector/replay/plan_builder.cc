@@ -2,6 +2,8 @@
 
 #include <CL/cl.h>
 
+#include <utility>
+
 #include "inspector/replay/transfers.h"
 
 namespace clwatch::replay {

@@ -62,7 +62,10 @@ Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings) {
   std::optional<int> status;
   uint64_t beat = 0;
   for (Nanos since = 0; !(status = child.Poll());) {
-    if (std::exchange(beat, progress->beat) != beat) since = child.waited();
+    if (progress->beat != beat) {
+      beat = progress->beat;
+      since = child.waited();
+    }
     const uint64_t index = progress->step;
     const Step* step = index < job.steps.size() ? &job.steps[index] : nullptr;
     if (step != nullptr) bar.Update(static_cast<double>(index) / job.steps.size());

@@ -49,7 +49,7 @@ void WriteCommand(const CommandSnapshot& command, Symbolizer& symbolizer, Page& 
   for (const ArgumentValue& value : ArgumentValues(command, ParametersOf(command))) {
     items.push_back(value.Describe());
   }
-  page.Fill(kIndent, items);
+  page.Fill(kIndent, items, kIndent);
 }
 
 void WriteNans(const Verdict& verdict, Symbolizer& symbolizer, Page& page) {

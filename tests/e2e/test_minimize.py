@@ -1,0 +1,89 @@
+"""`clinspect replay` of runs that hang or crash, and their reproducers."""
+
+import time
+
+from harness import blames, scenario, workload
+
+
+def catch_and_replay(box, program, where, *options):
+    outcome = box.catch(program, "kernel-hang", "--capture", where=where)
+    verdict = box.inspect_json("replay", outcome.trace, "--timeout", "2s", *options)
+    assert verdict["outcome"] == "hang"
+    assert verdict["command"]["id"] == outcome.report.one("kernel-hang")["command"]["id"]
+    return verdict
+
+
+def start_reproducer(box, folder):
+    built = box.run(["sh", "-c", 'cd "$0" && cc -Wall -Werror repro.c -lOpenCL', folder])
+    assert built.returncode == 0, built.stderr
+    return box.start(["sh", "-c", 'cd "$0" && exec ./a.out', folder])
+
+
+def check_reproducer_hangs(box, folder):
+    reproducer = start_reproducer(box, folder)
+    reproducer.wait_for_output("launching")
+    time.sleep(1)
+    assert not reproducer.ended, reproducer.describe()
+
+
+def test_training_program(box):
+    train = workload("train", "--fault", "--fault-step", "3")
+    folder = box.path / "repro"
+
+    def in_second_step_or_later(hang):
+        return hang["command"].get("kernel") == "sgemm" and hang["command"]["id"] > 40
+
+    verdict = catch_and_replay(box, train, in_second_step_or_later, "--minimize", folder)
+    assert verdict["command"]["kernel"] == "sgemm"
+    assert verdict["nan_origin"]["kernel"] == "softmax_bwd"
+    assert verdict["command"]["id"] - verdict["nan_origin"]["id"] == 3
+    assert verdict["reproducer"]["commands"] == [verdict["command"]["id"]]
+    assert "softmax_bwd" in (folder / "README.txt").read_text()
+    assert "atomic_cmpxchg" in (folder / "kernel.cl").read_text()
+    check_reproducer_hangs(box, folder)
+
+
+def is_stuck_on_data(hang):
+    return blames(hang, "stuck-on-data")
+
+
+def test_nan_is_followed_through_a_copy(box):
+    verdict = catch_and_replay(box, scenario("hang_on_data", 1), is_stuck_on_data)
+    assert verdict["nan_origin"]["kernel"] == "divide"
+
+
+def test_integers_are_no_nans_and_options_stay_text(box):
+    folder = box.path / "repro"
+    program = scenario("hang_on_data")
+    verdict = catch_and_replay(box, program, is_stuck_on_data, "--minimize", folder)
+    assert (verdict["nan_origin"], verdict["non_finite_inputs"]) == (None, 0)
+    assert "*/x" in verdict["command"]["build_options"]
+    assert "*/x" not in (folder / "repro.c").read_text()
+    check_reproducer_hangs(box, folder)
+
+
+def test_crash_right_after_a_write(box):
+    outcome = box.run_watched(scenario("crash_after_write"), "--capture")
+    assert outcome.returncode != 0
+    folder = box.path / "repro"
+    verdict = box.inspect_json("replay", outcome.trace, "--minimize", folder, "--oclgrind")
+    assert (verdict["outcome"], verdict["command"]["id"]) == ("error", 5)
+    (error,) = verdict["oclgrind"]["errors"]
+    assert (error["kernel"], error["line"]) == ("scatter", 3)
+    assert error["message"].startswith("Invalid write")
+    assert start_reproducer(box, folder).wait().returncode != 0
+
+
+def test_healthy_run_has_no_reproducer(box):
+    trace = box.run_watched(scenario("healthy"), "--capture").trace
+    result = box.inspect("replay", trace, "--minimize", box.path / "repro")
+    assert "no reproducer was written" in result.stdout
+    assert not (box.path / "repro").exists()
+
+
+def test_oclgrind_finds_a_divergent_barrier(box):
+    trace = box.run_watched(scenario("divergent_barrier"), "--capture").trace
+    result = box.inspect("replay", trace, "--minimize", box.path / "repro", "--oclgrind")
+    assert result.returncode == 1
+    (line,) = [line for line in result.stdout.splitlines() if "divergence" in line]
+    assert "in divergent, line" in line and "barrier(CLK_LOCAL_MEM_FENCE)" in line

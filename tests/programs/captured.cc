@@ -1,0 +1,285 @@
+// Programs for --capture and replay. Each reads its results back, so that a replay can compare.
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "tests/programs/scenario.h"
+
+namespace clwatch::kernels {
+namespace {
+
+using Numbers = std::vector<cl_int>;
+
+// Large enough to go into the capture's files.
+constexpr size_t kCount = 1024;
+constexpr size_t kBytes = kCount * sizeof(cl_int);
+constexpr char kTriple[] = R"(
+__kernel void triple(__global int* numbers) { numbers[get_global_id(0)] *= 3; })";
+
+Numbers Counting(int first) {
+  Numbers numbers(kCount);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+void RunOver(cl_command_queue queue, cl_kernel kernel, size_t items) {
+  Check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, nullptr, 0, nullptr, nullptr));
+}
+
+Numbers ReadAll(const Rig& rig, cl_mem buffer) {
+  Numbers numbers(kCount);
+  Check(clEnqueueReadBuffer(rig.queue, buffer, CL_TRUE, 0, kBytes, numbers.data(), 0, nullptr,
+                            nullptr));
+  return numbers;
+}
+
+void TripleAndRead(const Rig& rig, cl_program program, cl_mem buffer) {
+  const Kernel kernel = NewKernel(program, "triple");
+  SetArgs(kernel, buffer);
+  RunOver(rig.queue, kernel, kCount);
+  Say("last " + std::to_string(ReadAll(rig, buffer).back()));
+}
+
+Program FromSource(const Rig& rig, const char* source) {
+  return Program(clCreateProgramWithSource(rig.device.context(), 1, &source, nullptr, nullptr));
+}
+
+}  // namespace
+
+SCENARIO(every_buffer_transfer) {
+  const Program program = rig.device.Build(kTriple);
+  Numbers host = Counting(1), borrowed = Counting(5000);
+  const Buffer first = rig.device.NewBuffer(kBytes, host.data());
+  const Buffer second(
+      clCreateBuffer(rig.device.context(), CL_MEM_USE_HOST_PTR, kBytes, borrowed.data(), nullptr));
+  const cl_int pattern[2] = {7, -1};
+  Check(clEnqueueFillBuffer(rig.queue, first, pattern, 8, 16, 40, 0, nullptr, nullptr));
+  Check(clEnqueueCopyBuffer(rig.queue, second, first, 4, 100, 60, 0, nullptr, nullptr));
+
+  const size_t here[3] = {8, 1, 1}, there[3] = {4, 2, 0}, region[3] = {12, 3, 2};
+  Check(clEnqueueWriteBufferRect(rig.queue, second, CL_TRUE, here, there, region, 32, 256, 20, 200,
+                                 host.data(), 0, nullptr, nullptr));
+  Check(clEnqueueCopyBufferRect(rig.queue, second, first, here, there, region, 32, 256, 64, 512, 0,
+                                nullptr, nullptr));
+  Check(clEnqueueReadBufferRect(rig.queue, first, CL_TRUE, there, here, region, 64, 512, 24, 240,
+                                host.data(), 0, nullptr, nullptr));
+
+  void* mapped = clEnqueueMapBuffer(rig.queue, first, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 1024,
+                                    2048, 0, nullptr, nullptr, nullptr);
+  static_cast<cl_int*>(mapped)[5] = 99;
+  Check(clEnqueueUnmapMemObject(rig.queue, first, mapped, 0, nullptr, nullptr));
+
+  const cl_buffer_region half = {kBytes / 2, kBytes / 2};
+  const Buffer part(clCreateSubBuffer(first, 0, CL_BUFFER_CREATE_TYPE_REGION, &half, nullptr));
+  const Kernel kernel = NewKernel(program, "triple");
+  SetArgs(kernel, part);
+  RunOver(rig.queue, kernel, kCount / 2);
+  TripleAndRead(rig, program, first);
+  TripleAndRead(rig, program, second);
+}
+
+SCENARIO(images_and_samplers) {
+  const Program program = rig.device.Build(R"(
+__kernel void shift(__read_only image2d_t from, sampler_t sampler, __write_only image2d_t to) {
+  const int2 at = (int2)(get_global_id(0), get_global_id(1));
+  write_imagei(to, at, read_imagei(from, sampler, at + 3));
+})");
+  Numbers host = Counting(1);
+  const cl_image_format format = {CL_RGBA, CL_SIGNED_INT32};
+  cl_image_desc shape = {CL_MEM_OBJECT_IMAGE2D, 8, 8};
+  const Buffer to(clCreateImage(rig.device.context(), 0, &format, &shape, nullptr, nullptr));
+  shape.image_row_pitch = 160;
+  const Buffer from(clCreateImage(rig.device.context(), CL_MEM_COPY_HOST_PTR, &format, &shape,
+                                  host.data(), nullptr));
+  const size_t zero[3] = {}, corner[3] = {4, 5, 0}, patch[3] = {3, 2, 1}, all[3] = {8, 8, 1};
+  Check(clEnqueueWriteImage(rig.queue, from, CL_TRUE, corner, patch, 96, 0, &host[500], 0, nullptr,
+                            nullptr));
+  const Owned<cl_sampler, clReleaseSampler> sampler(clCreateSampler(
+      rig.device.context(), CL_FALSE, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST, nullptr));
+  const Kernel kernel = NewKernel(program, "shift");
+  SetArgs(kernel, from, sampler, to);
+  Check(clEnqueueNDRangeKernel(rig.queue, kernel, 2, nullptr, all, nullptr, 0, nullptr, nullptr));
+  Check(clEnqueueFillImage(rig.queue, to, &host[9], zero, patch, 0, nullptr, nullptr));
+  Check(clEnqueueCopyImage(rig.queue, from, to, zero, corner, patch, 0, nullptr, nullptr));
+
+  const Buffer buffer = rig.device.NewBuffer(kBytes, host.data());
+  Check(clEnqueueCopyImageToBuffer(rig.queue, to, buffer, zero, all, 64, 0, nullptr, nullptr));
+  ReadAll(rig, buffer);
+  Check(clEnqueueReadImage(rig.queue, to, CL_TRUE, zero, all, 256, 0, host.data(), 0, nullptr,
+                           nullptr));
+}
+
+// With the number 1 the memory is fine-grained.
+SCENARIO(shared_virtual_memory) {
+  const Program program = rig.device.Build(kTriple);
+  const cl_svm_mem_flags flags = rig.number == 1 ? CL_MEM_SVM_FINE_GRAIN_BUFFER : 0;
+  auto* shared =
+      static_cast<cl_int*>(clSVMAlloc(rig.device.context(), CL_MEM_READ_WRITE | flags, kBytes, 0));
+  Numbers host = Counting(1);
+  Check(clEnqueueSVMMemcpy(rig.queue, CL_TRUE, shared, host.data(), kBytes, 0, nullptr, nullptr));
+  Check(clEnqueueSVMMap(rig.queue, CL_TRUE, CL_MAP_WRITE, shared + 8, 64, 0, nullptr, nullptr));
+  shared[9] = -4;
+  Check(clEnqueueSVMUnmap(rig.queue, shared + 8, 0, nullptr, nullptr));
+  const Kernel kernel = NewKernel(program, "triple");
+  Check(clSetKernelArgSVMPointer(kernel, 0, shared + 3));
+  RunOver(rig.queue, kernel, 100);
+  Check(clEnqueueSVMMemcpy(rig.queue, CL_TRUE, host.data(), shared, kBytes, 0, nullptr, nullptr));
+  clSVMFree(rig.device.context(), shared);
+}
+
+// A user event holds everything, so no source has its bytes yet when its write is enqueued.
+SCENARIO(writes_from_unfilled_memory) {
+  const Program program = rig.device.Build(kTriple);
+  const Buffer first = rig.device.NewBuffer(kBytes), second = rig.device.NewBuffer(kBytes);
+  Numbers late(kCount), staging(kCount);
+  const Event gate(rig.NewUserEvent());
+  Check(clEnqueueWriteBuffer(rig.queue, first, CL_FALSE, 0, kBytes, late.data(), 1, gate.address(),
+                             nullptr));
+  Check(clEnqueueReadBuffer(rig.queue, first, CL_FALSE, 0, kBytes - 8, &staging[2], 0, nullptr,
+                            nullptr));
+  Check(clEnqueueWriteBuffer(rig.queue, second, CL_FALSE, 0, kBytes, staging.data(), 0, nullptr,
+                             nullptr));
+  std::ranges::copy(Counting(1), late.begin());
+  Check(clSetUserEventStatus(gate, CL_COMPLETE));
+  TripleAndRead(rig, program, second);
+}
+
+// The launch that is enqueued first runs last, and only if the other queue is not made to wait.
+SCENARIO(queues_out_of_enqueue_order) {
+  const Queue other = rig.device.NewQueue();
+  const Event gate(rig.NewUserEvent());
+  rig.Launch({.tag = 1, .after = gate});
+  rig.Launch({.tag = 2, .queue = other});
+  Say("first " + std::to_string(rig.Read(other, rig.cell)));
+  Check(clSetUserEventStatus(gate, CL_COMPLETE));
+  Say("then " + std::to_string(rig.Read(rig.queue, rig.cell)));
+}
+
+// It learns of each read's end in another way, and at once reuses the memory.
+SCENARIO(reads_that_do_not_block) {
+  const Buffer buffer = rig.device.NewBuffer(kBytes, Counting(1).data());
+  const Queue other = rig.device.NewQueue();
+  for (int way = 0; way < 6; ++way) {
+    Numbers host(kCount);
+    cl_event read = nullptr;
+    Check(clEnqueueReadBuffer(rig.queue, buffer, CL_FALSE, 0, kBytes, host.data(), 0, nullptr,
+                              &read));
+    Check(clFlush(rig.queue));
+    if (way == 0) rig.Finish();
+    if (way == 1) Check(clWaitForEvents(1, &read));
+    if (way == 2) Poll(read);
+    if (way == 3) rig.Read(rig.queue, rig.cell);
+    if (way == 4) {
+      Check(clEnqueueMarkerWithWaitList(other, 1, &read, nullptr));
+      Check(clFinish(other));
+    }
+    if (way == 5) {
+      static std::atomic<bool> called = false;
+      Check(clSetEventCallback(
+          read, CL_COMPLETE, [](cl_event, cl_int, void*) { called = true; }, nullptr));
+      while (!called) Sleep(0.001);
+    }
+    std::ranges::fill(host, 0);
+    rig.Finish();
+    clReleaseEvent(read);
+  }
+}
+
+// The test provides outer.h and takes it away again.
+SCENARIO(program_with_headers) {
+  const Program program = rig.device.Build(R"(#include "outer.h"
+#include "outer.h"
+__kernel void triple(__global NUMBER* numbers) { numbers[get_global_id(0)] *= factor(); })",
+                                           "-I include");
+  TripleAndRead(rig, program, rig.device.NewBuffer(kBytes, Counting(1).data()));
+}
+
+SCENARIO(linked_program) {
+  const Program header = FromSource(rig, "int factor(void);");
+  const Program library = FromSource(rig, "int factor(void) { return FACTOR; }");
+  const Program main = FromSource(rig, R"(#include "factor.h"
+__kernel void triple(__global int* numbers) { numbers[get_global_id(0)] *= factor(); })");
+  const char* name = "factor.h";
+  Check(clCompileProgram(library, 0, nullptr, "-DFACTOR=3", 0, nullptr, nullptr, nullptr, nullptr));
+  Check(clCompileProgram(main, 0, nullptr, "", 1, header.address(), &name, nullptr, nullptr));
+  const cl_program parts[] = {main, library};
+  const Program program(
+      clLinkProgram(rig.device.context(), 0, nullptr, "", 2, parts, nullptr, nullptr, nullptr));
+  TripleAndRead(rig, program, rig.device.NewBuffer(kBytes, Counting(1).data()));
+}
+
+SCENARIO(program_from_binary) {
+  const Program original = rig.device.Build(kTriple);
+  size_t size = 0;
+  Check(clGetProgramInfo(original, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr));
+  std::vector<unsigned char> binary(size);
+  const unsigned char* bytes = binary.data();
+  Check(clGetProgramInfo(original, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr));
+  cl_device_id device = rig.device.id();
+  const Program program(
+      clCreateProgramWithBinary(rig.device.context(), 1, &device, &size, &bytes, nullptr, nullptr));
+  Check(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));
+  TripleAndRead(rig, program, rig.device.NewBuffer(kBytes, Counting(1).data()));
+}
+
+// Sixteen writes of a MiB: all the same noise (0), each its own noise (1), or each one number (2).
+SCENARIO(large_writes) {
+  const Buffer buffer = rig.device.NewBuffer(kMiB);
+  Numbers host(kMiB / sizeof(cl_int));
+  for (int round = 0; round < 16; ++round) {
+    std::ranges::generate(host, std::mt19937(rig.number == 1 ? round : 0));
+    if (rig.number == 2) std::ranges::fill(host, round);
+    Check(clEnqueueWriteBuffer(rig.queue, buffer, CL_TRUE, 0, kMiB, host.data(), 0, nullptr,
+                               nullptr));
+    ReadAll(rig, buffer);
+  }
+}
+
+// Integers that look like NaNs reach the stuck kernel. With the number 1, so does a true NaN, by
+// way of a copy; another, made earlier, goes nowhere.
+SCENARIO(hang_on_data) {
+  const Program program = rig.device.Build(R"(
+__kernel void unrelated(__global float* out) { out[get_global_id(0)] = NAN; }
+__kernel void minus_one(__global int* out) { out[get_global_id(0)] = -1; }
+__kernel void divide(__global float* values, float by) { values[get_global_id(0)] /= by; }
+__kernel void stuck(__global volatile int* marks, __global const float* values) {
+  while (marks[0] == -1 || values[0] == 5.0f) {}
+})",
+                                           R"(-DTEXT=*/x\x??/%s)");
+  const Numbers zeros(kCount);
+  const Buffer spare = rig.device.NewBuffer(kBytes), marks = rig.device.NewBuffer(kBytes);
+  const Buffer values = rig.device.NewBuffer(kBytes, zeros.data());
+  const Buffer copy = rig.device.NewBuffer(kBytes);
+  const auto run = [&](const char* name, size_t items, const auto&... arguments) {
+    const Kernel kernel = NewKernel(program, name);
+    SetArgs(kernel, arguments...);
+    RunOver(rig.queue, kernel, items);
+  };
+  run("unrelated", kCount, spare);
+  run("minus_one", kCount, marks);
+  run("divide", kCount, values, rig.number == 1 ? 0.0F : 2.0F);
+  Check(clEnqueueCopyBuffer(rig.queue, values, copy, 0, 0, kBytes, 0, nullptr, nullptr));
+  run("stuck", 1, marks, copy);  // blame: stuck-on-data
+  rig.Finish();
+}
+
+SCENARIO(crash_after_write) {
+  const Program program = rig.device.Build(R"(
+__kernel void scatter(__global int* numbers) {
+  numbers[(long)numbers[1023] << 32] = 1;
+})");
+  const Buffer buffer = rig.device.NewBuffer(kBytes);
+  const Kernel kernel = NewKernel(program, "scatter");
+  SetArgs(kernel, buffer);
+  for (const Numbers& host : {Numbers(kCount), Counting(1)}) {
+    Check(clEnqueueWriteBuffer(rig.queue, buffer, CL_TRUE, 0, kBytes, host.data(), 0, nullptr,
+                               nullptr));
+    RunOver(rig.queue, kernel, 1);
+    rig.Finish();
+  }
+}
+
+}  // namespace clwatch::kernels

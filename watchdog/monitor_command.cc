@@ -82,7 +82,8 @@ const cli::Register kMonitor({
     .summary = "Watch this user's processes that have the shim, running now or later",
     .options = MonitorOptions(),
     .examples = {"clwatch monitor", "clwatch monitor --pid 7311 --on-hang kill",
-                 "clwatch monitor --on-finding 'logger -t clwatch'"},
+                 "clwatch monitor --on-finding 'logger -t clwatch'",
+                 "clwatch monitor --metrics 9733"},
     .run = Monitor,
 });
 

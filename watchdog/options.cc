@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "trace/folder.h"
+#include "watchdog/metrics_server.h"
 
 namespace clwatch {
 
@@ -28,6 +29,9 @@ std::vector<cli::Option> DeclareWatchOptions(Launching launching) {
       options.push_back({setting.option, setting.value, setting.help, setting.variable});
     }
   }
+  options.push_back({"--metrics", "ADDRESS:PORT",
+                     "Serve Prometheus metrics at /metrics; a bare port binds to loopback",
+                     "CLWATCH_METRICS"});
   return options;
 }
 
@@ -46,6 +50,7 @@ WatchOptions ReadWatchOptions(const cli::Arguments& arguments) {
     if (!setting.apply(text, trial)) arguments.Refuse(setting.option, setting.expected);
     options.settings.push_back({&setting, text});
   }
+  options.metrics = ReadMetricsAddress(arguments);
   return options;
 }
 

@@ -19,6 +19,7 @@ struct WatchOptions {
   std::filesystem::path out;  // Absolute, or empty.
   bool kill_hangs = false;
   std::string on_finding;
+  std::string metrics;            // A numeric ADDRESS:PORT, or empty.
   std::vector<Setting> settings;  // Those that the user gave.
 
   rec::Settings Over(rec::Settings base) const;

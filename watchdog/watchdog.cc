@@ -8,6 +8,7 @@
 
 #include "cli/terminal.h"
 #include "trace/trim.h"
+#include "watchdog/metrics_server.h"
 #include "watchdog/say.h"
 
 namespace clwatch {
@@ -17,6 +18,7 @@ constexpr Nanos kDiscoveryPeriod = 100 * kMillisecond;
 constexpr Nanos kLongestRound = 100 * kMillisecond;
 // While we read a process's past, a stall in it may be long over. But news cannot wait for ever.
 constexpr Nanos kLongestSilence = 2 * kSecond;
+constexpr Nanos kMetricsPeriod = 250 * kMillisecond;
 constexpr Nanos kHookPatience = 10 * kSecond;
 
 }  // namespace
@@ -32,7 +34,11 @@ Watchdog::Watchdog(WatchOptions options, Discovery discovery)
     : options_(std::move(options)),
       discovery_(std::move(discovery)),
       hooks_(options_.on_finding),
-      announced_at_(MonotonicNow()) {}
+      announced_at_(MonotonicNow()) {
+  if (options_.metrics.empty()) return;
+  StartMetricsServer(options_.metrics);
+  metrics_.emplace(engine_);
+}
 
 Subject* Watchdog::Find(size_t process) {
   const auto found = std::ranges::find(
@@ -102,6 +108,8 @@ void Watchdog::ConcludeGone(bool now) {
     }
     Announce();
     const pid_t pid = subject->pid();
+    if (last_look_) last_look_(subject->process());
+    if (metrics_) metrics_->Retire(subject->process(), !subject->peer());
     engine_.Forget(subject->process().index);
     subject = subjects_.erase(subject);
     // After exec the pid lives on in another subject.
@@ -114,7 +122,9 @@ void Watchdog::Announce() {
   for (const News& news : engine_.TakeNews()) {
     const Finding& finding = news.finding;
     const Subject* subject = Find(finding.process);
-    if (subject && subject->peer()) continue;
+    if (subject ? subject->peer() : own_seen_ == 0) continue;
+    if (metrics_) metrics_->CountNews(news);
+    metrics_at_ = 0;  // A scrape that follows the announcement should agree with it.
     const TextStyle style{.color = cli::UseColor(STDERR_FILENO), .name_process = own_seen_ > 1};
     const bool brief = finding.severity == Severity::kNote;
     SayRendered(brief ? renderer_.Headline(finding, style) : renderer_.Text(finding, style));
@@ -133,6 +143,16 @@ void Watchdog::Tidy() {
   if (copied) TrimFolder(options_.out, options_.Over({}).max_trace, [] {});
 }
 
+void Watchdog::RenewMetrics() {
+  if (!metrics_ || MonotonicNow() - metrics_at_ < kMetricsPeriod) return;
+  metrics_at_ = MonotonicNow();
+  std::vector<const Process*> own;
+  for (const Subject& subject : subjects_) {
+    if (!subject.peer()) own.push_back(&subject.process());
+  }
+  PublishMetrics(metrics_->Page(own));
+}
+
 bool Watchdog::Round() {
   const Nanos now = MonotonicNow();
   if (now - discovered_at_ >= kDiscoveryPeriod || !reaped_.empty()) Discover();
@@ -140,6 +160,7 @@ bool Watchdog::Round() {
   AddProbeItems();
   if (caught_up_ || now - announced_at_ > kLongestSilence) Announce();
   ConcludeGone(/*now=*/false);
+  RenewMetrics();
   for (Subject& subject : subjects_) {
     // Symbols take a while to read, and the verdict should not wait for them.
     const StackRef suspect = caught_up_ && !subject.peer() ? subject.TakeSuspect() : nullptr;

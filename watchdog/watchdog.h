@@ -8,6 +8,7 @@
 #include "report/render.h"
 #include "watchdog/discovery.h"
 #include "watchdog/hooks.h"
+#include "watchdog/metrics.h"
 
 namespace clwatch {
 
@@ -31,6 +32,9 @@ class Watchdog {
   // With `--on-hang kill`: our processes that hang now, once --on-finding has had its turn.
   std::vector<Subject*> Condemned();
 
+  // `look` gets each process that has gone, while the engine still has its findings.
+  void BeforeForgetting(std::function<void(const Process&)> look) { last_look_ = std::move(look); }
+
   std::list<Subject>& subjects() { return subjects_; }
   Engine& engine() { return engine_; }
   FindingRenderer& renderer() { return renderer_; }
@@ -45,6 +49,7 @@ class Watchdog {
   void ConcludeGone(bool now);
   void Announce();
   void Tidy();
+  void RenewMetrics();
   Subject* Find(size_t process);
 
   const WatchOptions options_;
@@ -53,9 +58,11 @@ class Watchdog {
   Probes probes_;
   FindingRenderer renderer_;
   Hooks hooks_;
+  std::optional<Metrics> metrics_;
+  std::function<void(const Process&)> last_look_;
   std::list<Subject> subjects_;
   std::map<pid_t, int> reaped_;  // Statuses of children that we have yet to discover.
-  Nanos discovered_at_ = 0, announced_at_ = 0, tidied_at_ = 0;
+  Nanos discovered_at_ = 0, announced_at_ = 0, tidied_at_ = 0, metrics_at_ = 0;
   Nanos stall_announced_at_ = 0;  // 0 if no stall can be live.
   bool caught_up_ = true;
   size_t own_seen_ = 0, announced_ = 0;

@@ -1,0 +1,61 @@
+# What is installed besides the three binaries, and the packages that `cpack` makes of it all.
+
+set(documents share/doc/clwatch)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${documents} RENAME copyright)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${documents} OPTIONAL)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${documents})
+
+if(CLWATCH_TOOLS)
+  install(FILES alerts.yml DESTINATION share/clwatch)
+  install(FILES clwatch-monitor@.service DESTINATION lib/systemd/system)
+endif()
+
+# The programs print their own manuals, so a cross build has them only if it has an emulator.
+if(CLWATCH_TOOLS AND (NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR))
+  set(manuals)
+  foreach(program clwatch clinspect)
+    set(page ${CMAKE_CURRENT_BINARY_DIR}/${program}.1)
+    set(completion ${CMAKE_CURRENT_BINARY_DIR}/${program}.bash)
+    add_custom_command(OUTPUT ${page} ${completion}
+                       COMMAND ${program} --man-page > ${page}
+                       COMMAND ${program} --bash-completion > ${completion}
+                       DEPENDS ${program})
+    list(APPEND manuals ${page} ${completion})
+    # Optional, for a build of chosen targets.
+    install(FILES ${page} DESTINATION share/man/man1 OPTIONAL)
+    install(FILES ${completion} DESTINATION share/bash-completion/completions RENAME ${program}
+            OPTIONAL)
+  endforeach()
+  add_custom_target(manuals ALL DEPENDS ${manuals})
+endif()
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_PACKAGE_CONTACT "The clwatch authors")
+set(CPACK_PACKAGE_FILE_NAME clwatch-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_DESCRIPTION
+    "clwatch runs an unchanged OpenCL program under a watchdog, and says which
+kernel or wait is stuck, why, and where it was enqueued. clinspect reads
+the trace afterwards.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/CompressManuals.cmake)
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_SOURCE_IGNORE_FILES "/\\.git/" "^${PROJECT_SOURCE_DIR}/build[^/]*/")
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# These are opened at run time, so dpkg-shlibdeps does not see them.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libunwind8, libzstd1")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ocl-icd-libopencl1 | libopencl1")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "opencl-icd, bash-completion")
+# CPack would otherwise take the architecture of the machine that builds.
+if(CMAKE_LIBRARY_ARCHITECTURE STREQUAL "arm-linux-gnueabihf")
+  set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE armhf)
+elseif(CMAKE_LIBRARY_ARCHITECTURE STREQUAL "aarch64-linux-gnu")
+  set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE arm64)
+endif()
+
+include(CPack)

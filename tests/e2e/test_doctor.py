@@ -1,0 +1,93 @@
+"""`clwatch doctor` on a sound driver, on none, and on sick ones."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from harness import CLWATCH, SHIM
+from harness.process import PATIENCE
+
+
+@pytest.fixture
+def doctor(box):
+    """Runs the doctor, which must leave nothing behind."""
+    scratch = box.path / "scratch"
+    scratch.mkdir()
+    box.env["TMPDIR"] = str(scratch)
+
+    def run(timeout=PATIENCE, program=CLWATCH, env=None):
+        result = box.run([program, "doctor", "--timeout", timeout], env)
+        assert not list(scratch.glob("clwatch-*"))
+        assert not (box.path / "state").exists(), "a probe's trace must not become the latest"
+        result.problems = [line for line in result.stdout.splitlines() if "PROBLEM" in line]
+        assert result.returncode == (1 if result.problems else 0), result.stderr
+        assert result.stdout.count("to mend it") >= len(result.problems)
+        return result
+
+    return run
+
+
+def test_sound_driver_beside_a_broken_one(box, doctor):
+    (Path(box.env["OCL_ICD_VENDORS"]) / "gone.icd").write_text("libuninstalled.so\n")
+    result = doctor()
+    assert not result.problems
+    for expected in (
+        "libOpenCL.so.1",
+        "Portable Computing Language",
+        "takes the shim as a layer",
+        "0:0 works: kernel clwatch_doctor ran, and is in its trace of 12 calls",
+        "gone.icd does not load",
+        "Kernel log",
+        "Reset time-out",
+    ):
+        assert expected in result.stdout
+
+
+def test_no_driver(box, doctor):
+    (box.path / "empty").mkdir()
+    (problem,) = doctor(env={"OCL_ICD_VENDORS": box.path / "empty"}).problems
+    assert "no OpenCL platform" in problem
+
+
+def test_no_usable_loader(box, doctor):
+    (box.path / "libOpenCL.so.1").touch()
+    (problem,) = doctor(env={"LD_LIBRARY_PATH": box.path}).problems
+    assert "libOpenCL.so.1" in problem
+
+
+def test_shim_that_does_not_load_is_not_taken_on_trust(box, doctor):
+    for folder in ("bin", "lib"):
+        (box.path / folder).mkdir()
+    copy = shutil.copy(CLWATCH, box.path / "bin")
+    (box.path / "lib" / SHIM.name).touch()
+    result = doctor(program=copy)
+    (problem,) = result.problems
+    assert "its trace lacks it" in problem
+    assert "takes the shim as a layer" not in result.stdout
+
+
+def test_wedged_driver_is_blamed_and_not_waited_for(box, doctor):
+    box.use_faults("endless-allocation")
+    # A loaded machine may not get as far as the wedge within a short deadline.
+    for timeout in (2, 20):
+        result = doctor(timeout)
+        if "stuck in clCreateBuffer" in result.stdout:
+            break
+    (problem,) = result.problems
+    assert "even without clwatch: stuck in clCreateBuffer" in problem
+
+
+def test_interrupted_doctor_ends_its_probes(box, doctor):
+    def children():
+        return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+    box.use_faults("endless-allocation")
+    process = box.start([CLWATCH, "doctor", "--timeout", "1h"])
+    process.wait_for_output("Layers")
+    probes = process.wait_for(children, "a probe")
+    process.send_signal(signal.SIGINT)
+    assert process.wait().returncode == 128 + signal.SIGINT
+    assert not any(os.path.exists(f"/proc/{pid}") for pid in probes)
+    assert not list((box.path / "scratch").glob("clwatch-*"))

@@ -1,0 +1,239 @@
+// The doctor's child: the only code in clwatch that calls OpenCL.
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
+#include <CL/cl.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include "analysis/result_name.h"
+#include "trace/file.h"
+#include "trace/printable.h"
+#include "trace/units.h"
+#include "watchdog/doctor.h"
+
+namespace clwatch {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr cl_device_info kNvidiaKernelTimeout = 0x4005;
+constexpr cl_uint kMaxListed = 64;
+
+class Prober {
+ public:
+  explicit Prober(const fs::path& answers)
+      : answers_(OpenRegular(answers, O_WRONLY | O_CREAT | O_APPEND)) {}
+
+  void Survey();
+  void Launch(size_t platform, size_t device);
+
+  // Without destructors, which a sick driver may never leave.
+  [[noreturn]] void End(const std::vector<std::string>& fields) {
+    Tell(fields);
+    _exit(0);
+  }
+
+ private:
+  void Tell(const std::vector<std::string>& fields) {
+    std::string line;
+    for (const std::string& field : fields) line += Printable(field) + "\t";
+    AppendWhole(answers_.get(), line + "\n");
+  }
+
+  template <typename Function>
+  Function* Find(const char* name) {
+    Tell({"step", step_ = name});
+    void* function = dlsym(loader_, name);
+    if (!function) End({"failed", "the loader has no " + step_});
+    return reinterpret_cast<Function*>(function);
+  }
+
+  void Check(cl_int result) {
+    if (result == CL_SUCCESS) return;
+    End({"failed", step_ + " returned " + std::string(ResultName(Api::clFinish, result))});
+  }
+
+  void OpenLoader();
+  void TryDriver(const std::string& named_by, const std::string& library);
+  void TryDrivers();
+  std::vector<cl_platform_id> Platforms();
+  std::vector<cl_device_id> Devices(cl_platform_id platform);
+  void DescribeDevice(const std::string& number, cl_device_id device);
+
+  Descriptor answers_;
+  void* loader_ = nullptr;
+  std::string step_;
+};
+
+#define CLWATCH_CALL(name) Find<decltype(name)>(#name)
+
+template <typename Query, typename Object>
+std::string InfoText(Query query, Object object, cl_uint what) {
+  std::array<char, 1024> text{};
+  query(object, what, text.size() - 1, text.data(), nullptr);
+  return text.data();
+}
+
+void Prober::OpenLoader() {
+  Tell({"step", "the loading of libOpenCL.so.1"});
+  loader_ = dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_LOCAL);
+  if (!loader_) End({"no-loader", dlerror()});
+  std::array<char, 4096> folder{};
+  dlinfo(loader_, RTLD_DI_ORIGIN, folder.data());
+  Tell({"loader", fs::path(folder.data()) / "libOpenCL.so.1"});
+}
+
+void Prober::TryDriver(const std::string& named_by, const std::string& library) {
+  Tell({"step", "the loading of " + library});
+  const char* problem = library.empty() ? "it names no library" : "";
+  if (!library.empty() && !dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL)) problem = dlerror();
+  Tell({"driver", named_by, library, problem});
+}
+
+// A loader passes over a driver that does not load, and says nothing.
+void Prober::TryDrivers() {
+  const char* chosen = std::getenv("OCL_ICD_VENDORS");
+  const fs::path usual = "/etc/OpenCL/vendors";
+  const fs::path place = chosen && *chosen ? chosen : usual;
+  std::vector<fs::path> files;
+  std::error_code error;
+  if (fs::is_directory(place, error) || place == usual) {
+    for (const auto& entry : fs::directory_iterator(place, error)) {
+      if (entry.path().extension() == ".icd") files.push_back(entry.path());
+    }
+  } else if (place.extension() == ".icd") {
+    files.push_back(fs::exists(usual / place, error) ? usual / place : place);
+  } else {
+    TryDriver("$OCL_ICD_VENDORS", place);
+  }
+  std::ranges::sort(files);
+  for (const fs::path& file : files) {
+    const std::string text = ReadSmallFile(file, 4096);
+    TryDriver(file, text.substr(0, text.find('\n')));
+  }
+}
+
+std::vector<cl_platform_id> Prober::Platforms() {
+  constexpr cl_int kNoPlatform = -1001;
+  std::vector<cl_platform_id> platforms(kMaxListed);
+  cl_uint count = 0;
+  const cl_int result = CLWATCH_CALL(clGetPlatformIDs)(kMaxListed, platforms.data(), &count);
+  if (result == kNoPlatform) return {};
+  Check(result);
+  platforms.resize(std::min(count, kMaxListed));
+  return platforms;
+}
+
+std::vector<cl_device_id> Prober::Devices(cl_platform_id platform) {
+  std::vector<cl_device_id> devices(kMaxListed);
+  cl_uint count = 0;
+  const cl_int result = CLWATCH_CALL(clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, kMaxListed,
+                                                     devices.data(), &count);
+  devices.resize(result == CL_SUCCESS ? std::min(count, kMaxListed) : 0);
+  return devices;
+}
+
+void Prober::DescribeDevice(const std::string& number, cl_device_id device) {
+  const auto query = CLWATCH_CALL(clGetDeviceInfo);
+  cl_device_type type = 0;
+  cl_ulong memory = 0;
+  cl_bool limited = CL_FALSE;
+  query(device, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
+  query(device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof memory, &memory, nullptr);
+  const bool nvidia =
+      query(device, kNvidiaKernelTimeout, sizeof limited, &limited, nullptr) == CL_SUCCESS;
+  const std::string kind = type & CL_DEVICE_TYPE_GPU   ? "GPU"
+                           : type & CL_DEVICE_TYPE_CPU ? "CPU"
+                                                       : "accelerator";
+  Tell({"device", number, InfoText(query, device, CL_DEVICE_NAME),
+        kind + ", " + FormatSize(memory) + ", driver " + InfoText(query, device, CL_DRIVER_VERSION),
+        nvidia ? std::to_string(limited) : ""});
+}
+
+void Prober::Survey() {
+  for (const char* library : {"libunwind.so.8", "libzstd.so.1"}) {
+    if (!dlopen(library, RTLD_LAZY | RTLD_LOCAL)) Tell({"lacks", library});
+  }
+  OpenLoader();
+  TryDrivers();
+  const std::vector<cl_platform_id> platforms = Platforms();
+  for (size_t p = 0; p < platforms.size(); ++p) {
+    const auto query = CLWATCH_CALL(clGetPlatformInfo);
+    const std::string name = InfoText(query, platforms[p], CL_PLATFORM_NAME);
+    const std::string version = InfoText(query, platforms[p], CL_PLATFORM_VERSION);
+    const std::vector<cl_device_id> devices = Devices(platforms[p]);
+    Tell({"platform", std::to_string(p), name, version, std::to_string(devices.size())});
+    for (size_t d = 0; d < devices.size(); ++d) {
+      DescribeDevice(std::to_string(p) + ":" + std::to_string(d), devices[d]);
+    }
+  }
+}
+
+// One work-item stores one number: there is no loop that could keep a device.
+void Prober::Launch(size_t platform, size_t device_number) {
+  constexpr cl_int kMark = 4242;
+  OpenLoader();
+  const std::vector<cl_platform_id> platforms = Platforms();
+  std::vector<cl_device_id> devices;
+  if (platform < platforms.size()) devices = Devices(platforms[platform]);
+  if (device_number >= devices.size()) End({"failed", "the device is no longer listed"});
+  cl_device_id device = devices[device_number];
+
+  cl_int result = CL_SUCCESS;
+  cl_context context =
+      CLWATCH_CALL(clCreateContext)(nullptr, 1, &device, nullptr, nullptr, &result);
+  Check(result);
+  cl_command_queue queue = CLWATCH_CALL(clCreateCommandQueue)(context, device, 0, &result);
+  Check(result);
+  cl_mem buffer =
+      CLWATCH_CALL(clCreateBuffer)(context, CL_MEM_READ_WRITE, sizeof kMark, nullptr, &result);
+  Check(result);
+  const std::string source = std::string("__kernel void ") + kProbeKernel +
+                             "(__global int* out) { *out = " + std::to_string(kMark) + "; }";
+  const char* text = source.c_str();
+  cl_program program = CLWATCH_CALL(clCreateProgramWithSource)(context, 1, &text, nullptr, &result);
+  Check(result);
+  Check(CLWATCH_CALL(clBuildProgram)(program, 1, &device, "", nullptr, nullptr));
+  cl_kernel kernel = CLWATCH_CALL(clCreateKernel)(program, kProbeKernel, &result);
+  Check(result);
+  Check(CLWATCH_CALL(clSetKernelArg)(kernel, 0, sizeof(cl_mem), &buffer));
+  const size_t one = 1;
+  Check(CLWATCH_CALL(clEnqueueNDRangeKernel)(queue, kernel, 1, nullptr, &one, &one, 0, nullptr,
+                                             nullptr));
+  Check(CLWATCH_CALL(clFinish)(queue));
+  cl_int stored = 0;
+  Check(CLWATCH_CALL(clEnqueueReadBuffer)(queue, buffer, CL_TRUE, 0, sizeof stored, &stored, 0,
+                                          nullptr, nullptr));
+  if (stored != kMark) End({"failed", "the kernel's result came back wrong"});
+}
+
+}  // namespace
+
+void RunProbe(const std::string& task) {
+  const char* folder = std::getenv("CLWATCH_DIR");
+  if (!folder) throw std::runtime_error(std::string(kProbeVariable) + " is ours: unset it");
+  setsid();  // A driver's compiler may be a child, and must end with us.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  // If we prove unkillable, we must not keep the doctor's pipes open.
+  const Descriptor output = OpenRegular(fs::path(folder) / kProbeOutputFile, O_RDWR | O_CREAT);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(output.get(), stream);
+
+  Prober prober(fs::path(folder) / kProbeAnswersFile);
+  if (task == "survey") {
+    prober.Survey();
+  } else {
+    prober.Launch(std::stoul(task), std::stoul(task.substr(task.find(':') + 1)));
+  }
+  prober.End({"done"});
+}
+
+}  // namespace clwatch

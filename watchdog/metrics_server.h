@@ -1,0 +1,21 @@
+// Serves one page over HTTP, from threads that never touch the analysis.
+#pragma once
+
+#include <string>
+
+#include "cli/command.h"
+
+namespace clwatch {
+
+// The value of --metrics as a numeric ADDRESS:PORT, or empty. Throws if we cannot listen there.
+std::string ReadMetricsAddress(const cli::Arguments& arguments);
+
+// Listens until the process ends: stopping the server would hold up our exit by seconds.
+// Call it once. Throws if it cannot listen.
+void StartMetricsServer(const std::string& address);
+
+// Replaces the page. No connection is accepted before the first call, so that none can leak into
+// a program that is launched in between.
+void PublishMetrics(std::string page);
+
+}  // namespace clwatch

@@ -21,7 +21,7 @@
 namespace clwatch::shim {
 namespace {
 
-constexpr size_t kMaxFrames = 72;
+constexpr size_t kMaxNativeFrames = 72;
 
 #ifdef __arm__
 
@@ -61,7 +61,7 @@ Frame CallerOf(_Unwind_Context*) { return {}; }
         const uintptr_t address = _Unwind_GetIP(context);
         if (address != 0) found.push_back({address, _Unwind_GetCFA(context)});
         beyond = CallerOf(context);
-        return found.size() < kMaxFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+        return found.size() < kMaxNativeFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &walk);
   if (walk.beyond.address != 0) frames.push_back(walk.beyond);
@@ -83,7 +83,7 @@ class Libunwind {
     unw_context_t context;
     unw_cursor_t cursor;
     const bool ready = get_context_(&context) == 0 && init_(&cursor, &context) == 0;
-    while (ready && frames.size() < kMaxFrames && step_(&cursor) > 0) {
+    while (ready && frames.size() < kMaxNativeFrames && step_(&cursor) > 0) {
       unw_word_t address = 0, stack_pointer = 0;
       get_register_(&cursor, UNW_REG_IP, &address);
       get_register_(&cursor, UNW_REG_SP, &stack_pointer);
@@ -161,7 +161,7 @@ void LoadUnwinder() {
 
 std::vector<Frame> Unwind() {
   std::vector<Frame> frames;
-  frames.reserve(kMaxFrames);
+  frames.reserve(kMaxNativeFrames);
   if (!libunwind.load()->Walk(frames)) UnwindWithLibgcc(frames);
   return frames;
 }

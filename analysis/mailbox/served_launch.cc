@@ -56,13 +56,18 @@ void ServedLaunch::Choose(const Process& process, const Command& command) {
 
 void ServedLaunch::OnCommandEnd(const Process& process, const Command& command) {
   if (settled_ || !MayBeServed(command) || command.outcome == Command::Outcome::kRejected) return;
-  if (command.outcome == Command::Outcome::kFailed) return Choose(process, command);
+  const bool failed = command.outcome == Command::Outcome::kFailed;
+  // A launch that sampled mode did not follow may have failed first, unseen.
+  if (failed && !any_unfollowed_) return Choose(process, command);
+  any_unfollowed_ = any_unfollowed_ || command.unfollowed;
   if (command.measure == Command::Measure::kDevice) {
     const Nanos middle = begin_ + (end_ - begin_) / 2;
     if (command.start <= middle && middle <= EndOf(command)) return Choose(process, command);
     if (EndOf(command) < begin_ || command.start > end_) return;
   }
-  if (launches_.size() < kMaxCandidates) launches_.push_back(Snapshot(process, command));
+  if (launches_.size() == kMaxCandidates) launches_.erase(launches_.begin());
+  launches_.push_back(Snapshot(process, command));
+  settled_ = failed;
 }
 
 void ServedLaunch::OnTick(const Process& process) {
@@ -78,7 +83,7 @@ void ServedLaunch::Settle(const Process& process) {
     for (const Command* command = first; command != nullptr; command = command->next) {
       if (launches_.size() == kMaxCandidates || command->position >= position_) break;
       if (MayBeServed(*command)) launches_.push_back(Snapshot(process, *command));
-      if (observed) break;
+      if (observed && !command->unfollowed) break;
     }
   }
 }

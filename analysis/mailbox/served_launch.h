@@ -36,6 +36,7 @@ class ServedLaunch {
   uint64_t position_;
   Nanos begin_, end_;
   bool settled_ = false;
+  bool any_unfollowed_ = false;
   std::vector<CommandRef> launches_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "analysis/rule.h"
 #include "trace/mailbox.h"
+#include "trace/units.h"
 
 namespace clwatch::mailbox {
 namespace {
@@ -40,6 +41,16 @@ void AdviseOnOwnJob(Finding& finding) {
   }
 }
 
+// A job on a thread of an OpenCL program is recorded as a mere call, though it may serve no launch.
+bool IsStuckInJob(const Process& process, const Finding& finding) {
+  if (finding.kind != "driver-call-hang" || !finding.stack) return false;
+  return std::ranges::any_of(process.threads, [&](const auto& entry) {
+    const std::span<const Call> calls = entry.second.calls();
+    return !calls.empty() && IsJob(calls.back().api) &&
+           process.StackOf(calls.back().stack) == finding.stack;
+  });
+}
+
 class VideoCore : public Rule {
  public:
   void Annotate(const Process& process, Finding& finding) override {
@@ -47,6 +58,12 @@ class VideoCore : public Rule {
     const bool annotated = std::ranges::count(finding.evidence, "Path", &Evidence::label) != 0;
     if (path.empty() || annotated || !ConcernsTheGpu(finding)) return;
     finding.evidence.push_back({"Path", DescribePath(process, path)});
+    if (IsStuckInJob(process, finding)) {
+      finding.kind = "kernel-hang";
+      finding.summary = "a QPU job that serves no known launch has not finished for " +
+                        FormatDuration(process.AwakeSince(finding.began));
+      return AdviseOnOwnJob(finding);
+    }
     if (finding.command && IsJob(finding.command->api)) return AdviseOnOwnJob(finding);
     if (const std::string_view advice = process.Fact(kPathAdviceFact); !advice.empty()) {
       finding.evidence.push_back({"QPU jobs", std::string(advice)});

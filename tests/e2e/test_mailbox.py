@@ -216,6 +216,19 @@ def test_vc4cl_hang_is_one_finding(box):
     assert outcome.report.only("kernel-hang", at="vc4cl")["command"]["kernel"] == "fir"
 
 
+def test_sampled_mode_blames_no_other_launch(box):
+    argv = program("vc4cl_client", "ahead", 100)
+    env = {"FIRMWARE_TIMEOUT": 151, "FIRMWARE_PATIENCE": 0}
+    finding = box.run_watched(argv, "--mode", "sampled", env=env).report.only("mailbox-timeout")
+    blamed = finding.get("candidates") or [finding["command"]]
+    assert 151 in [command["id"] for command in blamed]
+
+
+def test_own_job_of_an_opencl_program_hangs(box):
+    outcome = box.catch(program("vc4cl_client", "own"), "kernel-hang", env={"FIRMWARE_HANG": 1})
+    outcome.report.only("kernel-hang", at="own-job")
+
+
 def test_healthy_vc4cl_counts_its_memory_once(box):
     outcome = box.run_watched(program("vc4cl_client", "ahead", 15))
     assert outcome.returncode == 0 and outcome.report.kinds == []

@@ -20,7 +20,7 @@ target_link_libraries(mailbox_client_time64 PRIVATE Threads::Threads)
 target_compile_definitions(mailbox_client_time64 PRIVATE _FILE_OFFSET_BITS=64 _TIME_BITS=64)
 
 add_executable(vc4cl_client vc4cl_client.c)
-target_link_libraries(vc4cl_client PRIVATE vc4cl_double ${CMAKE_DL_LIBS})
+target_link_libraries(vc4cl_client PRIVATE vc4cl_double Threads::Threads ${CMAKE_DL_LIBS})
 
 add_custom_target(firmware_tests)
 add_dependencies(firmware_tests firmware_double mailbox_client mailbox_client_time64 vc4cl_client)

@@ -3,12 +3,17 @@
 //   steady  launches fir COUNT times, and waits for each
 //   ahead   queues COUNT pairs of scale, which is short, and fir, then waits once
 //   spin    launches a kernel of that name
+//   own     sends a job to the mailbox by itself, from a second thread
 #define _GNU_SOURCE
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+
+#include "tests/firmware/property.h"
 
 static const char* source =
     "kernel void fir(int block) {}\n"
@@ -21,6 +26,12 @@ static void Launch(cl_kernel kernel, cl_int block) {
   const size_t size = 144;
   clSetKernelArg(kernel, 0, sizeof block, &block);
   clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &size, NULL, 0, NULL, NULL);  // blame: vc4cl
+}
+
+static void* OwnJob(void* unused) {
+  uint32_t message[] = {40, 0, kExecuteQpu, 16, 16, 12, kLongJob, 0, 1000, 0};
+  ioctl(0, kProperty, message);  // blame: own-job
+  return unused;
 }
 
 int main(int argc, char** argv) {
@@ -43,6 +54,11 @@ int main(int argc, char** argv) {
   cl_int (*finish)(cl_command_queue) = dlsym(library, "clFinish");
   if (!finish || !dlsym(RTLD_NEXT, "malloc")) return 3;
 
+  if (strcmp(argv[1], "own") == 0) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, OwnJob, NULL);
+    pthread_join(thread, NULL);
+  }
   if (strcmp(argv[1], "spin") == 0) Launch(clCreateKernel(program, "spin", NULL), 0);
   for (int block = 1; block <= count && strcmp(argv[1], "steady") == 0; ++block) {
     Launch(fir, 0);

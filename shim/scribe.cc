@@ -1,6 +1,6 @@
 #include "shim/scribe.h"
 
-#include "shim/background.h"
+#include "shim/own_descriptors.h"
 #include "shim/session.h"
 #include "trace/doorbell.h"
 #include "trace/outbox.h"
@@ -18,7 +18,7 @@ Scribe::Scribe(Session& session)
       }) {}
 
 bool Scribe::Start() {
-  return store_.Start() && StartThread("clwatch-scribe", [this] { Run(); });
+  return store_.Start() && StartThreadWithOwnDescriptors("clwatch-scribe", [this] { Run(); });
 }
 
 void Scribe::RequestSync() {

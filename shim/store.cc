@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include "shim/background.h"
+#include "shim/own_descriptors.h"
 #include "trace/doorbell.h"
 #include "trace/outbox.h"
 #include "trace/salvage.h"
@@ -24,7 +24,7 @@ Store::Store(Segment& segment, const ProcessFiles& files, uint64_t max_trace)
 
 bool Store::Start() {
   MakePrivateFolder(writer_.files().folder);  // A failure shows when the first block is written.
-  return StartThread("clwatch-sync", [this] { Tend(); });
+  return StartThreadWithOwnDescriptors("clwatch-sync", [this] { Tend(); });
 }
 
 void Store::CatchUp(uint64_t end_record, bool last_chance) {
@@ -37,8 +37,9 @@ void Store::CatchUp(uint64_t end_record, bool last_chance) {
     const uint64_t end = block ? position + block->total_size() : header.outbox.head;
     CopyOutbox(segment_, position, end, blocks_);
     if (const int error = writer_.Append(blocks_)) {
-      Warn("cannot write the trace in " + writer_.files().folder.string() + " (" +
-           std::strerror(error) + "); the program runs on, and lost records are counted");
+      WarnFromOwnDescriptors("cannot write the trace in " + writer_.files().folder.string() + " (" +
+                             std::strerror(error) +
+                             "); the program runs on, and lost records are counted");
       retry_at_ = MonotonicNow() + kRetryPeriod;
       return MarkTotal(end_record);
     }

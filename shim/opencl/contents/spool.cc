@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "shim/background.h"
+#include "shim/own_descriptors.h"
 #include "trace/clock.h"
 #include "trace/doorbell.h"
 #include "trace/file.h"
@@ -38,7 +38,8 @@ Spool::Spool(ProcessFiles files, uint64_t max_trace)
       budget_(max_trace / 4 * 3 - file_size_) {
   MakePrivateFolder(files_.folder);
   SurveyOthers();
-  StartThread("clwatch-pack", [this] { Run(); });  // Without it, chunks stay as they are.
+  // Without it, chunks stay as they are.
+  StartThreadWithOwnDescriptors("clwatch-pack", [this] { Run(); });
 }
 
 std::string Spool::Put(uint64_t hash, std::string_view chunk) {

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdlib>
 
 #include "trace/file.h"
 #include "trace/folder.h"
@@ -69,7 +71,8 @@ bool WasStartedWithShim(pid_t pid) {
   return found;
 }
 
-// Named after the outermost ancestor that has the shim, since we may not set a variable.
+// Named after the outermost ancestor that has the shim, since we add no variable to the
+// environment.
 std::string TreeName() {
   pid_t root = getpid();
   ProcessStatus status = ReadProcessStatus(root).value_or(ProcessStatus{});
@@ -79,6 +82,17 @@ std::string TreeName() {
   }
   const std::string boot = ReadSmallFile("/proc/sys/kernel/random/boot_id").substr(0, 8);
   return "preload-" + boot + "-" + std::to_string(status.start_ticks) + "-" + std::to_string(root);
+}
+
+// A relative folder means one place for the whole tree, wherever its processes later move.
+[[gnu::constructor]] void AnchorTraceFolder() {
+  const char* chosen = std::getenv("CLWATCH_DIR");
+  if (!chosen || *chosen == '\0' || *chosen == '/') return;
+  const int saved_errno = errno;
+  std::error_code error;
+  const fs::path anchored = fs::absolute(chosen, error);
+  if (!error) setenv("CLWATCH_DIR", anchored.c_str(), /*replace=*/1);
+  errno = saved_errno;
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
 // The shim as an OPENCL_LAYERS layer.
 #include <CL/cl_icd.h>
+#include <dlfcn.h>
 
 #include <cstddef>
+#include <cstdlib>
 #include <cstring>
+#include <string>
 
 #include "shim/opencl/driver.h"
 #include "shim/opencl/routes.h"
@@ -35,6 +38,15 @@ cl_int Answer(const void* answer, size_t size, size_t room, void* value, size_t*
   return CL_SUCCESS;
 }
 
+// ocl-icd 2.3.1 cuts OPENCL_LAYERS at its first colon as it reads it, so the program's children
+// would keep the user's first layer and lose us.
+void StayInLayerList() {
+  const char* layers = std::getenv("OPENCL_LAYERS");
+  Dl_info self{};
+  if (!layers || std::strstr(layers, "libclwatch") || dladdr(tables, &self) == 0) return;
+  setenv("OPENCL_LAYERS", (std::string(layers) + ":" + self.dli_fname).c_str(), /*replace=*/1);
+}
+
 }  // namespace
 
 CLWATCH_EXPORT cl_int clGetLayerInfo(cl_uint what, size_t room, void* value, size_t* size_out) {
@@ -57,6 +69,7 @@ CLWATCH_EXPORT cl_int clInitLayer(cl_uint count, void* const* next, cl_uint* cou
     DriverOf(route)[slot.api] = next[slot.index];
     tables[route][slot.index] = EntryPoint(route, slot.api);
   }
+  StayInLayerList();
   *count_out = count;
   *table_out = tables[route];
   return CL_SUCCESS;

@@ -26,9 +26,22 @@ QueueState* FindHiding(cl_command_queue queue) {
   return state && state->hides_profiling ? state : nullptr;
 }
 
-bool ShouldAddProfiling(const Invocation& call, cl_command_queue_properties properties) {
+// Early rusticl has no timer, and answers profiling queries on any queue with made-up times. There
+// is nothing to gain, and refusing the program's queries would differ from the driver.
+bool MakesUpTimes(const Driver& driver, cl_device_id device) {
+  if (driver.Ask<Api::clGetDeviceInfo, size_t>(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION, 1)) {
+    return false;
+  }
+  const auto platform =
+      driver.Ask<Api::clGetDeviceInfo, cl_platform_id>(device, CL_DEVICE_PLATFORM);
+  return platform && driver.AskAll<Api::clGetPlatformInfo, std::string>(
+                         platform, CL_PLATFORM_NAME) == "rusticl";
+}
+
+bool ShouldAddProfiling(const Invocation& call, cl_device_id device,
+                        cl_command_queue_properties properties) {
   return call.session().settings().mode != rec::Mode::kUntimed &&
-         !(properties & (kProfiling | CL_QUEUE_ON_DEVICE));
+         !(properties & (kProfiling | CL_QUEUE_ON_DEVICE)) && !MakesUpTimes(call.driver, device);
 }
 
 void Publish(Invocation& call, QueueState& state, cl_command_queue_properties properties) {
@@ -83,7 +96,7 @@ cl_command_queue CreateQueue(Invocation& call, decltype(&clCreateCommandQueue) r
                              cl_context context, cl_device_id device,
                              cl_command_queue_properties properties, cl_int* error) {
   cl_command_queue queue = nullptr;
-  if (ShouldAddProfiling(call, properties)) {
+  if (ShouldAddProfiling(call, device, properties)) {
     queue = call.Forward(real, context, device, properties | kProfiling, error);
   }
   const bool added = queue != nullptr;
@@ -109,7 +122,7 @@ cl_command_queue CreateQueue(Invocation& call, decltype(&clCreateCommandQueueWit
   if (properties) asked.push_back(0);
 
   cl_command_queue queue = nullptr;
-  if (ShouldAddProfiling(call, flags.value_or(0)) && asked.size() < kMaxProperties) {
+  if (ShouldAddProfiling(call, device, flags.value_or(0)) && asked.size() < kMaxProperties) {
     queue = call.Forward(real, context, device, changed.data(), error);
   }
   const bool added = queue != nullptr;

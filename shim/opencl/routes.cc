@@ -1,6 +1,7 @@
 #include "shim/opencl/routes.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <cerrno>
 #include <string>
@@ -22,6 +23,13 @@ constinit std::array<std::atomic<const void*>, kRouteCount> origins{};  // A han
 constinit std::atomic<size_t> routes_taken = 1;
 
 bool IsOurs(const void* function) { return IsInShim(reinterpret_cast<uintptr_t>(function)); }
+
+bool IsInProgram(const void* address) {
+  Dl_info info{};
+  void* module = nullptr;
+  return dladdr1(address, &info, &module, RTLD_DL_LINKMAP) != 0 &&
+         static_cast<const link_map*>(module)->l_name[0] == '\0';
+}
 
 void Fill(Driver& driver, void* library) {
   // Downwards: a thread that finds its own function set can count on those with higher ids, and
@@ -84,7 +92,9 @@ void* FindSymbol(void* handle, const char* name) {
 
   if (IsOurs(found)) {
     // A program that probes for OpenCL must not find it merely because we are here.
-    void* loader = FindProvider(kLoaderSymbol, nullptr, "OpenCL");
+    // A library's default scope may hold a private loader; that of the program itself cannot.
+    const bool global = IsInProgram(__builtin_return_address(0));
+    void* loader = global ? nullptr : FindProvider(kLoaderSymbol, nullptr, "OpenCL");
     return RealDlsym(loader ? loader : RTLD_NEXT, name) ? found : nullptr;
   }
   if (this_thread.in_opencl) return found;  // A loader is looking into its drivers.

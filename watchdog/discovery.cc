@@ -38,7 +38,8 @@ void Discovery::ScanSegments(std::vector<Sighting>& found) {
     std::optional<SegmentReader> segment = SegmentReader::Open(stem);
     std::optional<ProcessFiles> files = segment ? segment->Files() : std::nullopt;
     if (!files) {
-      if (segment) Salvage(*segment);  // Removes it if its maker died before setting it up.
+      // Removes it if its maker died before setting it up.
+      if (segment && !all_peers_) Salvage(*segment);
       continue;
     }
     judged.insert(stem);

@@ -1,5 +1,6 @@
 #include "watchdog/feed.h"
 
+#include "trace/clock.h"
 #include "trace/salvage.h"
 #include "watchdog/say.h"
 
@@ -49,9 +50,20 @@ const Record* Feed::Next() {
   return nullptr;
 }
 
-bool Feed::NoticeDeath() {
+void Feed::AwaitRelease() {
+  constexpr Nanos kLongest = 2 * kSecond;
+  if (!segment_ || std::exchange(awaited_, true)) return;
+  const Nanos start = MonotonicNow();
+  while (segment_->ProcessAlive() && MonotonicNow() - start < kLongest) SleepFor(kMillisecond);
+}
+
+bool Feed::NoticeDeath(bool store) {
   if (dead_ || !segment_ || segment_->ProcessAlive()) return dead_;
-  salvaged_ = Salvage(*segment_);
+  if (store) {
+    salvaged_ = Salvage(*segment_);
+  } else if (const std::unique_ptr<Segment> copy = segment_->Copy()) {
+    salvaged_ = RemainingBlocks(*copy);
+  }
   dead_ = true;
   return true;
 }

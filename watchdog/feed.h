@@ -23,8 +23,12 @@ class Feed {
   const Record* Next();
 
   // If the segment's process has gone, recovers what it left; Next then gives the rest.
-  // Returns whether it has gone. Without a segment we cannot tell, and say no.
-  bool NoticeDeath();
+  // Returns whether it has gone. Without a segment we cannot tell, and say no. With `store` off,
+  // its files and segment are left as they are.
+  bool NoticeDeath(bool store);
+
+  // For a process known to have ended: another reader may hold its segment's lock for a moment.
+  void AwaitRelease();
 
   bool has_segment() const { return segment_.has_value(); }
   const ProcessFiles& files() const { return files_; }
@@ -43,6 +47,7 @@ class Feed {
   std::string buffer_, salvaged_;
   std::string_view unread_;  // Within buffer_.
   bool dead_ = false;
+  bool awaited_ = false;
   bool unreadable_ = false;
 };
 

@@ -49,8 +49,9 @@ std::optional<ProcessHandle> Subject::OpenVerified() const {
 
 void Subject::Refresh() {
   if (gone_since_ != 0) return;
-  const bool gone =
-      feed_.has_segment() ? feed_.NoticeDeath() : own_end_ || !handle_ || !handle_->Lingering();
+  if ((killed_ || wait_status_) && !(handle_ && handle_->Lingering())) feed_.AwaitRelease();
+  const bool gone = feed_.has_segment() ? feed_.NoticeDeath(/*store=*/!peer_)
+                                        : own_end_ || !handle_ || !handle_->Lingering();
   if (gone) gone_since_ = MonotonicNow();
 }
 

@@ -59,15 +59,17 @@ bool MayGrow(const ProcessFiles& files, const Part& last) {
          ReadClock(CLOCK_REALTIME) - last.modified < kQuiet;
 }
 
-// The parts that may be dropped, oldest first. `total` becomes the size of all record files.
+// The parts that may be dropped, oldest first. `total` becomes the size of all our files.
 std::vector<Part> Survey(const fs::path& folder, uint64_t& total) {
   std::map<std::string, std::map<uint32_t, Part>> by_stem;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
     const fs::path& path = entry->path();
     struct stat64 status {};
-    if (path.extension() != ".clw" || lstat64(path.c_str(), &status) != 0) continue;
+    const bool captured = path.extension() == ".data" || path.extension() == ".spool";
+    if ((path.extension() != ".clw" && !captured) || lstat64(path.c_str(), &status) != 0) continue;
     total += status.st_size;
+    if (captured) continue;  // A capture is never dropped, but leaves less room for records.
     const std::string middle = path.stem().extension();
     const auto number = static_cast<uint32_t>(middle.empty() ? 0 : std::atoll(&middle[1]));
     const std::string stem = path.stem().stem();

@@ -18,7 +18,7 @@ constexpr size_t kMaxSearchedForCallback = 256;
 
 std::string NameOf(const Call& call) { return std::string(InfoOf(call.api).name); }
 
-std::string HistoryOf(const CommandSnapshot& command) {
+std::string HistoryOf(const Process& process, const CommandSnapshot& command) {
   const bool launch = command.kind == rec::CommandKind::kKernel;
   const std::string count = launch ? Counted(command.completed, "launch", "launches")
                                    : Counted(command.completed, "time", "times");
@@ -26,7 +26,8 @@ std::string HistoryOf(const CommandSnapshot& command) {
     return " (it usually takes " + FormatDuration(command.timing.usual) + "; " + count + ")";
   }
   if (command.completed != 0) return " (" + count + " finished before)";
-  if (!command.variant) return "";
+  // Earlier launches may have been dropped from the trace.
+  if (!command.variant || process.dropped_until != 0) return "";
   return command.last_good != 0 ? " (its first launch of this size)" : " (its first launch)";
 }
 
@@ -73,7 +74,7 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
   Blame(process, stall.head, finding);
   if (finding.command) {
     finding.summary = Subject(*command.shape) + " has not finished for " +
-                      FormatDuration(stall.age) + HistoryOf(*finding.command);
+                      FormatDuration(stall.age) + HistoryOf(process, *finding.command);
   } else {
     DescribeCandidates(stall, finding);
   }

@@ -203,7 +203,7 @@ void Doctor::ListResetTimeouts(const std::vector<DoctorChild::Answer>& devices) 
   }
   if (checkups.empty()) {
     checkups.push_back({Grade::kGood, "Reset time-out",
-                        "no GPU driver with one was found; a hang lasts until the program ends"});
+                        "none is known: /sys/class/drm shows no GPU driver that has one"});
   }
   for (const Checkup& checkup : checkups) Tell(checkup);
 }

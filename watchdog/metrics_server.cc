@@ -90,7 +90,13 @@ std::string ReadMetricsAddress(const cli::Arguments& arguments) {
   if (host.empty() || host == "localhost") host = "127.0.0.1";
 
   const std::string failure = "cannot serve metrics at " + given + ": ";
-  const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  const bool has_ipv6 = mg_check_feature(MG_FEATURES_IPV6) != 0;
+  if (bracketed && !has_ipv6) {
+    throw std::runtime_error(failure + "this system's CivetWeb was built without IPv6");
+  }
+  const addrinfo wanted{.ai_flags = AI_NUMERICSERV,
+                        .ai_family = has_ipv6 ? AF_UNSPEC : AF_INET,
+                        .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.c_str(), port.c_str(), &wanted, &found)) {
     throw std::runtime_error(failure + gai_strerror(error));

@@ -79,7 +79,8 @@ std::vector<cli::Option> MonitorOptions() {
 const cli::Register kMonitor({
     .name = "monitor",
     .order = 20,
-    .summary = "Watch this user's processes that have the shim, running now or later",
+    .summary = "Watch this user's processes that were started with LD_PRELOAD=libclwatch.so, "
+               "running now or later",
     .options = MonitorOptions(),
     .examples = {"clwatch monitor", "clwatch monitor --pid 7311 --on-hang kill",
                  "clwatch monitor --on-finding 'logger -t clwatch'",

@@ -29,6 +29,14 @@ class ResultChanged : public Rule {
     }
   }
 
+  // The rule that guesses from timing resolves its finding when the launches stay quick.
+  void OnCommandEnd(const Process& process, const Command&) override {
+    if (!process.settings.verify) return;
+    const State& state = states_[process];
+    const Finding* ours = state.changes != 0 ? findings().Find(process, state.key) : nullptr;
+    if (ours != nullptr && ours->resolved) findings().Publish(process, state.key, state.finding);
+  }
+
   void OnDestroyed(const Process& process, const Object& object) override {
     if (!process.settings.verify || !object.As<Memory>()) return;
     states_[process].writers.erase(object.handle);
@@ -66,6 +74,8 @@ class ResultChanged : public Rule {
       } else if (finding.summary != state.finding.summary) {
         return;
       }
+    } else if (finding.summary != state.finding.summary) {
+      findings().Withdraw(process, state.key);  // The driver's own word is better proof.
     }
     std::erase_if(finding.evidence, [](const Evidence& line) { return line.label == "Verified"; });
     finding.evidence.push_back({"Verified", Counted(state.changes, "result", "results") +

@@ -152,8 +152,8 @@ void Tracker::OnDone(const Record& record) {
       const Nanos start =
           std::clamp<Nanos>(base + std::clamp(completion.gap, -kMaxSpan, kMaxSpan), 0, kMaxTime);
       previous_end = start + duration;
-      // Some drivers answer every query for a time with zero.
-      if (command != nullptr && duration != 0) {
+      // Some drivers make times up: all zero, or (rusticl 22) each one more than the last.
+      if (command != nullptr && duration > 1) {
         command->measure = Command::Measure::kDevice;
         command->start = start;
         command->duration = duration;

@@ -63,11 +63,14 @@ def test_variables_and_library_versions(box):
 
 
 def test_another_driver(box):
-    a = record(box, scenario("healthy"))
+    steady = scenario("steady", 2_000_000)
+    a = record(box, steady)
     box.use_driver("rusticl")
-    found = settings(diff(box, a, record(box, scenario("healthy"))))
-    assert found["platform"] == ("Portable Computing Language", "rusticl")
-    assert {"device", "driver version"} <= found.keys()
+    found = diff(box, a, record(box, steady))
+    assert settings(found)["platform"] == ("Portable Computing Language", "rusticl")
+    assert {"device", "driver version"} <= settings(found).keys()
+    # Old versions of rusticl say that every command took 1 ns.
+    assert all(gap["median_ns_b"] > 1 for kernel in found["kernels"] for gap in kernel["timing"])
 
 
 def test_builds_and_shapes_of_one_run_alone(box):

@@ -36,6 +36,7 @@ const formatSize = (bytes) => formatIn(bytes, SIZE_UNITS);
 
 // A time since the run began, with enough digits to tell it from one `step` away.
 function formatMoment(nanos, step) {
+  if (nanos === 0) return "0";
   const [size, name] = unitFor(Math.max(nanos, step), TIME_UNITS);
   const digits = clamp(Math.ceil(Math.log10(size / step) - 1e-9), 0, 9);
   return `${(nanos / size).toFixed(digits)} ${name}`;

@@ -22,7 +22,8 @@ function main() {
   prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
   byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
   byId("copy").addEventListener("click", copyText);
-  byId("command").textContent = data.processes[0]?.command ?? "";
+  const blamed = data.processes.find(({ index }) => index === data.findings[0]?.process);
+  byId("command").textContent = (blamed ?? data.processes[0])?.command ?? "";
   byId("began").textContent = data.began.split(".")[0];
   showVerdict();
   showTimeline();

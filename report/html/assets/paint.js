@@ -110,16 +110,20 @@ function paintWaits(context, scale, scrolled) {
   const links = data.timeline.waits.map((pair) => pair.map((index) => lanes[index]));
   context.strokeStyle = context.fillStyle = colour("ink");
   context.lineWidth = 1.25;
-  links.forEach(([from, to], index) => {
+  const drawn = new Map();
+  for (const [from, to] of links) {
     const begin = Math.max(from.spans.at(-1).begin, to.spans.at(-1).begin);
-    const x = Math.round(scale.right - 22 - 14 * (index % 12)) + 0.5;
-    if (x < scale.x(begin) || x > scale.x(from.spans.at(-1).end)) return;
+    const right = Math.min(scale.right, scale.x(from.spans.at(-1).end));
+    const earlier = drawn.get(from.process) ?? 0;
+    drawn.set(from.process, earlier + 1);
+    const x = Math.round(right - 22 - 14 * earlier) + 0.5;
+    if (x < Math.max(scale.x(begin), scale.left)) continue;
     const [start, end] = [from, to].map((lane) => lane.top - scrolled + ROW_HEIGHT / 2);
     const back = end > start ? -7 : 7;
     context.stroke(new Path2D(`M${x} ${start}V${end + back}`));
     context.fill(new Path2D(`M${x} ${end}l-4 ${back}h8z`));
     context.fillRect(x - 2.5, start - 2.5, 5, 5);
-  });
+  }
 }
 
 function paintLanes() {

@@ -2,7 +2,7 @@
 
 const COMMANDS_BEFORE_ONSET = 24;
 
-// Shows where a finding's trouble began, with the commands that led up to it.
+// Shows where a finding's trouble began, with the commands that led up to it and its wait chain.
 function showOnset(finding) {
   const own = lanes.filter((lane) => lane.process === finding.process);
   const blamed = (span) => span.count === 1 && span.command === finding.command?.id;
@@ -17,7 +17,9 @@ function showOnset(finding) {
   const index = found < 0 ? lane.spans.length - 1 : found;
   const onset = lane.spans[index].begin;
   const lead = onset - lane.spans[Math.max(index - COMMANDS_BEFORE_ONSET, 0)].begin || view.total / 20;
-  view.show(onset - lead, lead * 1.6);
+  const chain = own.map(({ spans }) => spans.at(-1)).filter(({ state }) => state >= CHAINED);
+  const joined = Math.max(onset, ...chain.map(({ begin }) => begin));
+  view.show(onset - lead, (lead + joined - onset) * 1.6);
   byId("lanes-frame").scrollTop = lane.top - 8 * ROW_HEIGHT;
 }
 

@@ -35,6 +35,8 @@ void Findings::Publish(const Process& process, const std::string& key, Finding f
   finding.pid = process.pid;
   finding.host = process.host;
   annotate_(process, finding);
+  // A rule that has already reported the same event withholds this finding by clearing its kind.
+  if (finding.kind.empty()) return;
 
   if (old == nullptr) {
     Announce(full_key, News::What::kNew);

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "shim/collective/library.h"
 #include "shim/modules.h"
 #include "shim/opencl/routes.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 using Dlsym = void* (*)(void*, const char*);
 
-constexpr SymbolFamily kFamilies[] = {{"cl", opencl::FindSymbol}};
+constexpr SymbolFamily kFamilies[] = {{"cl", opencl::FindSymbol}, {"nccl", collective::FindSymbol}};
 
 constinit Dlsym real_dlsym = nullptr;
 
@@ -65,6 +66,7 @@ void* FindProvider(const char* symbol, const void* caller, std::string_view name
   if (Dl_info info{}; caller && dladdr(caller, &info) != 0) {
     if (void* provider = through(info.dli_fname)) return provider;
   }
+  if (name_part.empty()) return nullptr;
   for (const LoadedModule& module : ListModules()) {
     if (module.name.find(name_part) == std::string::npos) continue;
     if (void* provider = through(module.name.c_str())) return provider;
@@ -79,7 +81,8 @@ extern "C" CLWATCH_UNCHECKED Dlsym clwatch_choose_dlsym(void* handle, const char
   for (const SymbolFamily& family : kFamilies) {
     size_t size = 0;
     while (family.prefix[size] != '\0' && name[size] == family.prefix[size]) ++size;
-    if (family.prefix[size] == '\0' && name[size] >= 'A' && name[size] <= 'Z') return family.find;
+    const bool fits = family.prefix[size] == '\0' && name[size] >= 'A' && name[size] <= 'Z';
+    if (fits && FindApi(name)) return family.find;
   }
   return FindRealDlsym();
 }

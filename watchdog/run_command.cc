@@ -10,6 +10,7 @@
 #include "trace/trim.h"
 #include "watchdog/launch.h"
 #include "watchdog/say.h"
+#include "watchdog/static_collectives.h"
 #include "watchdog/terminator.h"
 #include "watchdog/watchdog.h"
 
@@ -43,11 +44,13 @@ bool ShouldForward(const siginfo_t& info, pid_t program) {
 int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program) {
   std::optional<int> status;
   std::optional<Terminator> terminator;
+  StaticCollectives static_collectives(program);
   for (Nanos pause = 0; terminator ? !terminator->Step() : !status;) {
     const std::optional<siginfo_t> info = signals.Await(pause);
     if (info && !status && ShouldForward(*info, program)) kill(program, info->si_signo);
     if (const std::optional<int> ended = watchdog.ReapChildren(program)) status = ended;
     pause = watchdog.Round() ? Watchdog::kPeriod : 0;
+    static_collectives.Poll();
     if (terminator || status || watchdog.Condemned().empty()) continue;
 
     for (Subject& subject : watchdog.subjects()) {
@@ -57,6 +60,7 @@ int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program) {
     terminator.emplace([&] { return Descendants(getpid(), watchdog.hooks().sessions()); });
   }
   watchdog.ReapChildren();
+  if (watchdog.own_processes_seen() == 0) static_collectives.CheckProgram();
   if (terminator || !status) return kKilledHang;
   return WIFSIGNALED(*status) ? kSignalBase + WTERMSIG(*status) : WEXITSTATUS(*status);
 }

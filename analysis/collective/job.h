@@ -1,0 +1,122 @@
+// A job: processes that share communicators, and how far each rank has got on each of them.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "analysis/model.h"
+#include "trace/collective.h"
+
+namespace clwatch::collective {
+
+struct Clique;
+struct Member;
+struct Round;
+
+// A line of calls that ranks must make in the same order. Each caller has a seat: its rank, or on
+// a line of messages kSender or kReceiver.
+struct Line {
+  enum class Kind : uint8_t { kJoin, kCollectives, kSplits, kMessages, kLeave };
+  static constexpr uint32_t kSender = 0, kReceiver = 1;
+  Kind kind{};
+  uint32_t from = 0, to = 0;  // Of messages.
+
+  auto operator<=>(const Line&) const = default;
+  uint32_t RankAt(uint32_t seat) const {
+    if (kind != Kind::kMessages) return seat;
+    return seat == kSender ? from : to;
+  }
+};
+
+// One rank's part in a round.
+struct Operation {
+  enum class State : uint8_t {
+    kHeld,        // In a group that has not ended.
+    kInCall,      // The call that launches it has not returned.
+    kPolled,      // It goes on in the background, and the program last asked at `polled`.
+    kEnqueued,    // Its stream has not reached it.
+    kRunning,     // Its stream has.
+    kUnobserved,  // Launched, and we cannot see any more of it.
+    kDone,
+    kFailed,  // Or aborted.
+  };
+  Member* member = nullptr;
+  Line line;
+  uint32_t seat = 0;
+  std::weak_ptr<Round> round;
+
+  Api api{};
+  rec::Collective detail;
+  uint64_t command = 0;  // 0 for a creation or teardown.
+  StackRef stack;
+  bool followed = false;
+
+  State state{};
+  uint64_t launch = 0;  // Equal for those of one group.
+  Nanos launched = 0, returned = 0, polled = 0;
+  Nanos since = 0;     // When it got into its state.
+  Nanos duration = 0;  // By the device; 0 if unknown.
+
+  bool over() const { return state == State::kDone || state == State::kFailed; }
+};
+using OperationRef = std::shared_ptr<Operation>;
+
+// The calls that meet: those with one sequence number on one line.
+struct Round {
+  const Clique* clique = nullptr;
+  Line line;
+  uint64_t sequence = 0;
+  std::map<uint32_t, OperationRef> seats;
+  Nanos stirred = 0;  // When a rank last came or started, by Ledger::now.
+};
+
+// One rank's end of a communicator.
+struct Member {
+  const Process* process = nullptr;
+  Clique* clique = nullptr;
+  uint32_t rank = 0;
+  int64_t job_rank = 0;  // What users call it, where this communicator spans only part of the job.
+  Nanos joined = 0;      // When its creation returned, which it does on all ranks at once.
+
+  std::deque<OperationRef> open;  // Oldest first; the first is not over.
+  OperationRef latest;
+  Nanos progress = 0;  // When one last left `open`.
+  bool left = false;   // Destroyed or aborted.
+  int32_t error = 0;   // The library's or the GPU's.
+};
+
+// A communicator as a whole. Ranks without a trace have no member.
+struct Clique {
+  struct Progress {
+    std::map<uint32_t, uint64_t> called;  // The highest sequence number of each seat.
+    std::map<uint64_t, std::shared_ptr<Round>> rounds;
+  };
+  uint64_t key = 0;
+  uint32_t size = 0;
+  size_t number = 0;  // From 1 in its job.
+  std::map<uint32_t, Member> members;
+  std::map<Line, Progress> lines;
+
+  uint32_t SeatsOn(const Line& line) const { return line.kind == Line::Kind::kMessages ? 2 : size; }
+  // How many of them have a member.
+  size_t TracedOn(const Line& line) const {
+    if (line.kind != Line::Kind::kMessages) return members.size();
+    return members.count(line.from) + members.count(line.to);
+  }
+};
+
+struct Job {
+  uint64_t id = 0;
+  std::vector<const Process*> processes;
+  std::vector<std::unique_ptr<Clique>> cliques;
+};
+
+// How far the clock of `member` is ahead of that of `reference`.
+inline Nanos ClockLead(const Member& member, const Member& reference) {
+  if (member.process->host == reference.process->host) return 0;
+  return member.joined != 0 && reference.joined != 0 ? member.joined - reference.joined : 0;
+}
+
+}  // namespace clwatch::collective

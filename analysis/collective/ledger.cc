@@ -1,0 +1,288 @@
+// Operations, from their call to their end.
+#include "analysis/collective/ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace clwatch::collective {
+namespace {
+
+using State = Operation::State;
+
+// How far one rank may be ahead of another and still be compared with it; and how long a round is
+// kept for ranks that have no trace so far.
+constexpr size_t kMaxRounds = 4096, kMaxRoundsForUntraced = 256;
+constexpr size_t kMaxSeated = 200'000, kMaxLines = 200'000;
+constexpr size_t kMaxOpen = 16384;
+
+// Null for a message whose peer is no rank.
+std::optional<Line> LineOf(Api api, const Member& member, int32_t peer) {
+  if (api == Api::ncclSend || api == Api::ncclRecv) {
+    const auto other = static_cast<uint32_t>(peer);
+    if (other >= member.clique->size) return std::nullopt;
+    const bool sends = api == Api::ncclSend;
+    return Line{Line::Kind::kMessages, sends ? member.rank : other, sends ? other : member.rank};
+  }
+  if (api == Api::ncclCommSplit) return Line{Line::Kind::kSplits};
+  if (InfoOf(api).role == Role::kCreate) return Line{Line::Kind::kJoin};
+  return Line{InfoOf(api).role == Role::kEnqueue ? Line::Kind::kCollectives : Line::Kind::kLeave};
+}
+
+const Call* OpenCall(const Process& process, uint32_t thread) {
+  const auto found = process.threads.find(thread);
+  const bool open = found != process.threads.end() && found->second.depth != 0;
+  return open ? &found->second.calls().back() : nullptr;
+}
+
+bool NothingMoreToSee(const Operation& operation) {
+  return operation.over() || (operation.state == State::kUnobserved && !operation.followed);
+}
+
+bool IsThrough(const Round& round, size_t seats) {
+  return round.seats.size() >= seats && std::ranges::all_of(round.seats, [](const auto& seat) {
+           return NothingMoreToSee(*seat.second);
+         });
+}
+
+// What we cannot see end is taken to end once all have come.
+bool HasEnded(const Operation& operation) {
+  if (!NothingMoreToSee(operation)) return false;
+  const std::shared_ptr<Round> round = operation.round.lock();
+  return operation.over() || !round || round->seats.size() >= round->clique->TracedOn(round->line);
+}
+
+void TidyMember(Member& member) {
+  for (; !member.open.empty() && HasEnded(*member.open.front()); member.open.pop_front()) {
+    member.progress = member.process->now;
+  }
+}
+
+}  // namespace
+
+void Ledger::Read(const Process& process, const Record& record) {
+  Advance(process);
+  if (record.type == RecordType::kCommunicator) {
+    Define(process, record.id, record.As<rec::Communicator>());
+  } else if (record.type == RecordType::kCollective) {
+    const Call* call = OpenCall(process, record.thread);
+    if (call && IsCollectiveApi(call->api)) Note(process, *call, record.As<rec::Collective>());
+  }
+}
+
+void Ledger::Note(const Process& process, const Call& call, const rec::Collective& detail) {
+  Local* const local = LocalOf(process);
+  if (local == nullptr) return;
+  Thread& thread = local->threads[call.thread];
+  if (call.api == Api::ncclGroupEnd || call.api == Api::ncclGroupSimulateEnd) {
+    for (const OperationRef& operation : std::exchange(thread.held, {})) {
+      if (operation->state != State::kHeld) continue;
+      thread.in_call.push_back(operation);
+      Launch(operation);
+    }
+    return;
+  }
+  const auto found = local->members.find(detail.communicator);
+  if (found == local->members.end()) return;
+  Member& member = *found->second;
+  if (call.api == Api::ncclCommGetAsyncError) return NoteState(member, detail.op);
+
+  const bool aborts = call.api == Api::ncclCommAbort || call.api == Api::ncclCommRevoke;
+  member.left = member.left || aborts || call.api == Api::ncclCommDestroy;
+  // An abort ends all that is open. Any other call shows that nothing is in the background now.
+  for (size_t i = member.open.size(); i-- > 0 && (aborts || i + 2 >= member.open.size());) {
+    Operation& earlier = *member.open[i];
+    if (aborts && !earlier.over()) earlier.state = State::kFailed;
+    if (earlier.state == State::kPolled) earlier.state = State::kDone;
+  }
+  TidyMember(member);
+  const std::optional<Line> line = LineOf(call.api, member, detail.peer);
+  if (!line || detail.sequence == 0 || thread.held.size() + thread.in_call.size() >= kMaxOpen)
+    return;
+
+  const Command* command = process.commands.Find(call.command);
+  const auto operation =
+      std::make_shared<Operation>(Operation{.member = &member,
+                                            .line = *line,
+                                            .seat = member.rank,
+                                            .api = call.api,
+                                            .detail = detail,
+                                            .stack = process.StackOf(call.stack)});
+  if (line->kind == Line::Kind::kMessages) {
+    operation->seat = call.api == Api::ncclSend ? Line::kSender : Line::kReceiver;
+  }
+  if (command != nullptr) {
+    operation->command = command->id;
+    operation->followed = !command->unfollowed;
+    local->commands[command->id] = operation;
+  }
+  // An abort waits for nobody, but those who wait for this rank to leave need wait no more.
+  if (!aborts && member.open.size() < kMaxOpen) member.open.push_back(operation);
+  member.latest = operation;
+  (detail.grouped ? thread.held : thread.in_call).push_back(operation);
+  if (!detail.grouped) Launch(operation);
+}
+
+void Ledger::NoteState(Member& member, int32_t state) {
+  if (state != nccl::kSuccess && state != nccl::kInProgress) member.error = state;
+  for (const OperationRef& operation : std::deque(member.open)) {
+    if (operation->state != State::kPolled) continue;
+    operation->polled = member.process->now;
+    if (state != nccl::kInProgress) Move(*operation, State::kDone);
+  }
+}
+
+void Ledger::Launch(const OperationRef& operation) {
+  const Process& process = *operation->member->process;
+  operation->state = State::kInCall;
+  operation->launch = process.records;
+  operation->launched = operation->since = process.now;
+
+  Clique& clique = *operation->member->clique;
+  if (!clique.lines.contains(operation->line)) {
+    if (lines_ >= kMaxLines) return;
+    ++lines_;
+  }
+  Clique::Progress& line = clique.lines[operation->line];
+  const uint64_t sequence = operation->detail.sequence;
+  line.called[operation->seat] = std::max(line.called[operation->seat], sequence);
+  std::shared_ptr<Round>& round = line.rounds[sequence];
+  if (!round) round = std::make_shared<Round>(Round{&clique, operation->line, sequence});
+  if (round->seats.insert_or_assign(operation->seat, operation).second) ++seated_;
+  round->stirred = now_;
+  operation->round = round;
+  OnArrival(JobOf(clique), round, *operation);
+
+  while (line.rounds.size() > 1) {
+    const Round& oldest = *line.rounds.begin()->second;
+    const bool crowded = line.rounds.size() > kMaxRounds || seated_ > kMaxSeated;
+    const bool stale = line.rounds.size() > kMaxRoundsForUntraced &&
+                       IsThrough(oldest, clique.TracedOn(oldest.line));
+    if (!crowded && !stale) break;
+    Retire(clique, line, oldest.sequence);
+  }
+}
+
+// The library refused the call, so the rank's next one takes its number.
+void Ledger::Retract(Operation& operation) {
+  if (const std::shared_ptr<Round> round = operation.round.lock()) {
+    auto& line = operation.member->clique->lines.at(round->line);
+    line.called[operation.seat] = round->sequence - 1;
+    const auto kept = line.rounds.find(round->sequence);
+    if (kept != line.rounds.end() && kept->second == round) {
+      seated_ -= round->seats.erase(operation.seat);
+      if (round->seats.empty()) line.rounds.erase(kept);
+    }
+  }
+  operation.round.reset();
+  Move(operation, State::kFailed);
+}
+
+void Ledger::Move(Operation& operation, State state) {
+  if (operation.over() || operation.state == state) return;
+  Member& member = *operation.member;
+  operation.state = state == State::kDone && member.error != 0 ? State::kFailed : state;
+  operation.since = member.process->now;
+  if (operation.line.kind == Line::Kind::kJoin && state == State::kDone) {
+    member.joined = member.process->now;
+  }
+  if (const std::shared_ptr<Round> round = operation.round.lock()) {
+    if (state == State::kRunning) round->stirred = now_;
+    Clique& clique = *member.clique;
+    if (IsThrough(*round, clique.SeatsOn(round->line))) {
+      Retire(clique, clique.lines.at(round->line), round->sequence);
+    }
+  }
+  TidyMember(member);
+}
+
+void Ledger::Retire(Clique& clique, Clique::Progress& line, uint64_t sequence) {
+  const auto node = line.rounds.extract(sequence);
+  if (!node) return;
+  const Round& round = *node.mapped();
+  seated_ -= round.seats.size();
+  OnRound(JobOf(clique), round);
+  for (const auto& [seat, operation] : round.seats) operation->round.reset();
+}
+
+void Ledger::CallEnded(const Process& process, const Call& call, const rec::Return& result) {
+  Local* const local = IsCollectiveApi(call.api) ? LocalOf(process) : nullptr;
+  if (local == nullptr) return;
+  Advance(process);
+  for (const OperationRef& operation : std::exchange(local->threads[call.thread].in_call, {})) {
+    operation->returned = operation->polled = process.now;
+    if (result.result != 0) {
+      Move(*operation, State::kFailed);
+    } else if (InfoOf(operation->api).role != Role::kEnqueue) {
+      Move(*operation, result.value == nccl::kInProgress ? State::kPolled : State::kDone);
+    } else if (operation->detail.captured) {
+      Move(*operation, State::kDone);
+    } else {
+      Move(*operation, operation->followed ? State::kEnqueued : State::kUnobserved);
+    }
+  }
+}
+
+void Ledger::StatusSeen(const Process& process, const Command& command) {
+  Local* const local = LocalOf(process);
+  if (local == nullptr || !local->commands.contains(command.id)) return;
+  Advance(process);
+  const OperationRef operation = local->commands.at(command.id);
+  // The end of its group may be among the history that was dropped.
+  if (operation->state == State::kHeld) Launch(operation);
+  if (command.status == rec::kRunning) return Move(*operation, State::kRunning);
+  Move(*operation, command.status == rec::kQueued ? State::kUnobserved : State::kEnqueued);
+}
+
+void Ledger::CommandEnded(const Process& process, const Command& command) {
+  Local* const local = LocalOf(process);
+  if (local == nullptr) return;
+  const auto node = local->commands.extract(command.id);
+  if (!node) return;
+  Advance(process);
+  Operation& operation = *node.mapped();
+  if (command.outcome == Command::Outcome::kRejected && nccl::IsRefusal(command.status)) {
+    Retract(operation);
+  } else if (command.status < 0 || command.outcome == Command::Outcome::kRejected) {
+    operation.member->error = std::abs(std::max(command.status, -INT32_MAX));
+    Move(operation, State::kFailed);
+  } else if (operation.followed) {
+    if (command.measure == Command::Measure::kDevice) operation.duration = command.duration;
+    Move(operation, State::kDone);
+  }
+}
+
+// A call whose return is lost would wait for ever, and so would its peers for a call that is lost.
+void Ledger::RecordsLost(const Process& process) {
+  Local* const local = LocalOf(process);
+  if (local == nullptr) return;
+  local->threads.clear();
+  for (const auto& clique : local->job->cliques) {
+    for (auto& [rank, member] : clique->members) {
+      for (const OperationRef& operation : member.open) {
+        const bool own = member.process == &process && operation->state <= State::kPolled;
+        if (own && operation->followed) {
+          operation->state = State::kEnqueued;
+        } else if (own || NothingMoreToSee(*operation)) {
+          operation->state = std::max(operation->state, State::kDone);
+        }
+      }
+      TidyMember(member);
+    }
+  }
+}
+
+void Ledger::Tidy(const Job& job) {
+  for (const auto& clique : job.cliques) {
+    for (auto& [rank, member] : clique->members) TidyMember(member);
+  }
+}
+
+void Ledger::FlushRounds() {
+  for (auto& [key, clique] : by_key_) {
+    for (auto& [line, progress] : clique->lines) {
+      while (!progress.rounds.empty()) Retire(*clique, progress, progress.rounds.begin()->first);
+    }
+  }
+}
+
+}  // namespace clwatch::collective

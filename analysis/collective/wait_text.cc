@@ -1,0 +1,174 @@
+// The words for a collective-hang.
+#include <algorithm>
+#include <cstring>
+
+#include "analysis/collective/waits.h"
+#include "analysis/collective/words.h"
+#include "analysis/times.h"
+#include "trace/units.h"
+
+namespace clwatch::collective {
+namespace {
+
+using How = rec::End::How;
+
+constexpr size_t kMaxDescribed = 8;
+
+struct Doing {
+  std::string brief;   // "in other code"
+  std::string detail;  // What follows it in the evidence.
+  StackRef stack;
+};
+
+Doing Ending(const rec::End& end) {
+  if (end.how == How::kExited) return {"dead", "it exited with status " + std::to_string(end.code)};
+  if (end.how == How::kReplaced) return {"dead", "it was replaced by exec"};
+  if (end.how != How::kSignal) return {"dead", "it went without exiting"};
+  const char* name = sigabbrev_np(end.code);
+  return {"dead", "it was ended by " +
+                      (name ? std::string("SIG") + name : "signal " + std::to_string(end.code))};
+}
+
+const Call* OldestOpenCall(const Process& process) {
+  const Call* oldest = nullptr;
+  for (const auto& [id, thread] : process.threads) {
+    for (const Call& call : thread.calls()) {
+      if (oldest == nullptr || call.position < oldest->position) oldest = &call;
+    }
+  }
+  return oldest;
+}
+
+Doing WhatItDoes(const Absentee& absentee, const Wait& wait) {
+  if (absentee.process == nullptr) return {"in other code", "it has not called the library yet"};
+  const Process& process = *absentee.process;
+  const Member* member = absentee.member;
+  const OperationRef latest = member != nullptr ? member->latest : nullptr;
+  const StackRef last_site = latest ? latest->stack : nullptr;
+
+  // One that ended after the hang was plain was merely killed with the rest.
+  const Nanos lead = member != nullptr ? ClockLead(*member, *wait.first().member) : 0;
+  if (process.end && process.end->how != How::kCutOff && process.end->how != How::kKilled &&
+      (wait.limit == 0 || process.now - lead < wait.first().since + wait.limit)) {
+    Doing doing = Ending(*process.end);
+    doing.stack = last_site;
+    return doing;
+  }
+  if (const OperationRef& other = absentee.elsewhere) {
+    return {"in another collective", NameCall(*other) + " on " + NameClique(*other->member->clique),
+            other->stack};
+  }
+  if (absentee.behind) {
+    return {"behind on its GPU", "it has made the call, but its stream is still at earlier work"};
+  }
+  if (member != nullptr && member->error != 0) {
+    return {"broken", "its library or GPU gave error " + std::to_string(member->error), last_site};
+  }
+  if (member != nullptr && member->left) {
+    return {"gone from the communicator", "it has destroyed or aborted it", last_site};
+  }
+  if (latest && latest->state == Operation::State::kHeld) {
+    return {"in a group that it has not ended", "its last call was " + NameCall(*latest),
+            last_site};
+  }
+  if (const Call* call = OldestOpenCall(process)) {
+    return {"in " + std::string(InfoOf(call->api).name), "", process.StackOf(call->stack)};
+  }
+  return {"in other code", latest ? "its last call here was " + NameCall(*latest) : "", last_site};
+}
+
+std::vector<int64_t> RanksOf(const std::vector<OperationRef>& operations) {
+  std::vector<int64_t> ranks;
+  for (const OperationRef& operation : operations) ranks.push_back(operation->member->job_rank);
+  return ranks;
+}
+
+void DescribeAbsent(const Wait& wait, const std::string& call, Finding& finding) {
+  std::set<std::string> briefs;
+  for (const Absentee& absentee : wait.absent) {
+    finding.ranks.push_back(absentee.rank);
+    const Doing doing = WhatItDoes(absentee, wait);
+    briefs.insert(doing.brief);
+    if (finding.ranks.size() > kMaxDescribed) continue;
+    const std::string rank = std::to_string(absentee.rank);
+    std::string text = doing.brief + (doing.detail.empty() ? "" : ": " + doing.detail);
+    if (absentee.process != nullptr) text += " (" + NameProcess(*absentee.process) + ")";
+    finding.evidence.push_back({"Rank " + rank, text});
+    if (doing.stack) finding.related.push_back({"rank " + rank + " was last seen", doing.stack});
+  }
+  std::ranges::sort(finding.ranks);
+  const bool one = finding.ranks.size() == 1;
+  const bool came = std::ranges::all_of(wait.absent, &Absentee::came);
+  finding.summary = NameRanks(finding.ranks) + (one ? " has not " : " have not ") +
+                    (came ? "finished " : "come to ") + call;
+  if (wait.limit != 0) finding.summary += " for " + FormatDuration(wait.age);
+  if (briefs.size() == 1) finding.summary += (one ? ": it is " : ": they are ") + *briefs.begin();
+
+  if (briefs.contains("dead")) {
+    finding.advice = "read that rank's own output for why it ended; the others only wait for it";
+  } else if (briefs.contains("in another collective")) {
+    finding.advice = "make every rank issue its collectives in one order, across all communicators";
+  } else {
+    finding.advice =
+        "look at what that rank does after its last call (py-spy dump or gdb -p): a branch that "
+        "only some ranks take, a data loader, a checkpoint; if it does come, raise --stall-after";
+  }
+}
+
+}  // namespace
+
+Finding DescribeWait(const Wait& wait, const Process& host) {
+  const auto own = std::ranges::find(
+      wait.waiters, &host, [](const OperationRef& each) { return each->member->process; });
+  const Operation& operation = own != wait.waiters.end() ? **own : wait.first();
+  Finding finding{.kind = "collective-hang",
+                  .confidence = wait.proven ? Confidence::kProven : Confidence::kLikely,
+                  .stall = wait.limit != 0,
+                  .stack = operation.stack,
+                  .stack_role = operation.command != 0 ? "enqueued" : "called",
+                  .began = operation.launched};
+  const Command* command =
+      own != wait.waiters.end() ? host.commands.Find(operation.command) : nullptr;
+  if (command != nullptr) finding.command = Snapshot(host, *command);
+
+  const std::string call = NameCall(operation);
+  const std::string stuck = call + " has not finished for " + FormatDuration(wait.age);
+  const std::string untraced = NameRanks(wait.untraced, wait.untraced_count);
+  if (!wait.absent.empty()) {
+    DescribeAbsent(wait, call, finding);
+  } else if (wait.untraced_count != 0) {
+    finding.summary = stuck + "; who holds it up is undecided without the trace of " + untraced;
+    finding.advice =
+        "collect the trace folders of all hosts, and give them to one clinspect report";
+  } else {
+    finding.summary = stuck + ", though every rank has come";
+    finding.advice =
+        "suspect the network or a GPU: run with NCCL_DEBUG=INFO, look in each host's kernel log, "
+        "and "
+        "try NCCL_P2P_DISABLE=1 or NCCL_IB_DISABLE=1";
+  }
+  if (wait.untraced_count != 0) {
+    finding.evidence.push_back(
+        {"Undecided", untraced + " of the communicator: " +
+                          (operation.line.kind == Line::Kind::kJoin
+                               ? "not there yet, or on a host whose trace is missing"
+                               : "the trace is missing, or does not cover this moment")});
+  }
+  const std::string arguments = NameArguments(operation);
+  finding.evidence.push_back(
+      {"Waiting", NameRanks(RanksOf(wait.waiters)) + ", on " +
+                      NameClique(*operation.member->clique) +
+                      (arguments.empty() || operation.command == 0 ? "" : ", with " + arguments)});
+  if (!wait.observed) {
+    finding.evidence.push_back({"Seen", "only the calls, and not whether their work has finished"});
+  }
+  return finding;
+}
+
+std::string DescribeEndOfWait(const Operation& operation, const std::vector<int64_t>& late,
+                              Nanos age) {
+  if (late.empty()) return NameCall(operation) + " took " + FormatDuration(age) + ", then finished";
+  return NameRanks(late) + " came " + FormatDuration(age) + " late to " + NameCall(operation);
+}
+
+}  // namespace clwatch::collective

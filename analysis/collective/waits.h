@@ -1,0 +1,58 @@
+// Who waits for whom across the ranks of a job, and which of those waits is the root.
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "analysis/collective/job.h"
+#include "analysis/finding.h"
+
+namespace clwatch::collective {
+
+// Ranks start and stop at their own pace, and connect during their first call. Those get this
+// many times --stall-after.
+inline constexpr Nanos kSetUpPatience = 6;
+
+// A rank that has not come.
+struct Absentee {
+  int64_t rank = 0;                  // In the job.
+  const Process* process = nullptr;  // Null if it has never called the library.
+  const Member* member = nullptr;    // Null if it has not joined the communicator.
+  bool behind = false;               // It has enqueued its part, but its stream has not got there.
+  bool came = false;                 // It did come, but ended in the middle.
+  OperationRef elsewhere;            // What it has long been waiting in instead.
+};
+
+// A round in which some ranks have been for a good while.
+struct Wait {
+  std::vector<OperationRef> waiters;  // By rank; never empty.
+  std::vector<Absentee> absent;
+  std::vector<int64_t> untraced;  // The first few ranks of the communicator that we cannot judge,
+  size_t untraced_count = 0;      // and how many there are.
+  Nanos age = 0, limit = 0;
+  bool observed = false;  // One of the waiters is seen to wait; otherwise it may have gone on.
+  bool proven = true;
+
+  const Operation& first() const { return *waiters.front(); }
+  bool overdue() const { return age >= limit; }
+};
+
+struct WaitSearch {
+  const Job& job;
+  const std::vector<const Process*>& processes;
+  const std::set<const Clique*>& ignored;
+  Nanos now = 0;          // Ledger::now
+  bool finished = false;  // There are no more records.
+};
+
+// The wait that the others follow from, if that is overdue.
+std::optional<Wait> FindRootWait(const WaitSearch& search);
+
+// The collective-hang finding, to be published for `host`.
+Finding DescribeWait(const Wait& wait, const Process& host);
+
+// The summary once it has ended after `age`.
+std::string DescribeEndOfWait(const Operation& operation, const std::vector<int64_t>& late,
+                              Nanos age);
+
+}  // namespace clwatch::collective

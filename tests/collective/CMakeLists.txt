@@ -1,0 +1,26 @@
+# Stand-ins for NCCL and a GPU runtime, under the file names by which the shim knows the real ones.
+function(collective_library target name)
+  add_library(${target} SHARED ${ARGN})
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib/collective)
+endfunction()
+
+collective_library(cuda_double cuda gpu_double.c cuda_double.c)
+collective_library(hip_double amdhip64 gpu_double.c hip_double.c)
+collective_library(streams_double streams gpu_double.c)
+foreach(library nccl rccl)
+  collective_library(${library}_double ${library} nccl_double.c)
+  collective_library(${library}_job job_${library} job.c)
+  target_link_libraries(${library}_job PRIVATE ${library}_double)
+  # Unoptimised, so that each marked line is a frame of its own.
+  target_compile_options(${library}_job PRIVATE -O0 -g)
+endforeach()
+
+add_executable(ranks ranks.c)
+add_dependencies(ranks cuda_double hip_double streams_double nccl_job rccl_job)
+add_executable(static_ranks ranks.c job.c nccl_double.c)
+target_compile_definitions(static_ranks PRIVATE LINKED_IN)
+target_link_libraries(static_ranks PRIVATE Threads::Threads)
+set_target_properties(ranks static_ranks PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

@@ -1,0 +1,247 @@
+// What each of four ranks does, by scenario. Where one goes wrong, it is rank 2.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tests/collective/gpu_double.h"
+#include "tests/collective/nccl_double.h"
+
+enum { kCount = 1024, kCulprit = 2, kMillisecond = 1000 };
+
+struct Rendezvous {
+  atomic_int published;
+  UniqueId ids[2];
+};
+
+static int rank;
+static Comm world;
+static const struct Gpu* gpu;
+static struct Rendezvous* rendezvous;
+static void* const stream = &rank;
+
+static void Check(int condition, const char* what) {
+  if (condition) return;
+  fprintf(stderr, "rank %d: %s\n", rank, what);
+  exit(1);
+}
+
+static void Settle(Comm comm, int result) {
+  while (result == kInProgress) {
+    usleep(kMillisecond);
+    Check(ncclCommGetAsyncError(comm, &result) == 0, "asking failed");
+  }
+  Check(result == 0, "a call failed");
+}
+
+static void Synchronize(void) {
+  if (gpu) gpu->synchronize();
+}
+
+static void AwaitGo(void) {
+  while (access("go", F_OK) != 0) usleep(10 * kMillisecond);
+}
+
+static void Enqueue(Comm comm, size_t count, int type) {
+  Settle(comm, ncclAllReduce(NULL, NULL, count, type, kSum, comm, stream));
+}
+
+static void Step(Comm comm) {
+  Enqueue(comm, kCount, kFloat32);
+  Synchronize();
+}
+
+static Comm Join(int index, int blocking) {
+  Comm comm = NULL;
+  Config config = {blocking};
+  const int result =
+      ncclCommInitRankConfig(&comm, kMaxRanks, rendezvous->ids[index], rank, &config);
+  Settle(comm, result);
+  return comm;
+}
+
+static void Exchange(int receives) {
+  ncclGroupStart();
+  ncclSend(NULL, kCount, kFloat32, (rank + 1) % kMaxRanks, world, stream);
+  if (receives) ncclRecv(NULL, kCount, kFloat32, (rank + 3) % kMaxRanks, world, stream);
+  Settle(world, ncclGroupEnd());
+  Synchronize();
+}
+
+static Comm Halve(void) {
+  Comm half = NULL;
+  Settle(world, ncclCommSplit(world, rank % 2, rank, &half, NULL));
+  return half;
+}
+
+static void Sleep(void* microseconds) { usleep((size_t)microseconds); }
+
+static void Healthy(void) {
+  if (rank == kCulprit) {
+    const int refused = ncclAllReduce(NULL, NULL, kCount, -1, kSum, world, stream);
+    Check(refused == kInvalidArgument, "the result of a refused call changed");
+  }
+  // The halves differ from each other, which is no mismatch.
+  const Comm half = Halve();
+  Enqueue(half, kCount << (rank % 2), kInt32);
+  Exchange(1);
+  Settle(world, ncclAllGather(NULL, NULL, kCount, kFloat32, world, stream));
+  ncclCommDestroy(half);
+}
+
+// All ranks have long work ahead of the collective, and none waits for another.
+static void LongKernel(void) {
+  gpu->launch(Sleep, (void*)(size_t)(2500 * kMillisecond));
+  Step(world);
+}
+
+// The observer has work to ask about throughout the capture.
+static void Captures(void) {
+  gpu->launch(Sleep, (void*)(size_t)(300 * kMillisecond));
+  Enqueue(world, kCount, kFloat32);
+  gpu->set_capturing(1);
+  Enqueue(world, kCount / 2, kFloat32);
+  Exchange(1);
+  usleep(200 * kMillisecond);
+  gpu->set_capturing(0);
+}
+
+static void Late(void) {
+  if (rank == kCulprit) AwaitGo();
+  Step(world);  // blame: late-collective
+}
+
+static void Dies(void) {
+  if (rank == kCulprit) raise(SIGKILL);
+  Step(world);
+}
+
+static void BlockStream(void* unused) {
+  (void)unused;
+  AwaitGo();
+}
+
+static void Behind(void) {
+  if (rank == kCulprit) gpu->launch(BlockStream, NULL);
+  Step(world);
+}
+
+static void Crossed(void) {
+  const Comm second = Join(1, 1);
+  Step(rank == kCulprit ? second : world);
+  Step(rank == kCulprit ? world : second);
+}
+
+// Rank 0 waits for rank 2 in their half, and the other half waits for both.
+static void Chain(void) {
+  const Comm half = Halve();
+  if (rank == kCulprit) AwaitGo();
+  Step(half);
+  Step(world);
+}
+
+static void NoReceive(void) {
+  Exchange(rank != kCulprit);
+  AwaitGo();
+}
+
+static void GivesUp(void) {
+  if (rank != kCulprit) Enqueue(world, kCount, kFloat32);
+  AwaitGo();
+  ncclCommAbort(world);
+  exit(0);
+}
+
+static void OtherCount(void) {
+  if (rank == kCulprit) Enqueue(world, kCount / 2, kFloat32);  // blame: other-count
+  Step(world);
+}
+
+static void OtherType(void) { Enqueue(world, kCount, rank == kCulprit ? kInt32 : kFloat32); }
+
+static void OtherOperation(void) {
+  if (rank == kCulprit) ncclAllGather(NULL, NULL, kCount, kFloat32, world, stream);
+  Step(world);
+}
+
+static void Straggles(void) {
+  SetTransferTime(2 * kMillisecond);
+  for (int step = 0; step < 20; ++step) {
+    if (rank == kCulprit) usleep(50 * kMillisecond);
+    Step(world);
+  }
+}
+
+static void RankSlows(void) {
+  SetTransferTime(5 * kMillisecond);
+  for (int step = 0; step < 120; ++step) {
+    if (rank == kCulprit) usleep(step * kMillisecond / 2);
+    Step(world);
+  }
+}
+
+static void LinkSlows(void) {
+  for (int step = 0; step < 120; ++step) {
+    SetTransferTime(5 * kMillisecond + step * kMillisecond / 2);
+    Step(world);
+  }
+}
+
+static void Nothing(void) {}
+
+static const struct {
+  const char* name;
+  void (*run)(void);
+} kScenarios[] = {
+    {"healthy", Healthy},
+    {"long_kernel", LongKernel},
+    {"captures", Captures},
+    {"late", Late},
+    {"late_nonblocking", Late},
+    {"joins_late", Nothing},
+    {"dies", Dies},
+    {"behind", Behind},
+    {"crossed", Crossed},
+    {"chain", Chain},
+    {"no_receive", NoReceive},
+    {"gives_up", GivesUp},
+    {"other_count", OtherCount},
+    {"other_type", OtherType},
+    {"other_operation", OtherOperation},
+    {"straggles", Straggles},
+    {"rank_slows", RankSlows},
+    {"link_slows", LinkSlows},
+};
+
+int RunRank(const char* scenario, int own_rank, void* shared) {
+  size_t found = 0;
+  while (strcmp(kScenarios[found].name, scenario) != 0) {
+    Check(++found < sizeof kScenarios / sizeof *kScenarios, "no such scenario");
+  }
+  rank = own_rank;
+  rendezvous = shared;
+  gpu = dlsym(RTLD_DEFAULT, "gpu_double");
+  if (rank == 0) {
+    ncclGetUniqueId(&rendezvous->ids[0]);
+    ncclGetUniqueId(&rendezvous->ids[1]);
+    rendezvous->published = 1;
+  }
+  while (!rendezvous->published) usleep(kMillisecond);
+  if (rank == kCulprit && strcmp(scenario, "joins_late") == 0) AwaitGo();
+  world = Join(0, !strstr(scenario, "nonblocking"));
+
+  for (int step = 0; step < 3; ++step) Step(world);
+  kScenarios[found].run();
+  Step(world);
+  ncclCommDestroy(world);
+
+  if (!gpu) return 0;
+  Check(gpu->harm() == 0, "a capture was broken, or a device or error left behind");
+  for (int tries = 0; gpu->events() != 0 && tries < 3000; ++tries) usleep(10 * kMillisecond);
+  Check(gpu->events() == 0, "events outlive their communicator");
+  return 0;
+}

@@ -1,0 +1,242 @@
+#define _GNU_SOURCE
+#include "tests/collective/nccl_double.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tests/collective/gpu_double.h"
+
+enum { kMaxGrouped = 16, kAll = -1 };
+enum Kind { kAllReduce, kAllGather, kSend, kRecv, kBarrier };
+
+struct Shared {
+  atomic_ulong arrived[kMaxRanks];
+  atomic_ulong asked[kMaxRanks][kMaxGrouped * 2];                           // By sequence number.
+  atomic_ulong sent[kMaxRanks][kMaxRanks], received[kMaxRanks][kMaxRanks];  // From, to.
+  atomic_int colors[kMaxRanks];
+};
+
+struct Comm {
+  UniqueId id;
+  struct Shared* shared;
+  int rank, size, splits, blocking;
+  atomic_int state, aborted;
+};
+
+struct Work {
+  Comm comm;
+  enum Kind kind;
+  int peer;
+  unsigned long request, sequence;
+};
+
+struct Launch {
+  struct Work works[kMaxGrouped];
+  int count;
+};
+
+static _Thread_local int depth;
+static _Thread_local struct Launch group;
+static atomic_uint transfer_time;
+
+static const struct Gpu* FindGpu(void) { return dlsym(RTLD_DEFAULT, "gpu_double"); }
+
+static void Post(struct Work* work) {
+  struct Shared* shared = work->comm->shared;
+  const int rank = work->comm->rank;
+  if (work->kind == kSend) {
+    work->sequence = ++shared->sent[rank][work->peer];
+  } else if (work->kind == kRecv) {
+    work->sequence = ++shared->received[work->peer][rank];
+  } else {
+    work->sequence = shared->arrived[rank] + 1;
+    shared->asked[rank][work->sequence % (kMaxGrouped * 2)] = work->request;
+    ++shared->arrived[rank];
+  }
+}
+
+static int IsMet(const struct Work* work) {
+  const struct Shared* shared = work->comm->shared;
+  const int rank = work->comm->rank;
+  if (work->kind == kSend) return shared->received[rank][work->peer] >= work->sequence;
+  if (work->kind == kRecv) return shared->sent[work->peer][rank] >= work->sequence;
+  for (int other = 0; other < work->comm->size; ++other) {
+    if (shared->arrived[other] < work->sequence) return 0;
+    if (shared->asked[other][work->sequence % (kMaxGrouped * 2)] != work->request) return 0;
+  }
+  return 1;
+}
+
+static void Await(const struct Work* work) {
+  for (int tries = 0; !IsMet(work) && !work->comm->aborted; ++tries)
+    usleep(tries < 200 ? 300 : 5000);
+}
+
+static void Barrier(Comm comm) {
+  struct Work work = {comm, kBarrier, kAll};
+  Post(&work);
+  Await(&work);
+}
+
+static void Run(void* argument) {
+  struct Launch* launch = argument;
+  for (int i = 0; i < launch->count; ++i) Post(&launch->works[i]);
+  for (int i = 0; i < launch->count; ++i) Await(&launch->works[i]);
+  if (transfer_time != 0) usleep(transfer_time);
+  free(launch);
+}
+
+static void* LaunchLater(void* argument) {
+  const Comm comm = ((struct Launch*)argument)->works[0].comm;
+  usleep(5000);
+  int state = 0;
+  ncclCommGetAsyncError(comm, &state);  // The library's own call, from a thread of its own.
+  FindGpu()->launch(Run, argument);
+  comm->state = 0;
+  return NULL;
+}
+
+static int InBackground(Comm comm, void* (*body)(void*), void* argument) {
+  comm->state = kInProgress;
+  pthread_t thread;
+  pthread_create(&thread, NULL, body, argument);
+  pthread_detach(thread);
+  return kInProgress;
+}
+
+int ncclGroupStart(void) {
+  ++depth;
+  return 0;
+}
+
+int ncclGroupEnd(void) {
+  if (--depth > 0 || group.count == 0) return 0;
+  struct Launch* launch = malloc(sizeof *launch);
+  *launch = group;
+  group.count = 0;
+  const Comm comm = launch->works[0].comm;
+  if (!comm->blocking) return InBackground(comm, LaunchLater, launch);
+  if (FindGpu()) {
+    FindGpu()->launch(Run, launch);
+  } else {
+    Run(launch);
+  }
+  return 0;
+}
+
+// Through its own exports, which a preloaded library gets to see.
+static int Add(Comm comm, enum Kind kind, size_t count, int type, int peer) {
+  if (!comm || type < 0) return kInvalidArgument;
+  ncclGroupStart();
+  group.works[group.count++] = (struct Work){comm, kind, peer, count << 8 | type << 4 | kind};
+  return ncclGroupEnd();
+}
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+int ncclAllReduce(const void* in, void* out, size_t count, int type, int op, Comm comm,
+                  void* stream) {
+  return Add(comm, kAllReduce, count, type, kAll);
+}
+
+int ncclAllGather(const void* in, void* out, size_t count, int type, Comm comm, void* stream) {
+  return Add(comm, kAllGather, count, type, kAll);
+}
+
+int ncclSend(const void* in, size_t count, int type, int peer, Comm comm, void* stream) {
+  return Add(comm, kSend, count, type, peer);
+}
+
+int ncclRecv(void* out, size_t count, int type, int peer, Comm comm, void* stream) {
+  return Add(comm, kRecv, count, type, peer);
+}
+
+int ncclGetUniqueId(UniqueId* id) {
+  static int made;
+  *id = (UniqueId){0};
+  snprintf(id->text, sizeof id->text, "meeting-%d-%d", getpid(), ++made);
+  return 0;
+}
+
+static void* JoinLater(void* comm) {
+  Barrier(comm);
+  ((Comm)comm)->state = 0;
+  return NULL;
+}
+
+int ncclCommInitRankConfig(Comm* made, int size, UniqueId id, int rank, Config* config) {
+  const int file = open(id.text, O_RDWR | O_CREAT, 0600);
+  if (file < 0 || ftruncate(file, sizeof(struct Shared)) != 0) abort();
+  const Comm comm = *made = malloc(sizeof *comm);
+  *comm = (struct Comm){id, NULL, rank, size, 0, !config || config->blocking};
+  comm->shared = mmap(NULL, sizeof(struct Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  close(file);
+  if (!comm->blocking) return InBackground(comm, JoinLater, comm);
+  Barrier(comm);
+  return 0;
+}
+
+int ncclCommInitRank(Comm* made, int size, UniqueId id, int rank) {
+  return ncclCommInitRankConfig(made, size, id, rank, NULL);
+}
+
+// Ranks keep their order, whatever the key.
+int ncclCommSplit(Comm comm, int color, int key, Comm* child, Config* config) {
+  comm->shared->colors[comm->rank] = color;
+  Barrier(comm);
+  int rank = 0, size = 0;
+  for (int other = 0; other < comm->size; ++other) {
+    if (comm->shared->colors[other] != color) continue;
+    ++size;
+    rank += other < comm->rank;
+  }
+  Barrier(comm);
+  UniqueId id = {0};
+  snprintf(id.text, sizeof id.text, "%.96s-%d-%d", comm->id.text, ++comm->splits, color);
+  return ncclCommInitRank(child, size, id, rank);
+}
+
+int ncclCommGetAsyncError(Comm comm, int* state) {
+  *state = comm->state;
+  return 0;
+}
+
+int ncclCommCount(Comm comm, int* size) {
+  *size = comm->size;
+  return 0;
+}
+
+int ncclCommUserRank(Comm comm, int* rank) {
+  *rank = comm->rank;
+  return 0;
+}
+
+int ncclCommCuDevice(Comm comm, int* device) {
+  *device = 1;
+  return 0;
+}
+
+int ncclGetVersion(int* version) {
+  *version = 22809;
+  return 0;
+}
+
+int ncclCommDestroy(Comm comm) {
+  if (FindGpu()) FindGpu()->synchronize();
+  munmap(comm->shared, sizeof(struct Shared));
+  free(comm);
+  return 0;
+}
+
+int ncclCommAbort(Comm comm) {
+  comm->aborted = 1;
+  return ncclCommDestroy(comm);
+}
+
+void SetTransferTime(unsigned microseconds) { transfer_time = microseconds; }

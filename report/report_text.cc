@@ -4,6 +4,7 @@
 #include "report/finding_text.h"
 #include "report/report.h"
 #include "report/words.h"
+#include "trace/collective.h"
 #include "trace/folder.h"
 #include "trace/printable.h"
 #include "trace/units.h"
@@ -18,6 +19,18 @@ constexpr size_t kMaxDetailedProcesses = 3;
 constexpr size_t kMaxListedProcesses = 16;
 constexpr size_t kMaxEntries = 5;
 constexpr size_t kMaxCommandLineSize = 200;
+
+bool UsesOnlyCollectives(const Process& process) {
+  if (!process.devices.empty()) return false;
+  for (size_t api = 0; api < kApiLimit; ++api) {
+    if (process.call_counts[api] != 0 && IsCollectiveApi(static_cast<Api>(api))) return true;
+  }
+  return false;
+}
+
+std::string IdleWords(const Process& process) {
+  return UsesOnlyCollectives(process) ? "no collective is unfinished" : "OpenCL is idle";
+}
 
 class ReportWriter {
  public:
@@ -70,7 +83,7 @@ class ReportWriter {
     }
     if (gaps) verdict += ", but the trace is not whole";
     if (!AnyProcess([](const ProcessSummary& summary) { return !summary.idle(); })) {
-      verdict += "; OpenCL is idle";
+      verdict += "; " + IdleWords(*report_.processes.front().process);
     } else {
       verdict += "; some work is unfinished, but none of it counts as a stall";
     }
@@ -136,7 +149,7 @@ class ReportWriter {
     });
     for (size_t i = 0; i < std::min(order.size(), kMaxListedProcesses); ++i) {
       const ProcessSummary& summary = *order[i];
-      std::string doing = summary.idle() ? "OpenCL is idle" : "work is unfinished";
+      std::string doing = summary.idle() ? IdleWords(*summary.process) : "work is unfinished";
       if (!summary.open_calls.empty()) {
         doing = "in " + std::string(InfoOf(summary.open_calls[0].api).name);
       }
@@ -175,8 +188,11 @@ class ReportWriter {
     if (summary.idle()) {
       const bool finished = EndingName(process) == "exited" || EndingName(process) == "replaced";
       if (finished || HasStall(process)) return;
-      page_.Field("In flight",
-                  "nothing: OpenCL is idle, so a hang would be in the host's own code");
+      page_.Field(
+          "In flight",
+          UsesOnlyCollectives(process)
+              ? "no collective, so a hang would be in the host's own code or in a GPU kernel"
+              : "nothing: OpenCL is idle, so a hang would be in the host's own code");
       return;
     }
     // A stall's own finding has shown the only thread and queue that there are to show.

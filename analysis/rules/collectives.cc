@@ -221,13 +221,14 @@ class Collectives : public LedgerListener<Rule> {
     Mismatch& mismatch = *verdicts.mismatch;
     const Round& round = *mismatch.round;
     const Camps camps = CampsOf(round);
+    const std::string key = "collective-mismatch/" + std::to_string(job.id);
     if (camps.size() < 2) {
       // The library refused the odd call.
+      if (mismatch.host != nullptr) findings().Withdraw(*mismatch.host, key);
       verdicts.mismatch.reset();
       return false;
     }
     const bool explains = wait != nullptr && FollowsFrom(*wait, mismatch);
-    const std::string key = "collective-mismatch/" + std::to_string(job.id);
     if (mismatch.host == nullptr) {
       if (!explains && !finished && !IsSettled(round)) return false;
       mismatch.host = camps[1].front()->member->process;

@@ -28,8 +28,11 @@ int Invocation::Create() {
   }
   const int result = Forward();
   void** const slot = Pointer<void*>("new_comm");
-  End(result, result == nccl::kSuccess && slot && !open_group ? ToHandle(*slot) : 0);
-  own.End(library_, result);
+  const bool made = result == nccl::kSuccess && slot && !open_group;
+  // A split that goes on in the background says "success", and leaves its result for later.
+  const int outcome = made && !*slot && !own.creations.empty() ? nccl::kInProgress : result;
+  End(outcome, made ? ToHandle(*slot) : 0);
+  own.End(library_, outcome);
   return result;
 }
 

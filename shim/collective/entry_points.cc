@@ -109,9 +109,9 @@ void* EntryPoint(size_t route, Api api) {
   }
 }
 
-#define CLWATCH_PARAMETER(z, index, name) Parameter<Api::name, index> argument##index
+#define CLWATCH_NCCL_PARAMETER(z, index, name) Parameter<Api::name, index> argument##index
 #define CLWATCH_API(id, name, arity, role, parameters)                                 \
-  CLWATCH_EXPORT int name(BOOST_PP_ENUM(arity, CLWATCH_PARAMETER, name)) {             \
+  CLWATCH_EXPORT int name(BOOST_PP_ENUM(arity, CLWATCH_NCCL_PARAMETER, name)) {        \
     const void* const caller = __builtin_return_address(0);                            \
     return Exported<Api::name>(caller BOOST_PP_ENUM_TRAILING_PARAMS(arity, argument)); \
   }

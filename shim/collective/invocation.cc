@@ -47,7 +47,7 @@ void Batch::End(const Library& library, int result) {
   Communicators& communicators = Communicators::Current();
   for (const auto& [slot, communicator] : creations) {
     communicator->state = result;
-    if (result == nccl::kInProgress && !communicator->described) {
+    if (!communicator->described && (result == nccl::kInProgress || !*slot)) {
       communicators.BindLater(slot, communicator);
     } else if (*slot) {
       communicators.Bind(*slot, communicator);

@@ -18,7 +18,7 @@ struct Rendezvous {
   UniqueId ids[2];
 };
 
-static int rank;
+static int rank, blocks;
 static Comm world;
 static const struct Gpu* gpu;
 static struct Rendezvous* rendezvous;
@@ -75,6 +75,7 @@ static void Exchange(int receives) {
 static Comm Halve(void) {
   Comm half = NULL;
   Settle(world, ncclCommSplit(world, rank % 2, rank, &half, NULL));
+  if (!blocks) Settle(world, kInProgress);
   return half;
 }
 
@@ -144,6 +145,13 @@ static void Chain(void) {
   Step(world);
 }
 
+static void LateToHalf(void) {
+  const Comm half = Halve();
+  Step(half);
+  if (rank == kCulprit) AwaitGo();
+  Step(half);
+}
+
 static void NoReceive(void) {
   Exchange(rank != kCulprit);
   AwaitGo();
@@ -207,6 +215,7 @@ static const struct {
     {"behind", Behind},
     {"crossed", Crossed},
     {"chain", Chain},
+    {"half_nonblocking", LateToHalf},
     {"no_receive", NoReceive},
     {"gives_up", GivesUp},
     {"other_count", OtherCount},
@@ -232,7 +241,8 @@ int RunRank(const char* scenario, int own_rank, void* shared) {
   }
   while (!rendezvous->published) usleep(kMillisecond);
   if (rank == kCulprit && strcmp(scenario, "joins_late") == 0) AwaitGo();
-  world = Join(0, !strstr(scenario, "nonblocking"));
+  blocks = !strstr(scenario, "nonblocking");
+  world = Join(0, blocks);
 
   for (int step = 0; step < 3; ++step) Step(world);
   kScenarios[found].run();

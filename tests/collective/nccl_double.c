@@ -41,6 +41,12 @@ struct Launch {
   int count;
 };
 
+struct Split {
+  Comm parent;
+  int color;
+  Comm* child;
+};
+
 static _Thread_local int depth;
 static _Thread_local struct Launch group;
 static atomic_uint transfer_time;
@@ -187,7 +193,11 @@ int ncclCommInitRank(Comm* made, int size, UniqueId id, int rank) {
 }
 
 // Ranks keep their order, whatever the key.
-int ncclCommSplit(Comm comm, int color, int key, Comm* child, Config* config) {
+static void* Split(void* argument) {
+  const struct Split split = *(struct Split*)argument;
+  free(argument);
+  const Comm comm = split.parent;
+  const int color = split.color;
   comm->shared->colors[comm->rank] = color;
   Barrier(comm);
   int rank = 0, size = 0;
@@ -199,7 +209,24 @@ int ncclCommSplit(Comm comm, int color, int key, Comm* child, Config* config) {
   Barrier(comm);
   UniqueId id = {0};
   snprintf(id.text, sizeof id.text, "%.96s-%d-%d", comm->id.text, ++comm->splits, color);
-  return ncclCommInitRank(child, size, id, rank);
+  Comm child = NULL;
+  ncclCommInitRank(&child, size, id, rank);
+  *split.child = child;
+  comm->state = 0;
+  return NULL;
+}
+
+// As in NCCL, a split in the background returns success and no child.
+int ncclCommSplit(Comm comm, int color, int key, Comm* child, Config* config) {
+  struct Split* split = malloc(sizeof *split);
+  *split = (struct Split){comm, color, child};
+  *child = NULL;
+  if (comm->blocking) {
+    Split(split);
+  } else {
+    InBackground(comm, Split, split);
+  }
+  return 0;
 }
 
 int ncclCommGetAsyncError(Comm comm, int* state) {

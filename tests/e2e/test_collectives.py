@@ -93,6 +93,7 @@ def test_a_late_rank_is_named_and_then_becomes_a_note(box, scenario, stack):
         ("crossed", "cuda", "in another collective"),
         ("crossed", "blocking", "in another collective"),
         ("chain", "cuda", "in other code"),
+        ("half_nonblocking", "cuda", "ncclAllReduce #2"),
         ("no_receive", "cuda", "ncclSend #1 to rank 2"),
     ],
 )

@@ -1,0 +1,161 @@
+// What the four processes of the end-to-end tests cannot show: clocks, pauses and damage.
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "tests/unit/analysis/script.h"
+#include "trace/collective.h"
+
+namespace clwatch {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class ScriptedJob {
+ public:
+  // Rank 1 is on a host of its own, whose clock is `lead` ahead. Ranks from `traced` on are unseen.
+  explicit ScriptedJob(uint32_t size, uint32_t traced, Nanos lead = 0) {
+    for (uint32_t rank = 0; rank < traced; ++rank) {
+      const ScriptOptions options{.pid = 100 + rank};
+      ranks_.push_back(rank == 0 ? std::make_unique<Script>(options)
+                                 : std::make_unique<Script>(*ranks_[0], options));
+      Script& script = *ranks_.back();
+      if (rank == 1) script.Advance(lead);
+      script.Emit(rec::Process{.pid = 100 + rank, .host = rank == 1 ? "far" : "near"});
+      script.Begin(Api::ncclCommInitRank);
+      script.Emit(rec::Communicator{.key = 77, .rank = rank, .size = size}, 1);
+      script.Emit(rec::Collective{.communicator = 1, .sequence = 1, .count = size});
+      script.Return();
+    }
+  }
+
+  Script& operator[](size_t rank) { return *ranks_[rank]; }
+
+  // Enqueues an all-reduce that the stream reaches at once.
+  uint64_t AllReduce(size_t rank, uint64_t sequence, uint64_t count = 8, int32_t op = 0) {
+    Script& script = *ranks_[rank];
+    const uint64_t id = script.Enqueue(
+        {.api = Api::ncclAllReduce, .queue = script.queue, .kind = rec::CommandKind::kCollective},
+        {.returns = false});
+    script.Emit(rec::Collective{1, sequence, count, /*type=*/7, op});
+    script.Return();
+    script.Status(id, rec::kRunning);
+    return id;
+  }
+
+  void Pass(Nanos duration) {
+    for (Nanos passed = 0; passed < duration; passed += Script::kTickInterval) {
+      for (const auto& script : ranks_) script->Pass(Script::kTickInterval);
+    }
+  }
+
+ private:
+  std::vector<std::unique_ptr<Script>> ranks_;
+};
+
+TEST(Collectives, AJobThatIsStoppedAndContinuedHasNotHung) {
+  ScriptedJob job(2, 2);
+  job.AllReduce(0, 1);
+  job.Pass(kSecond);
+  job[0].Pause(60 * kSecond);
+  job[1].Pause(60 * kSecond);
+  job.Pass(kSecond);
+  EXPECT_THAT(job[0].All(), IsEmpty());
+  job.Pass(4 * kSecond);
+  EXPECT_THAT(job[0].Only().ranks, ElementsAre(1));
+}
+
+TEST(Collectives, WithEveryRankThereNobodyIsBlamed) {
+  ScriptedJob job(2, 2);
+  for (const size_t rank : {0, 1}) job[rank].Done(job.AllReduce(rank, 1), kMillisecond);
+  for (const size_t rank : {0, 1}) job.AllReduce(rank, 2);
+  job.Pass(6 * kSecond);
+  const Finding hang = job[0].Only();
+  EXPECT_THAT(hang.summary, HasSubstr("every rank has come"));
+  EXPECT_THAT(hang.ranks, IsEmpty());
+}
+
+TEST(Collectives, AHostWhoseClockIsAheadIsNotTakenForLate) {
+  ScriptedJob job(3, 3, 60 * kSecond);
+  job.AllReduce(0, 1);
+  job[0].Pass(6 * kSecond);
+  job[0].End(rec::End::How::kKilled);
+  job[2].Advance(6 * kSecond);
+  job[2].End(rec::End::How::kKilled);
+  job.AllReduce(1, 1);
+  job[1].Pass(6 * kSecond);
+  job[1].End(rec::End::How::kKilled);
+  job[0].engine().Finish();
+  EXPECT_THAT(job[0].Only().ranks, ElementsAre(2));
+}
+
+TEST(Collectives, TwoRanksThatDifferAreBothListed) {
+  ScriptedJob job(2, 2);
+  job[0].Done(job.AllReduce(0, 1, 8));
+  job[1].Done(job.AllReduce(1, 1, 9));
+  job.Pass(kSecond);
+  const Finding mismatch = job[0].Only();
+  EXPECT_EQ(mismatch.kind, "collective-mismatch");
+  EXPECT_FALSE(mismatch.stall);
+  EXPECT_THAT(mismatch.ranks, ElementsAre(0, 1));
+}
+
+TEST(Collectives, AMajorityThatMissingTracesCouldOverturnIsOnlyLikely) {
+  ScriptedJob job(8, 3);
+  for (const size_t rank : {0, 1, 2}) job.AllReduce(rank, 1, rank == 2 ? 9 : 8);
+  job[0].engine().Finish();
+  EXPECT_EQ(job[0].Only().confidence, Confidence::kLikely);
+}
+
+TEST(Collectives, EachRankNumbersItsOwnReductions) {
+  ScriptedJob job(2, 2);
+  job[0].Done(job.AllReduce(0, 1, 8, 1234));
+  job[1].Done(job.AllReduce(1, 1, 8, 5678));
+  job[0].engine().Finish();
+  EXPECT_THAT(job[0].All(), IsEmpty());
+}
+
+TEST(Collectives, AnyRecordsGiveFewAndWellFormedFindings) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    std::mt19937_64 random(seed);
+    const auto any = [&](uint64_t usual) {
+      return random() % 16 == 0 ? random() : random() % usual;
+    };
+    ScriptedJob job(3, 3);
+    for (int step = 0; step < 400; ++step) {
+      Script& script = job[random() % 3];
+      const auto api = static_cast<Api>(340 + random() % 33);
+      const bool enqueues = InfoOf(api).role == Role::kEnqueue;
+      uint64_t id = 0;
+      if (enqueues) {
+        id = script.Enqueue(
+            {.api = api, .queue = script.queue, .kind = rec::CommandKind::kCollective},
+            {.unfollowed = random() % 4 == 0, .returns = false});
+      } else {
+        script.Begin(api);
+      }
+      if (random() % 8 == 0) {
+        script.Emit(rec::Communicator{any(3), static_cast<uint32_t>(any(3)),
+                                      static_cast<uint32_t>(any(4)), any(3)},
+                    any(4));
+      }
+      script.Emit(rec::Collective{any(3), any(4), any(2), static_cast<int32_t>(any(2)),
+                                  static_cast<int32_t>(any(8)), static_cast<int32_t>(any(3)),
+                                  random() % 4 == 0, random() % 8 == 0});
+      if (random() % 8 != 0) script.Return(random() % 8 == 0 ? any(8) : 0, 0, any(8));
+      if (id != 0 && random() % 2 == 0) script.Status(id, static_cast<int32_t>(any(4)));
+      if (id != 0 && random() % 2 == 0) script.Done(id, static_cast<Nanos>(any(1000) / 2));
+      if (random() % 100 == 0) script.Emit(rec::Loss{1});
+      if (random() % 50 == 0) job.Pass(3 * kSecond);
+      if (random() % 300 == 0) script.End(rec::End::How::kDied);
+    }
+    job[0].engine().Finish();
+    for (const Finding& finding : job[0].All()) EXPECT_FALSE(finding.summary.empty()) << seed;
+    EXPECT_LE(job[0].OfKind("collective-mismatch").size(), 1U) << seed;
+  }
+}
+
+}  // namespace
+}  // namespace clwatch

@@ -12,8 +12,10 @@ constexpr Nanos kShortestInterval = 50 * kMillisecond;
 
 void PrintSnapshot(bool evidence) {
   TopView view;
-  for (const Nanos start = MonotonicNow(); !view.Round();) {
-    if (MonotonicNow() - start > kLongestCatchUp) break;
+  for (const Nanos start = MonotonicNow(); MonotonicNow() - start < kLongestCatchUp;) {
+    if (!view.Round()) continue;
+    if (!view.AwaitsAnEnding()) break;
+    SleepFor(Watchdog::kPeriod);
   }
   for (const TopLine& line : view.Lines(evidence)) cli::Print(line.text + "\n");
 }

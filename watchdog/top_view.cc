@@ -123,6 +123,8 @@ TopView::TopView() : watchdog_({}, Discovery::OfUserAsPeers()) {
   watchdog_.BeforeForgetting([this](const Process& process) { Remember(process); });
 }
 
+bool TopView::AwaitsAnEnding() { return std::ranges::any_of(watchdog_.subjects(), &Subject::gone); }
+
 void TopView::Remember(const Process& process) {
   paces_.Erase(process);
   Ended& ended = ended_.emplace_front(Ended{&process, watchdog_.engine().AllFindings()});

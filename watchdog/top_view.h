@@ -16,6 +16,9 @@ class TopView {
   // As Watchdog::Round.
   bool Round() { return caught_up_ = watchdog_.Round(); }
 
+  // Whether a process has gone, and we have yet to learn how. Until then it looks as it last did.
+  bool AwaitsAnEnding();
+
   // With `evidence`, findings come in full.
   TopLines Lines(bool evidence);
 

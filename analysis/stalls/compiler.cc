@@ -64,6 +64,8 @@ void BusyMeter::OnTick(const Process& process) {
     const Nanos used = process.tick.cpu - window_cpu_;
     busy_ = window_start_ != 0 && used > elapsed / 1000 * kBusyPerMille;
     if (busy_) last_busy_ = std::max(last_busy_, window_start_);
+    // What a child uses is not known.
+    if (busy_ && !process.tick.has_children && used < elapsed) starved_ += elapsed - used;
     window_start_ = process.now;
     window_cpu_ = process.tick.cpu;
   }

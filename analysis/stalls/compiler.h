@@ -5,8 +5,10 @@
 
 namespace clwatch {
 
-// A busy compiler gets this many times --stall-after.
+// A busy compiler gets this many times --stall-after, in time on a processor.
 inline constexpr Nanos kBusyCompilerFactor = 12;
+// One that waits for a processor gets up to this many times that, by the clock.
+inline constexpr Nanos kStarvedCompilerFactor = 10;
 
 // Whether drivers are known to run their compiler inside this call.
 bool MayCompile(const Call& call);
@@ -22,9 +24,13 @@ class BusyMeter {
   bool busy() const { return busy_; }
   Nanos last_busy() const { return last_busy_; }
 
+  // The part of its busy time in which the process had no processor, as on a crowded machine.
+  Nanos starved() const { return starved_; }
+  void ResetStarved() { starved_ = 0; }
+
  private:
   Nanos window_start_ = 0, window_cpu_ = 0;
-  Nanos last_busy_ = 0;
+  Nanos last_busy_ = 0, starved_ = 0;
   bool busy_ = false;
 };
 

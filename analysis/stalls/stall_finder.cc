@@ -47,6 +47,11 @@ bool StartsDriver(const Call& call) {
          call.api == Api::clCreateContext || call.api == Api::clCreateContextFromType;
 }
 
+bool GetsCompilersTime(const Stall& stall) {
+  return stall.kind == Stall::Kind::kCompile ||
+         (stall.kind == Stall::Kind::kCall && stall.call != nullptr && StartsDriver(*stall.call));
+}
+
 bool HasThreadWaiting(const Stall& stall) {
   return std::ranges::any_of(stall.waiters, [](const Waiter& waiter) {
     return waiter.call != nullptr || waiter.poll != nullptr;
@@ -72,6 +77,8 @@ std::vector<Stall> StallFinder::Look(const Process& process) {
   for (const Waiter& waiter : waiters) {
     if (Stall* root = RootOf(process, waiter)) root->waiters.push_back(waiter);
   }
+  const auto compiling = [](const auto& entry) { return GetsCompilersTime(entry.second); };
+  if (std::ranges::none_of(stalls_, compiling)) meter_.ResetStarved();
   for (auto& [key, stall] : stalls_) Judge(process, stall);
   AddSilentDriver(process);
   AddExit(process);
@@ -219,10 +226,11 @@ void StallFinder::Judge(const Process& process, Stall& stall) const {
   stall.age = std::max<Nanos>(0, process.AwakeSince(stall.since) - unobserved);
   stall.busy = meter_.busy();
 
-  const bool starting = stall.kind == Kind::kCall && StartsDriver(*stall.call);
-  if (stall.kind == Kind::kCompile || starting) {
+  if (GetsCompilersTime(stall)) {
     const bool idle = !stall.busy && process.AwakeSince(meter_.last_busy()) >= stall_after;
-    stall.limit = idle ? stall_after : kBusyCompilerFactor * stall_after;
+    const Nanos leash = kBusyCompilerFactor * stall_after;
+    const Nanos most_starved = (kStarvedCompilerFactor - 1) * leash;
+    stall.limit = idle ? stall_after : leash + std::min(meter_.starved(), most_starved);
     stall.proven = idle && command == nullptr;
   }
   switch (stall.kind) {

@@ -131,7 +131,7 @@ TEST(Build, AnIdleCompilerGetsNoLeash) {
 TEST(Build, ABusyCompilerGetsTwelveTimesAsLong) {
   for (const bool in_child : {false, true}) {
     Script s;
-    s.cpu_load = in_child ? 0 : 0.2;
+    s.cpu_load = in_child ? 0 : 1;
     s.tick.has_children = in_child;
     s.BeginBuild(s.Program("source"));
     s.Pass(59 * kSecond);
@@ -139,6 +139,16 @@ TEST(Build, ABusyCompilerGetsTwelveTimesAsLong) {
     s.Pass(2 * kSecond);
     EXPECT_EQ(s.Only().kind, "build-hang");
   }
+}
+
+TEST(Build, TimeWithoutAProcessorDoesNotCountAgainstACompiler) {
+  Script s;
+  s.cpu_load = 0.25;
+  s.BeginBuild(s.Program("source"));
+  s.Pass(230 * kSecond);
+  EXPECT_THAT(s.All(), IsEmpty());
+  s.Pass(20 * kSecond);
+  EXPECT_EQ(s.Only().kind, "build-hang");
 }
 
 TEST(DriverCall, WithNothingToWaitForIsOneFindingForAllThreads) {

@@ -71,9 +71,17 @@ QueueExcerpt ExcerptAround(const Head& head, const std::vector<Waiter>& waiters)
   const std::vector<const Command*> stuck = head.All();
   size_t listed = 0;
   bool summarising = false;
+  // What sampled mode passed over before a launch that is running has ended.
+  bool passed = !queue.out_of_order && head.command->status == rec::kRunning && !rows.empty();
   for (const Command* command = queue.first_in_flight; command != nullptr;
        command = command->next) {
     if (command->covered) continue;
+    passed = passed && command->unfollowed;
+    if (passed) {
+      rows.front().last = command->id;
+      ++rows.front().count;
+      continue;
+    }
     const auto threads = blocked.find(command);
     if (std::ranges::find(stuck, command) != stuck.end()) {
       rows.push_back(RowFor(stuck.size() == 1 ? State::kStuck : State::kCandidate, *command));

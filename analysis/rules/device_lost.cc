@@ -293,6 +293,15 @@ class DeviceLost : public Rule {
     if (!in_flight || Claimed(process, *in_flight->head.command)) return;
     Finding finding = Describe(process, event, in_flight);
     finding.severity = severity;
+    const Command& command = *in_flight->head.command;
+    if (severity == Severity::kError && command.returned == 0 && !command.blocking &&
+        !command.placeholder && in_flight->head.candidates.empty()) {
+      finding.summary = event + " inside the call that enqueues " + Subject(*command.shape);
+      finding.advice =
+          "check that call's arguments: drivers crash on a released or null handle, "
+          "and on a list that is shorter than its count";
+      doubt = "another thread crashed, or this driver runs commands inside the call";
+    }
     finding.evidence.push_back({"Unless", doubt});
     findings().Publish(process, "device-lost/death", std::move(finding));
   }

@@ -64,6 +64,12 @@ def test_report_names_what_was_in_flight_at_a_kill(box):
     assert "count" in text and "right_launch.cc:" in text, text
 
 
+def test_crash_inside_an_enqueue_is_not_blamed_on_the_device(box):
+    outcome = box.run_watched(host("linked", "crash-in-enqueue"))
+    assert outcome.returncode == 128 + signal.SIGSEGV
+    assert "inside the call" in outcome.report.only("device-lost")["summary"]
+
+
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
 def test_program_does_not_wait_for_its_watchdog(box, blow):
     watch = box.watch(host("linked", "burst", FLOOD))

@@ -122,6 +122,15 @@ static void ReuseDescriptors(int rounds) {
   puts("undisturbed");
 }
 
+// The driver stores the event inside the call.
+static void CrashInEnqueue(int unused) {
+  (void)unused;
+  const struct Bench bench = OpenBench();
+  cl_event* unwritable = mmap(NULL, 4, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const cl_int value = 1;
+  clEnqueueFillBuffer(bench.queue, bench.buffer, &value, 4, 0, 4, 0, NULL, unwritable);
+}
+
 // Whoever reads its output sees the end of it while it still runs.
 static void CloseOutput(int unused) {
   (void)unused;
@@ -140,6 +149,7 @@ int main(int argc, char** argv) {
                {"threads", Threads},
                {"burst", Burst},
                {"endless", Endless},
+               {"crash-in-enqueue", CrashInEnqueue},
                {"reuse-descriptors", ReuseDescriptors},
                {"close-output", CloseOutput}};
   if (argc == 1) {

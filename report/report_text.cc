@@ -28,7 +28,13 @@ bool UsesOnlyCollectives(const Process& process) {
   return false;
 }
 
+// As on a full disk: the process went on, so its last stored record says nothing of its end.
+bool LostItsEnd(const Process& process) {
+  return process.losses != 0 && EndingName(process) == "cut-off";
+}
+
 std::string IdleWords(const Process& process) {
+  if (LostItsEnd(process)) return "how it went on is not known";
   return UsesOnlyCollectives(process) ? "no collective is unfinished" : "OpenCL is idle";
 }
 
@@ -187,7 +193,7 @@ class ReportWriter {
     if (summary.calls == 0) return;
     if (summary.idle()) {
       const bool finished = EndingName(process) == "exited" || EndingName(process) == "replaced";
-      if (finished || HasStall(process)) return;
+      if (finished || HasStall(process) || LostItsEnd(process)) return;
       page_.Field(
           "In flight",
           UsesOnlyCollectives(process)

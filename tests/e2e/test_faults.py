@@ -105,6 +105,7 @@ def test_full_disk(box):
     report = box.report("kept")
     (process,) = report.processes
     assert report.kinds == []
+    assert "OpenCL is idle" not in box.inspect("report", "kept").stdout
     # A call and its return are two records.
     assert process["lost_records"] >= 2 * (FLOOD - process["calls"].get("clGetDeviceInfo", 0)) > 0
 
@@ -205,15 +206,16 @@ def test_64_processes_at_once(box):
 
 
 def test_reused_pid(box):
-    """The first owner is killed, so its segment is still there when the second one starts."""
-    rewind = "echo 499 > /proc/sys/kernel/ns_last_pid"
-    inner = f"""{rewind}; {words(*host("linked", "close-output"))} > first &
-        until [ -e /proc/500/task ] && [ ! -e /proc/500/fd/1 ]; do sleep 0.05; done
-        kill -9 500; wait; {rewind}; {words(*host("linked"))}; true"""
+    """The watchdog is stopped for the handover, so that no thread of its own takes the number."""
+    inner = f"""{words(*host("linked", "close-output"))} > first & pid=$!
+        until [ -s first ] && [ ! -e /proc/$pid/fd/1 ]; do sleep 0.05; done
+        kill -STOP $PPID; kill -KILL $pid; wait
+        echo $((pid - 1)) > /proc/sys/kernel/ns_last_pid
+        {words(*host("linked"))} & kill -CONT $PPID; wait"""
     watched = words(CLWATCH, "run", "--out", "trace", "--", "sh", "-c", inner)
     script = f"mount -t tmpfs none /dev/shm; {watched}; ls /dev/shm"
     result = in_namespace(box, script, "--pid", "--fork", "--mount-proc")
     assert (result.returncode, result.stdout) == (0, RESULT), result.stderr
     report = box.report("trace")
-    assert [process["pid"] for process in report.processes] == [500, 500]
+    assert len({process["pid"] for process in report.processes}) == 1
     assert whole_calls(report) == [WORK] * 2

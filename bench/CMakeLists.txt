@@ -1,0 +1,17 @@
+# The programs that bench/run times. Nothing here is a test.
+if(NOT CLWATCH_TOOLS)
+  return()
+endif()
+find_package(benchmark REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+add_executable(tiny_launches tiny_launches.cc)
+target_link_libraries(tiny_launches PRIVATE clwatch_kernels)
+
+add_library(null_driver SHARED null_driver.c)
+add_executable(call_cost call_cost.cc)
+target_link_libraries(call_cost PRIVATE null_driver benchmark::benchmark_main)
+
+add_executable(sgemm sgemm.cc)
+target_link_libraries(sgemm PRIVATE clwatch_kernels ${CMAKE_DL_LIBS})

@@ -6,7 +6,6 @@ namespace clwatch {
 namespace {
 
 constexpr uint64_t kAllocHostPtr = 1 << 4;  // CL_MEM_ALLOC_HOST_PTR
-constexpr uint64_t kCpuDevice = 1 << 1;     // CL_DEVICE_TYPE_CPU
 constexpr size_t kMaxAccounts = 4096, kMaxHolders = 8192, kMaxDriverFigures = 64;
 
 void Add(Amount& amount, uint64_t bytes) {

@@ -33,6 +33,8 @@ struct Object {
   }
 };
 
+inline constexpr uint64_t kCpuDevice = 1 << 1;  // CL_DEVICE_TYPE_CPU
+
 // See rec::Device. Devices are never released.
 struct Device : Object {
   static constexpr auto kType = RecordType::kDevice;

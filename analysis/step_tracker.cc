@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t kMaxShapes = 2048, kMaxWindows = 128, kMaxPastRates = 2048;
 constexpr double kRecurring = 4;
-constexpr uint64_t kCpuDevice = 1 << 1;  // CL_DEVICE_TYPE_CPU
 
 Part PartOf(rec::CommandKind kind) {
   switch (kind) {

@@ -16,6 +16,8 @@ using Measure = Command::Measure;
 constexpr size_t kSteadyLaunches = 8;
 // A launch is suspect if the quickest of its equals took this many times as long.
 constexpr Nanos kQuickFactor = 8;
+// On a crowded machine the factor is up to three times as large.
+constexpr double kLeastShare = 1.0 / 3;
 // Below these, scheduling alone makes such differences.
 constexpr Nanos kShortestOnDevice = 2 * kMillisecond;
 constexpr Nanos kShortestOnHost = 8 * kMillisecond;
@@ -24,18 +26,24 @@ constexpr Nanos kPatience = 250 * kMillisecond;
 constexpr size_t kMaxSeries = 16384;
 constexpr size_t kMaxSuspects = 16;
 
-constexpr const char* kAdvice =
+constexpr const char* kEarlyReturnAdvice =
     "treat its results as stale; clwatch run --verify shows whether they change after the wait, "
     "which is a fault of the driver or firmware to report to its makers";
 
+// What a process has spent so far: time that its kernels took on a CPU device, and processor time.
+struct Spent {
+  Nanos in_kernels = 0, on_processor = 0;
+};
+
 // The launches of one shape with the same arguments.
-struct Series {
+struct EqualLaunches {
   std::array<Nanos, kSteadyLaunches> recent{};
   uint64_t count = 0;
   Nanos quickest = 0;
   bool on_host = false;
   bool last_was_quick = false;
   uint64_t lapses = 0;
+  Spent at_first;
 
   void Add(const Command& command) {
     quickest = count == 0 ? command.duration : std::min(quickest, command.duration);
@@ -50,11 +58,16 @@ struct Series {
   }
 
   // The more a kernel's time varies anyway, the further out a launch has to be.
-  bool IsTooQuick(Nanos duration) const {
+  bool IsTooQuick(Nanos duration, const Spent& now) const {
     if (count < kSteadyLaunches || quickest < (on_host ? kShortestOnHost : kShortestOnDevice)) {
       return false;
     }
-    const Nanos factor = quickest / std::max<Nanos>(duration, 1);
+    // On a crowded machine a CPU device's kernels mostly wait for a core, and only seem long.
+    const auto kernels = static_cast<double>(now.in_kernels - at_first.in_kernels);
+    const auto processor = static_cast<double>(now.on_processor - at_first.on_processor);
+    const double share = kernels > 0 ? std::clamp(processor / kernels, kLeastShare, 1.0) : 1;
+    const Nanos factor =
+        static_cast<Nanos>(static_cast<double>(quickest) * share) / std::max<Nanos>(duration, 1);
     return factor >= kQuickFactor && factor >= 2 * Median() / quickest;
   }
 };
@@ -96,8 +109,12 @@ class EarlyReturn : public Rule {
     State& state = states_[process];
     if (state.series.size() >= kMaxSeries) state.series.clear();
     const uint64_t key = SeriesKey(command);
-    Series& series = state.series[key];
-    if (!series.IsTooQuick(command.duration)) {
+    EqualLaunches& series = state.series[key];
+    if ((command.queue->device->device_type & kCpuDevice) != 0)
+      state.in_kernels += command.duration;
+    const Spent spent{state.in_kernels, process.tick.cpu};
+    if (series.count == 0) series.at_first = spent;
+    if (!series.IsTooQuick(command.duration, spent)) {
       if (command.timed()) series.Add(command);
       series.last_was_quick = false;
     } else if (series.last_was_quick) {
@@ -136,11 +153,12 @@ class EarlyReturn : public Rule {
     Finding finding;
   };
   struct State {
-    std::unordered_map<uint64_t, Series> series;
+    std::unordered_map<uint64_t, EqualLaunches> series;
     std::vector<Pending> suspects;
     Finding proof;
     uint64_t early_waits = 0;
     Nanos last_early_wait = 0;
+    Nanos in_kernels = 0;
   };
 
   static Finding About(const Process& process, const Command& command) {
@@ -148,7 +166,7 @@ class EarlyReturn : public Rule {
     finding.command = Snapshot(process, command);
     finding.stack = finding.command->stack;
     finding.stack_role = "enqueued";
-    finding.advice = kAdvice;
+    finding.advice = kEarlyReturnAdvice;
     finding.began = process.now;
     return finding;
   }
@@ -172,7 +190,8 @@ class EarlyReturn : public Rule {
     return finding;
   }
 
-  static Finding Suspect(const Process& process, const Command& command, const Series& series) {
+  static Finding Suspect(const Process& process, const Command& command,
+                         const EqualLaunches& series) {
     Finding finding = About(process, command);
     finding.severity = Severity::kWarning;
     finding.confidence = Confidence::kLikely;
@@ -226,7 +245,7 @@ class EarlyReturn : public Rule {
   PerProcess<State> states_;
 };
 
-const RegisterRule<EarlyReturn> kRegistered("early-return");
+const RegisterRule<EarlyReturn> kEarlyReturnRule("early-return");
 
 }  // namespace
 }  // namespace clwatch

@@ -16,6 +16,9 @@ constexpr size_t kMaxDoneBytes = 1536;
 // How long a program's thread waits for the observer to finish with its queue.
 constexpr Nanos kSweepPatience = 20 * kMillisecond;
 
+// Drivers without timers answer zero, or like rusticl 22.3 with a small constant.
+bool IsClockReading(cl_ulong stamp) { return stamp > 1000; }
+
 }  // namespace
 
 // The sole right to ask about and release a follower's events. What it collects is written as
@@ -65,11 +68,16 @@ class Follower::Sweep {
     return status;
   }
 
-  // A wait has covered the first `count`. On an in-order queue the last of them speaks for all.
+  // A wait has covered the first `count`. On an in-order queue the last of them speaks for all,
+  // or the one behind it: after a blocking read, rusticl updates only the read's own status at
+  // once.
   void CheckCovered(size_t count) {
     if (count == 0) return;
-    const Followed& last = f_.pending_[count - 1];
-    const bool vouched = !f_.out_of_order() && last.event && StatusOf(last) == CL_COMPLETE;
+    const auto complete = [&](size_t index) {
+      return index < f_.pending_.size() && f_.pending_[index].event &&
+             StatusOf(f_.pending_[index]) == CL_COMPLETE;
+    };
+    const bool vouched = !f_.out_of_order() && (complete(count - 1) || complete(count));
     auto command = f_.pending_.begin();
     for (; count > 0; --count, ++command) {
       if (vouched && command->event) {
@@ -120,8 +128,8 @@ class Follower::Sweep {
 
   void Time(const Followed& command, rec::Completion& completion) {
     const cl_ulong start = Stamp(command, CL_PROFILING_COMMAND_START);
-    const cl_ulong end = start != 0 ? Stamp(command, CL_PROFILING_COMMAND_END) : 0;
-    if (start == 0 || end < start) {
+    const cl_ulong end = IsClockReading(start) ? Stamp(command, CL_PROFILING_COMMAND_END) : 0;
+    if (end < start || !IsClockReading(start)) {
       completion.status = std::min(StatusOf(command), CL_COMPLETE);
       return;
     }

@@ -53,6 +53,7 @@ void Script::Start(const ScriptOptions& options) {
   Emit(rec::Device{.handle = device,
                    .name = "Test device",
                    .platform = options.platform,
+                   .type = options.device_type,
                    .memory = options.device_memory,
                    .max_allocation = options.device_memory,
                    .key = "test-device"},

@@ -44,6 +44,19 @@ TEST(EarlyReturn, IsLikelyForAFractionOfTheSteadyTimeWithOrWithoutDeviceTimes) {
   }
 }
 
+TEST(EarlyReturn, OnACpuDeviceLaunchesThatWaitedForACoreSetNoStandard) {
+  for (const bool crowded : {false, true}) {
+    Script s({.device_type = kCpuDevice});
+    const Handle kernel = s.Kernel("fir");
+    RunAll(s, kernel, 20, 100 * kMillisecond);
+    s.tick.cpu += crowded ? 200 * kMillisecond : 4 * kSecond;
+    s.Tick();
+    RunAll(s, kernel, 1, 8 * kMillisecond);
+    s.Pass(kSecond);
+    EXPECT_EQ(s.Alarms().size(), crowded ? 0 : 1);
+  }
+}
+
 TEST(EarlyReturn, OtherArgumentsALastingChangeNoiseAndTinyKernelsAreNone) {
   Script s;
   const Handle by_argument = s.Kernel("by_argument");

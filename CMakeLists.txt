@@ -6,6 +6,9 @@ option(BUILD_TESTING "Build the tests and their programs" ON)
 option(CLWATCH_WERROR "Treat warnings as errors" OFF)
 option(CLWATCH_TOOLS "Build clwatch and clinspect; off leaves the shim alone" ON)
 
+option(CMAKE_UNITY_BUILD "Compile each target as one file; off is quicker for small edits" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 include(cmake/Settings.cmake)
 
 # In dependency order: a folder links only to those before it.
@@ -19,7 +22,5 @@ if(BUILD_TESTING)
 endif()
 list(APPEND folders packaging)
 foreach(folder IN LISTS folders)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

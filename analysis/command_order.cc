@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kRemembered = 4096;
 constexpr size_t kMaxSearched = 256;
-constexpr size_t kMaxWaits = 64;
+constexpr size_t kMaxOrderedWaits = 64;
 
 }  // namespace
 
@@ -28,14 +28,14 @@ void CommandOrder::Add(const Command& command) {
   node.previous_waiting = lane->last_waiting;
   node.barrier = lane->last_barrier;
   node.after_all = command.WaitsForAllEarlier();
-  node.gated =
-      command.waits.size() > kMaxWaits || command.shape->api == Api::clEnqueueWaitSemaphoresKHR;
+  node.gated = command.waits.size() > kMaxOrderedWaits ||
+               command.shape->api == Api::clEnqueueWaitSemaphoresKHR;
   node.finished = node.lane_finished = false;
   node.waits.clear();
   for (const Dependency& event : command.waits) {
     if (event.command == 0) {
       node.gated = true;
-    } else if (node.waits.size() < kMaxWaits) {
+    } else if (node.waits.size() < kMaxOrderedWaits) {
       node.waits.push_back(event.command);
     }
   }

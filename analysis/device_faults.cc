@@ -12,7 +12,7 @@ namespace {
 constexpr int32_t kDeviceNotAvailable = -2, kOutOfResources = -5, kOutOfHostMemory = -6;
 constexpr int32_t kNvidiaIllegalAccess = -9999;
 
-constexpr size_t kMaxCandidates = 16;
+constexpr size_t kMaxFaultCandidates = 16;
 // A head that has stood for several of the observer's looks is where the device really is. A
 // younger one may have ended unseen, and any number after it.
 constexpr Nanos kSettled = 200 * kMillisecond;
@@ -53,9 +53,9 @@ std::vector<const Command*> Reachable(const std::vector<Head>& heads) {
   std::vector<const Command*> kernels, others;
   for (const Head& head : heads) {
     const Command* command = head.command;
-    for (size_t i = 0; command != nullptr && i < 16 * kMaxCandidates; ++i) {
+    for (size_t i = 0; command != nullptr && i < 16 * kMaxFaultCandidates; ++i) {
       std::vector<const Command*>& list = IsKernel(command) ? kernels : others;
-      if (command->does_work() && !command->covered && list.size() < kMaxCandidates &&
+      if (command->does_work() && !command->covered && list.size() < kMaxFaultCandidates &&
           std::ranges::find(list, command) == list.end()) {
         list.push_back(command);
       }

@@ -8,7 +8,7 @@
 namespace clwatch {
 namespace {
 
-using Kind = GpuMessage::Kind;
+using MessageKind = GpuMessage::Kind;
 
 constexpr Nanos kClockSlack = 2 * kSecond;
 // A hung process may be killed long before its driver's own time-out, which is up to a minute.
@@ -79,13 +79,13 @@ std::vector<const GpuMessage*> FindOwners(const std::vector<KernelLogLine>& line
   for (size_t i = lines.size(); i-- > 0;) {
     if (NamesSomebody(lines[i].message)) {
       owners[i] = &lines[i].message;
-    } else if (lines[i].message.kind == Kind::kCause && i + 1 < lines.size() &&
+    } else if (lines[i].message.kind == MessageKind::kCause && i + 1 < lines.size() &&
                lines[i].message.driver != "nvidia" && Near(lines[i], lines[i + 1], kClockSlack)) {
       owners[i] = owners[i + 1];
     }
   }
   for (size_t i = 1; i < lines.size(); ++i) {
-    if (!owners[i] && lines[i].message.kind == Kind::kRecovery &&
+    if (!owners[i] && lines[i].message.kind == MessageKind::kRecovery &&
         Near(lines[i - 1], lines[i], 30 * kSecond)) {
       owners[i] = owners[i - 1];
     }
@@ -186,7 +186,7 @@ std::vector<std::string> DescribeKernelLog(const KernelLog& log, const KernelLog
         continue;
       }
       if (!previous) evidence.emplace_back(Heading(relation));
-      const bool explain = line.message.kind != Kind::kCulprit;
+      const bool explain = line.message.kind != MessageKind::kCulprit;
       evidence.push_back(line.text + (explain ? "  (" + line.message.meaning + ")" : ""));
       previous = &line;
       ++quoted;

@@ -7,7 +7,7 @@
 namespace clwatch {
 namespace {
 
-using Kind = Arguments::Kind;
+using SlotKind = Arguments::Kind;
 using Slot = Arguments::Slot;
 
 constexpr size_t kMaxLongValues = 32768;
@@ -15,10 +15,10 @@ constexpr size_t kMaxUses = 1024;
 constexpr uint64_t kMemWriteOnly = 1 << 1, kMemReadOnly = 1 << 2;  // cl_mem_flags
 
 void DropLongValue(Arguments& arguments, Slot& slot) {
-  if (slot.kind != Kind::kValue || slot.size <= sizeof slot.bits) return;
+  if (slot.kind != SlotKind::kValue || slot.size <= sizeof slot.bits) return;
   arguments.long_values.erase(slot.bits, slot.size);
   for (Slot& other : arguments.slots) {
-    const bool is_long = other.kind == Kind::kValue && other.size > sizeof other.bits;
+    const bool is_long = other.kind == SlotKind::kValue && other.size > sizeof other.bits;
     if (is_long && other.bits > slot.bits) other.bits -= slot.size;
   }
   slot = {};
@@ -57,7 +57,7 @@ void Tracker::SetArgument(const rec::SetArg& call, std::string_view value) {
     bound.reset();
     slot = {};
     if (arguments.long_values.size() + value.size() > kMaxLongValues) return;
-    slot = {Kind::kValue, 0, value.size(), arguments.long_values.size()};
+    slot = {SlotKind::kValue, 0, value.size(), arguments.long_values.size()};
     arguments.long_values += value;
     return;
   }
@@ -69,22 +69,22 @@ void Tracker::SetArgument(const rec::SetArg& call, std::string_view value) {
     uint64_t offset = 0;
     if (const std::shared_ptr<Memory>* memory = FindMemory(bits, offset)) {
       bound = *memory;
-      slot = {Kind::kMemory, static_cast<uint32_t>(bound->id), bound->size, offset};
+      slot = {SlotKind::kMemory, static_cast<uint32_t>(bound->id), bound->size, offset};
       return;
     }
     if (const auto sampler = process_.samplers.find(bits); sampler != process_.samplers.end()) {
       bound.reset();
-      slot = {Kind::kSampler, static_cast<uint32_t>(sampler->second->id), value.size(), 0};
+      slot = {SlotKind::kSampler, static_cast<uint32_t>(sampler->second->id), value.size(), 0};
       return;
     }
   }
   bound.reset();
   if (is_address) {
-    slot = {Kind::kPointer, 0, process_.pointer_size, bits};
+    slot = {SlotKind::kPointer, 0, process_.pointer_size, bits};
   } else if (value.empty()) {
-    slot = {Kind::kLocal, 0, call.size, 0};
+    slot = {SlotKind::kLocal, 0, call.size, 0};
   } else {
-    slot = {Kind::kValue, 0, value.size(), bits};
+    slot = {SlotKind::kValue, 0, value.size(), bits};
   }
 }
 

@@ -20,6 +20,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
                     $<$<BOOL:${CLWATCH_WERROR}>:-Werror>)
 # GCC 12 misreads std::string concatenation as an overlapping copy (GCC bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# In a unity build, GCC takes every source for a header that others may include.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 add_compile_definitions(CLWATCH_VERSION="${PROJECT_VERSION}" CL_TARGET_OPENCL_VERSION=300)
 include_directories(${PROJECT_SOURCE_DIR})
 

@@ -9,7 +9,7 @@
 namespace clwatch::collective {
 namespace {
 
-constexpr size_t kMaxRows = 50'000;
+constexpr size_t kMaxCollectiveRows = 50'000;
 
 // What passes over each rank's link, in multiples of the call's count. This is the measure of
 // nccl-tests, which can be held against the speed of the hardware whatever the number of ranks.
@@ -78,7 +78,7 @@ class Latencies : public LedgerListener<StatsSection> {
     if (InfoOf(first.api).role != Role::kEnqueue) return;
     const Key key{first.api, first.detail.count * nccl::SizeOfType(first.detail.type),
                   round.clique->SeatsOn(round.line)};
-    if (tallies_.size() >= kMaxRows && !tallies_.contains(key)) return;
+    if (tallies_.size() >= kMaxCollectiveRows && !tallies_.contains(key)) return;
     Tally& tally = tallies_[key];
     ++tally.count;
     const RoundTime time = TimeOf(round);

@@ -29,7 +29,7 @@ constexpr Layout kLayouts[] = {
     {0x030d, 72, false, 0, 0, 8, 56, 70, 112, 128, 200, 40, 56},
 };
 constexpr char kOwnedByCStack = 3;
-constexpr size_t kMaxFrames = 16;
+constexpr size_t kMaxScriptFrames = 16;
 
 struct Interpreter {
   const Layout* layout;
@@ -99,7 +99,8 @@ void ReadScriptStack(Packer<rec::ScriptFrame>& frames) {
   const char* frame = thread ? Field(thread, layout.thread_frame) : nullptr;
   if (frame && layout.through_cframe) frame = Field(frame, layout.cframe_frame);
 
-  for (size_t count = 0; frame && count < kMaxFrames; frame = Field(frame, layout.frame_previous)) {
+  for (size_t count = 0; frame && count < kMaxScriptFrames;
+       frame = Field(frame, layout.frame_previous)) {
     if (Field<char>(frame, layout.frame_owner) == kOwnedByCStack) continue;
     const char* code = Field(frame, layout.frame_code);
     if (!code || Field<const void*>(code, sizeof(void*)) != python.code_type) return;

@@ -5,7 +5,7 @@
 namespace clwatch {
 namespace {
 
-constexpr auto kLater = [](const auto& a, const auto& b) { return a.stamp > b.stamp; };
+constexpr auto kLaterStamp = [](const auto& a, const auto& b) { return a.stamp > b.stamp; };
 
 int CallsOpenedBy(const Record& record) {
   if (record.type == RecordType::kFragment) {
@@ -51,9 +51,9 @@ size_t Drain::Collect(ClockReading now) {
   }
 
   size_t count = 0;
-  std::make_heap(runs_.begin(), runs_.end(), kLater);
+  std::make_heap(runs_.begin(), runs_.end(), kLaterStamp);
   while (!runs_.empty()) {
-    std::pop_heap(runs_.begin(), runs_.end(), kLater);
+    std::pop_heap(runs_.begin(), runs_.end(), kLaterStamp);
     Run run = runs_.back();
     runs_.pop_back();
     const uint64_t until = runs_.empty() ? now.stamp : runs_.front().stamp;
@@ -77,7 +77,7 @@ size_t Drain::Collect(ClockReading now) {
     if (more && entry.stamp <= now.stamp) {
       run.stamp = entry.stamp;
       runs_.push_back(run);
-      std::push_heap(runs_.begin(), runs_.end(), kLater);
+      std::push_heap(runs_.begin(), runs_.end(), kLaterStamp);
     }
   }
 

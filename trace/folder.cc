@@ -70,7 +70,8 @@ const char* Variable(const char* name) {
 
 const char* const kNoCallsExplanation =
     "no OpenCL call was seen, so nothing is known about the program. Likely reasons: it used no "
-    "OpenCL in this run; it is statically linked or setuid; or it ran through something that "
+    "OpenCL (nor NCCL or the Pi mailbox) in this run; it is statically linked or setuid; or it ran "
+    "through something that "
     "drops LD_PRELOAD, such as sudo, ssh or a container";
 
 fs::path ProcessFiles::File(const std::string& suffix) const {

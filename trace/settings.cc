@@ -31,28 +31,28 @@ bool SetMode(std::string_view text, rec::Settings& settings) {
 
 constexpr SettingInfo kSettings[] = {
     {"--stall-after", "CLWATCH_STALL_AFTER", "DURATION",
-     "No progress for this long is a stall (default 5s)", "a duration such as 500ms, 5s or 2m",
+     "no progress for this long is a stall (default 5s)", "a duration such as 500ms, 5s or 2m",
      [](std::string_view text, rec::Settings& settings) {
        return SetAtLeast(ParseDuration(text), kMillisecond, settings.stall_after);
      }},
     {"--mem-limit", "CLWATCH_MEM_LIMIT", "SIZE",
-     "Device memory to hold allocations against (default: the device's own)",
+     "device memory to hold allocations against (default: the device's own)",
      "a size such as 512M or 2GiB",
      [](std::string_view text, rec::Settings& settings) {
        return SetAtLeast(ParseSize(text), uint64_t{1}, settings.memory_limit);
      }},
     {"--mode", "CLWATCH_MODE", "full|untimed|sampled",
-     "Follow and time every command; follow without device times; follow some (default full)",
+     "follow and time every command; follow without device times; follow some (default full)",
      "one of full, untimed and sampled", SetMode, true},
-    {"--capture", "CLWATCH_CAPTURE", "", "Also keep buffer contents, for replay and diff", "1 or 0",
+    {"--capture", "CLWATCH_CAPTURE", "", "also keep buffer contents, for replay and diff", "1 or 0",
      [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.capture); },
      true},
-    {"--verify", "CLWATCH_VERIFY", "", "Also check that results stay put after a wait has returned",
+    {"--verify", "CLWATCH_VERIFY", "", "also check that results stay put after a wait has returned",
      "1 or 0",
      [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.verify); },
      true},
     {"--max-trace", "CLWATCH_MAX_TRACE", "SIZE",
-     "The oldest history is dropped past this (default 1GiB)",
+     "the oldest history is dropped past this (default 1GiB)",
      "a size of at least 32K, such as 512M or 2GiB",
      [](std::string_view text, rec::Settings& settings) {
        return SetAtLeast(ParseSize(text), uint64_t{32000}, settings.max_trace);

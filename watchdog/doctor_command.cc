@@ -254,9 +254,9 @@ int RunDoctor(const cli::Arguments& arguments) {
 const cli::Register kDoctor({
     .name = "doctor",
     .order = 40,
-    .summary = "Check loaders, drivers and devices, and prove that calls are intercepted; exits "
+    .summary = "check loaders, drivers and devices, and prove that calls are intercepted; exits "
                "with 1 if something needs mending",
-    .options = {{"--timeout", "DURATION", "How long each probe of a driver may take (default 20s)",
+    .options = {{"--timeout", "DURATION", "how long each probe of a driver may take (default 20s)",
                  "CLWATCH_TIMEOUT"}},
     .examples = {"clwatch doctor", "clwatch doctor --timeout 2m"},
     .run = RunDoctor,

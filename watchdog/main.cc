@@ -7,11 +7,12 @@
 int main(int argc, char** argv) {
   const clwatch::cli::Program program{
       .name = "clwatch",
-      .summary = "Watch OpenCL programs, and name the kernel, cause and source line of a hang",
+      .summary = "watch OpenCL programs, and name the kernel, cause and source line of a hang",
       .exit_statuses =
           "clwatch run exits with the program's own status, or 128+N if signal N ended it; with "
           "124 after killing a hang; with 125 on a failure of its own; and with 126 or 127 if the "
-          "program cannot be run or found.",
+          "program cannot be run or found. The other commands exit with 0 or 125, except that "
+          "monitor --pid also gives 124, and doctor gives 1 if it finds a problem.",
       .failure_status = 125};
   const int status = clwatch::cli::Main(program, argc, argv);
   // No destructors: those of a GPU's management library can block on a wedged driver.

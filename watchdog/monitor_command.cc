@@ -9,8 +9,6 @@
 namespace clwatch {
 namespace {
 
-constexpr int kKilledHang = 124;
-
 std::optional<ProcessHandle> OpenTarget(const cli::Arguments& arguments) {
   const std::optional<uint64_t> pid = arguments.Number("--pid");
   if (!pid) return std::nullopt;
@@ -72,14 +70,14 @@ int Monitor(const cli::Arguments& arguments) {
 std::vector<cli::Option> MonitorOptions() {
   std::vector<cli::Option> options = DeclareWatchOptions(Launching::kNo);
   options.insert(options.begin(),
-                 {"--pid", "N", "Watch only this process, and stop when it ends", "CLWATCH_PID"});
+                 {"--pid", "N", "watch only this process, and stop when it ends", "CLWATCH_PID"});
   return options;
 }
 
 const cli::Register kMonitor({
     .name = "monitor",
     .order = 20,
-    .summary = "Watch this user's processes that were started with LD_PRELOAD=libclwatch.so, "
+    .summary = "watch this user's processes that were started with LD_PRELOAD=libclwatch.so, "
                "running now or later",
     .options = MonitorOptions(),
     .examples = {"clwatch monitor", "clwatch monitor --pid 7311 --on-hang kill",

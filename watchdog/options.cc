@@ -17,12 +17,12 @@ std::vector<cli::Option> DeclareWatchOptions(Launching launching) {
   std::vector<cli::Option> options = {
       {"--out", "DIR",
        launching == Launching::kYes
-           ? "The trace folder (default: a new one under $XDG_STATE_HOME/clwatch)"
-           : "Also keep a copy of each process's trace in this folder",
+           ? "the trace folder (default: a new one under $XDG_STATE_HOME/clwatch)"
+           : "also keep a copy of each process's trace in this folder",
        "CLWATCH_DIR"},
       {"--on-hang", "wait|kill",
        "kill saves the evidence, then ends the process tree (default wait)", "CLWATCH_ON_HANG"},
-      {"--on-finding", "COMMAND", "Run this shell command with each finding's JSON as its input",
+      {"--on-finding", "COMMAND", "run this shell command with each finding's JSON as its input",
        "CLWATCH_ON_FINDING"}};
   for (const SettingInfo& setting : SettingTable()) {
     if (launching == Launching::kYes || !setting.changes_recording) {
@@ -30,7 +30,7 @@ std::vector<cli::Option> DeclareWatchOptions(Launching launching) {
     }
   }
   options.push_back({"--metrics", "ADDRESS:PORT",
-                     "Serve Prometheus metrics at /metrics; a bare port binds to loopback",
+                     "serve Prometheus metrics at /metrics; a bare port binds to loopback",
                      "CLWATCH_METRICS"});
   return options;
 }

@@ -17,7 +17,7 @@
 namespace clwatch {
 namespace {
 
-constexpr int kKilledHang = 124, kCannotRun = 126, kNotFound = 127, kSignalBase = 128;
+constexpr int kCannotRun = 126, kNotFound = 127, kSignalBase = 128;
 
 std::filesystem::path NewTraceFolder(const std::string& token) {
   const time_t now = std::time(nullptr);
@@ -112,7 +112,7 @@ int Run(const cli::Arguments& arguments) {
 const cli::Register kRun({
     .name = "run",
     .order = 10,
-    .summary = "Run a program under the shim and a watchdog; findings go to stderr as they arise",
+    .summary = "run a program, recording its OpenCL calls; findings go to stderr as they arise",
     .options = DeclareWatchOptions(Launching::kYes),
     .examples = {"clwatch run -- ./train --epochs 3",
                  "clwatch run --stall-after 2s --on-hang kill -- python3 model.py",

@@ -8,6 +8,9 @@
 
 namespace clwatch {
 
+// Our exit status after ending a program that hung.
+inline constexpr int kKilledHang = 124;
+
 class Terminator {
  public:
   // `members` lists the tree as it is now. Asks them all to end at once.

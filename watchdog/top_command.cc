@@ -52,10 +52,10 @@ int Top(const cli::Arguments& arguments) {
 const cli::Register kTop({
     .name = "top",
     .order = 30,
-    .summary = "Show this user's watched processes live: their queues, memory and findings",
-    .options = {{"--once", "", "Print one plain snapshot, as when the output is not a terminal"},
-                {"--evidence", "", "Show findings in full (the key e does too)"},
-                {"--interval", "DURATION", "How often to redraw (default 1s)"}},
+    .summary = "show this user's watched processes live: their queues, memory and findings",
+    .options = {{"--once", "", "print one plain snapshot, as when the output is not a terminal"},
+                {"--evidence", "", "show findings in full (the key e does too)"},
+                {"--interval", "DURATION", "how often to redraw (default 1s)"}},
     .examples = {"clwatch top", "clwatch top --evidence > snapshot.txt"},
     .run = Top,
 });

@@ -7,8 +7,8 @@
 namespace clwatch::mailbox {
 namespace {
 
-constexpr size_t kMaxCandidates = 16;
-constexpr size_t kMaxScanned = 4096;
+constexpr size_t kMaxServedCandidates = 16;
+constexpr size_t kMaxServedScanned = 4096;
 // Time for the observer to look at every queue more than once.
 constexpr Nanos kObserverLag = 300 * kMillisecond;
 
@@ -36,7 +36,7 @@ std::vector<const Command*> ServedLaunch::Unfinished(const Process& process) con
   for (const auto& queue : process.queues) {
     const Command* command = queue->first_in_flight;
     bool found = false;
-    for (size_t i = 0; command != nullptr && i < kMaxScanned; ++i, command = command->next) {
+    for (size_t i = 0; command != nullptr && i < kMaxServedScanned; ++i, command = command->next) {
       if (command->covered || !MayBeServed(*command)) continue;
       if (command->status == rec::kRunning && command->status_seen >= begin_ &&
           command->status_since <= end_) {
@@ -65,7 +65,7 @@ void ServedLaunch::OnCommandEnd(const Process& process, const Command& command) 
     if (command.start <= middle && middle <= EndOf(command)) return Choose(process, command);
     if (EndOf(command) < begin_ || command.start > end_) return;
   }
-  if (launches_.size() == kMaxCandidates) launches_.erase(launches_.begin());
+  if (launches_.size() == kMaxServedCandidates) launches_.erase(launches_.begin());
   launches_.push_back(Snapshot(process, command));
   settled_ = failed;
 }
@@ -81,7 +81,7 @@ void ServedLaunch::Settle(const Process& process) {
   const bool observed = Elapsed(end_, process.now) >= kObserverLag;
   for (const Command* first : Unfinished(process)) {
     for (const Command* command = first; command != nullptr; command = command->next) {
-      if (launches_.size() == kMaxCandidates || command->position >= position_) break;
+      if (launches_.size() == kMaxServedCandidates || command->position >= position_) break;
       if (MayBeServed(*command)) launches_.push_back(Snapshot(process, *command));
       if (observed && !command->unfollowed) break;
     }

@@ -123,7 +123,7 @@ class AllocationChurn : public Rule {
   PerProcess<SiteTable<ChurnSite>> sites_;
 };
 
-const RegisterRule<AllocationChurn> kRegistered("allocation-churn");
+const RegisterRule<AllocationChurn> kAllocationChurnRule("allocation-churn");
 
 }  // namespace
 }  // namespace clwatch

@@ -16,7 +16,7 @@ namespace {
 using How = rec::End::How;
 
 constexpr size_t kMaxSigns = 4;
-constexpr size_t kMaxQuoted = 200;
+constexpr size_t kMaxQuotedError = 200;
 // Drivers' own time-outs start at about this.
 constexpr Nanos kLongRun = 500 * kMillisecond;
 
@@ -100,7 +100,7 @@ class DeviceLost : public Rule {
                          !IsWait(process, thread->second.calls().back());
     if (!states_[process].loss && (refusal || !FindInFlight(process, nullptr))) return;
     AddSign(process, nullptr,
-            "the driver said \"" + std::string(text.substr(0, kMaxQuoted)) + "\"");
+            "the driver said \"" + std::string(text.substr(0, kMaxQuotedError)) + "\"");
   }
 
   // A program that makes a new context is starting afresh, and can lose the device again.
@@ -310,7 +310,7 @@ class DeviceLost : public Rule {
   bool any_lost_ = false;  // Spares healthy runs a look-up for each command.
 };
 
-const RegisterRule<DeviceLost> kRegistered("device-lost");
+const RegisterRule<DeviceLost> kDeviceLostRule("device-lost");
 
 }  // namespace
 }  // namespace clwatch

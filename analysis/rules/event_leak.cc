@@ -10,8 +10,8 @@ namespace {
 
 constexpr uint64_t kAtExit = 256;
 constexpr uint64_t kWhenCutShort = 2000;
-constexpr uint64_t kWhileRunning = 5000;
-constexpr Nanos kGrowthWhileRunning = 10 * kSecond;
+constexpr uint64_t kEventsWhileRunning = 5000;
+constexpr Nanos kEventGrowthWhileRunning = 10 * kSecond;
 
 // Counts only the events made since the latest gap, whose releases we would have seen.
 struct EventSite {
@@ -21,12 +21,12 @@ struct EventSite {
   uint64_t reported = 0;
 };
 
-struct State {
+struct EventLeakState {
   SiteTable<EventSite> sites;
   Nanos last_gap = 0;
 };
 
-std::string KeyOf(StackId site) { return "event-leak/" + std::to_string(site); }
+std::string EventLeakKey(StackId site) { return "event-leak/" + std::to_string(site); }
 
 class EventLeak : public Rule {
  public:
@@ -41,26 +41,26 @@ class EventLeak : public Rule {
   }
 
   void OnEventReleased(const Process& process, const Event& event) override {
-    State& state = states_[process];
+    EventLeakState& state = states_[process];
     EventSite& site = state.sites[event.stack];
     if (site.live == 0 || event.created <= state.last_gap) return;
     if (--site.live >= site.reported / 2) return;
-    findings().Resolve(process, KeyOf(event.stack),
+    findings().Resolve(process, EventLeakKey(event.stack),
                        std::to_string(site.most) + " events piled up, and were then released");
     site.reported = 0;
   }
 
   void OnGap(const Process& process, bool) override {
-    State& state = states_[process];
+    EventLeakState& state = states_[process];
     state.last_gap = process.now;
     for (auto& [stack, site] : state.sites) site = {};
   }
 
   void OnTick(const Process& process) override {
-    if (process.events.size() < kWhileRunning) return;
+    if (process.events.size() < kEventsWhileRunning) return;
     for (auto& [stack, site] : states_[process].sites) {
-      if (Finished(process, site) >= std::max(kWhileRunning, 2 * site.reported) &&
-          StillGrowing(process, site, kGrowthWhileRunning)) {
+      if (Finished(process, site) >= std::max(kEventsWhileRunning, 2 * site.reported) &&
+          StillGrowing(process, site, kEventGrowthWhileRunning)) {
         Report(process, stack, site, false);
       }
     }
@@ -104,13 +104,13 @@ class EventLeak : public Rule {
                        std::to_string(site.made - site.live) + " released; they piled up over " +
                        FormatDuration(Elapsed(site.growing_since, site.last_growth))});
     site.reported = site.live;
-    findings().Publish(process, KeyOf(stack), std::move(finding));
+    findings().Publish(process, EventLeakKey(stack), std::move(finding));
   }
 
-  PerProcess<State> states_;
+  PerProcess<EventLeakState> states_;
 };
 
-const RegisterRule<EventLeak> kRegistered("event-leak");
+const RegisterRule<EventLeak> kEventLeakRule("event-leak");
 
 }  // namespace
 }  // namespace clwatch

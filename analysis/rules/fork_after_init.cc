@@ -6,7 +6,7 @@ namespace clwatch {
 namespace {
 
 constexpr const char* kKind = "fork-after-init";
-constexpr const char* kAdvice =
+constexpr const char* kForkAdvice =
     "fork before the first OpenCL call, or exec in the child (in Python, use the \"spawn\" start "
     "method of multiprocessing)";
 
@@ -39,7 +39,7 @@ class ForkAfterInit : public Rule {
     Finding finding{kKind, Severity::kWarning};
     finding.summary = Origin(process) + ", and calls " + std::string(InfoOf(call.api).name) +
                       " on an object of its parent";
-    finding.advice = kAdvice;
+    finding.advice = kForkAdvice;
     finding.stack = process.StackOf(call.stack);
     finding.stack_role = "called";
     findings().Publish(process, kKind, std::move(finding));
@@ -56,7 +56,7 @@ class ForkAfterInit : public Rule {
     finding.kind = kKind;
     finding.summary = Origin(process) + ", and hangs: the driver's threads do not survive a fork";
     finding.confidence = used_[process] ? Confidence::kProven : Confidence::kLikely;
-    finding.advice = kAdvice;
+    finding.advice = kForkAdvice;
     findings().Withdraw(process, kKind);
   }
 
@@ -76,7 +76,7 @@ class ForkAfterInit : public Rule {
   PerProcess<bool> used_;
 };
 
-const RegisterRule<ForkAfterInit> kRegistered("fork-after-init");
+const RegisterRule<ForkAfterInit> kForkAfterInitRule("fork-after-init");
 
 }  // namespace
 }  // namespace clwatch

@@ -6,14 +6,14 @@ namespace clwatch {
 namespace {
 
 // The first lines of an incident tell its cause.
-constexpr size_t kMaxLines = 200;
+constexpr size_t kMaxLiveLines = 200;
 
 class KernelLogLines : public Rule {
  public:
   void OnOtherRecord(const Process& process, const Record& record) override {
     if (record.type != RecordType::kKernelLog) return;
     KernelLog& log = logs_[process];
-    if (log.lines.size() == kMaxLines) log.lines.erase(log.lines.begin() + kMaxLines / 2);
+    if (log.lines.size() == kMaxLiveLines) log.lines.erase(log.lines.begin() + kMaxLiveLines / 2);
     log.Add(record.time, record.As<rec::KernelLog>().text);
     // A driver's time-out is often longer than ours, so the finding may be there first.
     for (Finding* finding : findings().Of(process)) {
@@ -31,7 +31,7 @@ class KernelLogLines : public Rule {
   PerProcess<KernelLog> logs_;
 };
 
-const RegisterRule<KernelLogLines> kRegistered("kernel-log");
+const RegisterRule<KernelLogLines> kKernelLogLinesRule("kernel-log");
 
 }  // namespace
 }  // namespace clwatch

@@ -16,7 +16,7 @@
 namespace clwatch::mailbox {
 namespace {
 
-constexpr const char* kKind = "mailbox-timeout";
+constexpr const char* kMailboxTimeoutKind = "mailbox-timeout";
 constexpr const char* kEarlyReturn = "early-return";
 
 bool IsFailure(Api api, int32_t result) {
@@ -27,7 +27,7 @@ bool IsFailure(Api api, int32_t result) {
 
 std::string NumberOf(const CommandSnapshot& command) { return "#" + std::to_string(command.id); }
 
-void SetEvidence(Finding& finding, const std::string& label, std::string text) {
+void SetMailboxEvidence(Finding& finding, const std::string& label, std::string text) {
   std::erase_if(finding.evidence, [&](const Evidence& old) { return old.label == label; });
   finding.evidence.push_back({label, std::move(text)});
 }
@@ -36,16 +36,16 @@ void Link(Finding& early, Finding& timeout) {
   const std::string gap = FormatDuration(Elapsed(early.began, timeout.began));
   std::string text = "an early return: " + early.summary;
   if (early.command) text += " (" + NumberOf(*early.command) + ")";
-  SetEvidence(timeout, "Before", text + "; that job may have been running still");
-  SetEvidence(early, "Then",
-              "a mailbox-timeout followed" +
-                  (timeout.command ? " in " + NumberOf(*timeout.command) : std::string()) +
-                  (early.began < timeout.began ? ", " + gap + " later" : ""));
+  SetMailboxEvidence(timeout, "Before", text + "; that job may have been running still");
+  SetMailboxEvidence(early, "Then",
+                     "a mailbox-timeout followed" +
+                         (timeout.command ? " in " + NumberOf(*timeout.command) : std::string()) +
+                         (early.began < timeout.began ? ", " + gap + " later" : ""));
 }
 
 // Everything but the subject of the summary, which may have to wait for the launch.
 Finding Describe(const Process& process, const Call& call, const rec::Return& result) {
-  Finding finding{kKind};
+  Finding finding{kMailboxTimeoutKind};
   finding.began = process.now;
   finding.stack = process.StackOf(call.stack);
   finding.stack_role = "called";
@@ -134,13 +134,13 @@ class MailboxTimeout : public Rule {
 
   // Either of the two findings may be published first.
   void Annotate(const Process& process, Finding& finding) override {
-    if (finding.kind == kKind) {
+    if (finding.kind == kMailboxTimeoutKind) {
       Finding* latest = nullptr;
       for (Finding* other : findings().Of(process)) {
         if (Precedes(*other, finding)) latest = other;
       }
       if (latest != nullptr) Link(*latest, finding);
-    } else if (Finding* timeout = findings().Find(process, kKind)) {
+    } else if (Finding* timeout = findings().Find(process, kMailboxTimeoutKind)) {
       if (Precedes(finding, *timeout)) Link(finding, *timeout);
     }
   }
@@ -226,9 +226,9 @@ class MailboxTimeout : public Rule {
     }
     if (!std::exchange(failure.published, true)) PublishFirst(process, failure);
     // In place, so that what other rules have added stays as it was at the first failure.
-    Finding* finding = findings().Find(process, kKind);
+    Finding* finding = findings().Find(process, kMailboxTimeoutKind);
     if (finding != nullptr && failure.count > 1) {
-      SetEvidence(*finding, "In all", Counted(failure.count, "failed call", "failed calls"));
+      SetMailboxEvidence(*finding, "In all", Counted(failure.count, "failed call", "failed calls"));
     }
   }
 
@@ -240,7 +240,7 @@ class MailboxTimeout : public Rule {
       return other.kind == "kernel-hang" && other.command && finding.command &&
              other.command->id == finding.command->id;
     });
-    findings().Publish(process, kKind, std::move(finding));
+    findings().Publish(process, kMailboxTimeoutKind, std::move(finding));
   }
 
   void Review(const Process& process, bool last) {
@@ -259,7 +259,7 @@ class MailboxTimeout : public Rule {
   bool any_failure_ = false;  // Spares healthy runs a look-up for each command.
 };
 
-const RegisterRule<MailboxTimeout> kTimeoutRule(kKind);
+const RegisterRule<MailboxTimeout> kTimeoutRule(kMailboxTimeoutKind);
 
 }  // namespace
 }  // namespace clwatch::mailbox

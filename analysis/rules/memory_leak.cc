@@ -35,7 +35,7 @@ struct LastUse {
   uint32_t id = 0, newest = 0;
 };
 
-struct State {
+struct MemoryLeakState {
   SiteTable<MemorySite> sites;
   Work work;
   uint64_t newest = 0;
@@ -43,9 +43,9 @@ struct State {
   std::array<LastUse, 8192> uses{};  // By id; a clash only makes one buffer look idle.
 };
 
-std::string KeyOf(StackId site) { return "memory-leak/" + std::to_string(site); }
+std::string MemoryLeakKey(StackId site) { return "memory-leak/" + std::to_string(site); }
 
-const Memory* Counted(const Object& object, const State& state) {
+const Memory* CountsAsLeak(const Object& object, const MemoryLeakState& state) {
   const auto* memory = object.As<Memory>();
   const bool counted = memory && memory->handle != 0 && memory->id > state.newest_at_gap &&
                        TakesDeviceMemory(*memory);
@@ -53,10 +53,11 @@ const Memory* Counted(const Object& object, const State& state) {
 }
 
 // Whether most of the site's older half has lain unused while its newer half was allocated.
-bool OlderOnesAreIdle(const Process& process, const State& state, StackId site) {
+bool OlderOnesAreIdle(const Process& process, const MemoryLeakState& state, StackId site) {
   std::vector<uint64_t> ids;
   for (const auto& [id, memory] : process.memory) {
-    if (memory->stack == site && !memory->released() && Counted(*memory, state)) ids.push_back(id);
+    if (memory->stack == site && !memory->released() && CountsAsLeak(*memory, state))
+      ids.push_back(id);
   }
   if (ids.size() < 4) return false;
   std::ranges::sort(ids);
@@ -72,7 +73,7 @@ bool OlderOnesAreIdle(const Process& process, const State& state, StackId site) 
 class MemoryLeak : public Rule {
  public:
   void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
-    State& state = states_[process];
+    MemoryLeakState& state = states_[process];
     ++state.work.commands;
     state.work.kernels += command.shape->kind == rec::CommandKind::kKernel;
     for (const Use& use : command.uses) {
@@ -83,8 +84,8 @@ class MemoryLeak : public Rule {
   }
 
   void OnCreated(const Process& process, const Object& object) override {
-    State& state = states_[process];
-    const Memory* memory = Counted(object, state);
+    MemoryLeakState& state = states_[process];
+    const Memory* memory = CountsAsLeak(object, state);
     if (!memory) return;
     state.newest = memory->id;
     state.work.time = process.now;
@@ -102,27 +103,27 @@ class MemoryLeak : public Rule {
   }
 
   void OnReleased(const Process& process, const Object& object) override {
-    State& state = states_[process];
-    const Memory* memory = Counted(object, state);
+    MemoryLeakState& state = states_[process];
+    const Memory* memory = CountsAsLeak(object, state);
     if (!memory) return;
     MemorySite& site = state.sites[memory->stack];
     if (site.live.count == 0) return;
     site.live = {site.live.count - 1, site.live.bytes - memory->size};
     if (site.live.count >= site.reported / 2) return;
-    findings().Resolve(process, KeyOf(memory->stack),
+    findings().Resolve(process, MemoryLeakKey(memory->stack),
                        std::to_string(site.most) + " buffers piled up, and were then released");
     site.reported = 0;
   }
 
   void OnGap(const Process& process, bool) override {
-    State& state = states_[process];
+    MemoryLeakState& state = states_[process];
     state.newest_at_gap = state.newest;
     for (auto& [stack, site] : state.sites) site = {};
   }
 
   void OnTick(const Process& process) override {
     if (process.memory.size() < kRoundsWhileRunning) return;
-    State& state = states_[process];
+    MemoryLeakState& state = states_[process];
     for (auto& [stack, site] : state.sites) {
       if (site.kernel_rounds < kRoundsWhileRunning || site.live.count < 2 * site.examined ||
           Elapsed(site.first.time, site.last.time) < kGrowthWhileRunning) {
@@ -134,7 +135,7 @@ class MemoryLeak : public Rule {
   }
 
   void OnEnd(const Process& process) override {
-    State& state = states_[process];
+    MemoryLeakState& state = states_[process];
     const bool exited = process.exiting_since != 0 || process.end->how == rec::End::How::kExited;
     for (auto& [stack, site] : state.sites) {
       // A program that was cut short might have gone on to use or release them.
@@ -148,7 +149,7 @@ class MemoryLeak : public Rule {
   }
 
  private:
-  static bool Leaks(const Process& process, const State& state, StackId stack,
+  static bool Leaks(const Process& process, const MemoryLeakState& state, StackId stack,
                     const MemorySite& site) {
     if (site.live.count < kRoundsAtEnd || site.live.count < site.most / 2) return false;
     if (site.live.bytes < kLeastBytes && site.live.count < kManyBuffers) return false;
@@ -177,13 +178,13 @@ class MemoryLeak : public Rule {
                        FormatDuration(Elapsed(site.first.time, site.last.time)) +
                        "; the older ones are no longer used"});
     site.reported = site.live.count;
-    findings().Publish(process, KeyOf(stack), std::move(finding));
+    findings().Publish(process, MemoryLeakKey(stack), std::move(finding));
   }
 
-  PerProcess<State> states_;
+  PerProcess<MemoryLeakState> states_;
 };
 
-const RegisterRule<MemoryLeak> kRegistered("memory-leak");
+const RegisterRule<MemoryLeak> kMemoryLeakRule("memory-leak");
 
 }  // namespace
 }  // namespace clwatch

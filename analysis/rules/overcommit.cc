@@ -15,8 +15,8 @@
 namespace clwatch {
 namespace {
 
-constexpr int32_t kAllocationFailure = -4, kOutOfHostMemory = -6, kInvalidBufferSize = -61;
-constexpr size_t kMaxSuspects = 256;
+constexpr int32_t kAllocationFailure = -4, kHostMemoryError = -6, kInvalidBufferSize = -61;
+constexpr size_t kMaxOvercommitSuspects = 256;
 constexpr Nanos kProcessSkew = 500 * kMillisecond;
 
 enum class Level : uint8_t { kFine, kNear, kOver, kFailed };
@@ -167,7 +167,8 @@ class Overcommit : public Rule {
     Watch& watch = WatchOf(account);
     if (level <= watch.level) return;
     // When the list is full, room is kept for those that are over the limit.
-    if (watch.suspects.size() >= (level == Level::kNear ? kMaxSuspects / 2 : kMaxSuspects)) {
+    if (watch.suspects.size() >=
+        (level == Level::kNear ? kMaxOvercommitSuspects / 2 : kMaxOvercommitSuspects)) {
       watch.suspects.pop_back();
     }
     watch.suspects.push_back({&process, process.now, account.live, memory.size, memory.api,
@@ -235,7 +236,7 @@ class Overcommit : public Rule {
       }
     }
     const bool too_large = largest != 0 && memory.size > largest;
-    const bool no_room = error == 0 || (error <= kAllocationFailure && error >= kOutOfHostMemory);
+    const bool no_room = error == 0 || (error <= kAllocationFailure && error >= kHostMemoryError);
     if (!no_room && !(too_large && error == kInvalidBufferSize)) return;
 
     Finding finding{.stack = process.StackOf(memory.stack), .stack_role = "allocated"};
@@ -295,7 +296,7 @@ class Overcommit : public Rule {
   Nanos freed_since_ = 0;  // For the objects that are destroyed next.
 };
 
-const RegisterRule<Overcommit> kRegistered("overcommit");
+const RegisterRule<Overcommit> kOvercommitRule("overcommit");
 
 }  // namespace
 }  // namespace clwatch

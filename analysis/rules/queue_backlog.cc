@@ -8,12 +8,10 @@
 namespace clwatch {
 namespace {
 
-constexpr uint64_t kMiB = 1 << 20;
-
 // The temporaries of one step are not a backlog, unless they are much of the device.
 bool IsBacklog(const Amount& pinned, uint64_t limit) {
-  if (pinned.count >= 1000) return pinned.bytes >= kMiB;
-  if (pinned.count >= 32 && pinned.bytes >= 64 * kMiB) return true;
+  if (pinned.count >= 1000) return pinned.bytes >= (1 << 20);
+  if (pinned.count >= 32 && pinned.bytes >= (64 << 20)) return true;
   return limit != 0 && pinned.count >= 8 && pinned.bytes >= limit / 2;
 }
 
@@ -24,7 +22,7 @@ struct Pin {
   rec::Memory::Kind kind{};
 };
 
-struct State {
+struct BacklogState {
   std::unordered_map<uint64_t, Pin> pins;           // By memory id.
   std::unordered_map<uint64_t, uint32_t> children;  // Sub-buffers that the program still holds.
   uint64_t bytes = 0;                               // Of `pins`.
@@ -43,7 +41,7 @@ class QueueBacklog : public Rule {
   void OnReleased(const Process& process, const Object& object) override {
     const auto* memory = object.As<Memory>();
     if (!memory) return;
-    State& state = states_[process];
+    BacklogState& state = states_[process];
     if (memory->parent) {
       memory = memory->parent.get();
       if (--state.children[memory->id] == 0) state.children.erase(memory->id);
@@ -58,12 +56,12 @@ class QueueBacklog : public Rule {
 
   void OnDestroyed(const Process& process, const Object& object) override {
     if (!object.As<Memory>()) return;
-    State& state = states_[process];
+    BacklogState& state = states_[process];
     if (const auto pin = state.pins.extract(object.id)) state.bytes -= pin.mapped().bytes;
   }
 
   void OnTick(const Process& process) override {
-    State& state = states_[process];
+    BacklogState& state = states_[process];
     if (state.bytes <= state.reported_bytes + state.reported_bytes / 8) return;
     const auto deepest = std::ranges::max_element(process.queues, {}, &Queue::depth);
     if (deepest == process.queues.end() || (*deepest)->depth < 8) return;
@@ -113,10 +111,10 @@ class QueueBacklog : public Rule {
   void OnEnd(const Process& process) override { states_.Erase(process); }
 
  private:
-  PerProcess<State> states_;
+  PerProcess<BacklogState> states_;
 };
 
-const RegisterRule<QueueBacklog> kRegistered("queue-backlog");
+const RegisterRule<QueueBacklog> kQueueBacklogRule("queue-backlog");
 
 }  // namespace
 }  // namespace clwatch

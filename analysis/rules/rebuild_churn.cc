@@ -70,7 +70,7 @@ class RebuildChurn : public Rule {
   PerProcess<std::map<BuildKey, Builds>> programs_;
 };
 
-const RegisterRule<RebuildChurn> kRegistered("rebuild-churn");
+const RegisterRule<RebuildChurn> kRebuildChurnRule("rebuild-churn");
 
 }  // namespace
 }  // namespace clwatch

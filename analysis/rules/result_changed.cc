@@ -10,7 +10,7 @@
 namespace clwatch {
 namespace {
 
-constexpr const char* kKind = "early-return";
+constexpr const char* kChangedResultKind = "early-return";
 constexpr const char* kProvenByStatus = "early-return/proven";
 constexpr size_t kMaxWriters = 65536;
 
@@ -62,7 +62,7 @@ class ResultChanged : public Rule {
   }
 
   void Annotate(const Process& process, Finding& finding) override {
-    if (!process.settings.verify || finding.kind != kKind) return;
+    if (!process.settings.verify || finding.kind != kChangedResultKind) return;
     const State& state = states_[process];
     if (state.changes == 0) return;
     const CommandRef& ours = state.finding.command;
@@ -108,7 +108,7 @@ class ResultChanged : public Rule {
 
   static Finding Describe(const Process& process, uint64_t command,
                           const rec::ResultChanged& change, const Writer* writer) {
-    Finding finding{kKind};
+    Finding finding{kChangedResultKind};
     const bool named = writer != nullptr && writer->command->id == command;
     const std::string subject =
         named ? Subject(*writer->shape) : "command #" + std::to_string(command);

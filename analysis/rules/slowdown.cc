@@ -142,7 +142,7 @@ class Slowdown : public Rule {
   PerProcess<State> states_;
 };
 
-const RegisterRule<Slowdown> kRegistered("slowdown");
+const RegisterRule<Slowdown> kSlowdownRule("slowdown");
 
 }  // namespace
 }  // namespace clwatch

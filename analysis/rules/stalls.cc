@@ -9,14 +9,14 @@
 namespace clwatch {
 namespace {
 
-using Kind = Stall::Kind;
+using StallKind = Stall::Kind;
 
 // A live finding's figures are renewed this often, and at the end.
 constexpr Nanos kRenewal = kSecond;
 
 // A command keeps its finding when the driver falls silent or answers again.
 StallKey KeyOf(const Stall& stall) {
-  return {stall.kind == Kind::kSilentDriver ? Kind::kCommand : stall.kind, stall.subject};
+  return {stall.kind == StallKind::kSilentDriver ? StallKind::kCommand : stall.kind, stall.subject};
 }
 
 std::string NameOf(const StallKey& key) {
@@ -57,7 +57,7 @@ class Stalls : public Rule {
                                                 process.end->how == rec::End::How::kReplaced);
     std::map<StallKey, Reported> lasting;
     for (const Stall& stall : state.finder.Look(process)) {
-      if (IsClaimed(process, stall) || (stall.kind == Kind::kExit && left_by_itself)) continue;
+      if (IsClaimed(process, stall) || (stall.kind == StallKind::kExit && left_by_itself)) continue;
       const StallKey key = KeyOf(stall);
       const auto known = state.reported.find(key);
       const bool is_new = known == state.reported.end();
@@ -95,14 +95,14 @@ class Stalls : public Rule {
 
   static const Command* StillUnfinished(const Process& process, const StallKey& key) {
     const Command* command = process.commands.Find(key.second);
-    return key.first == Kind::kCommand && command != nullptr && !command->covered ? command
-                                                                                  : nullptr;
+    return key.first == StallKind::kCommand && command != nullptr && !command->covered ? command
+                                                                                       : nullptr;
   }
 
   PerProcess<State> states_;
 };
 
-const RegisterRule<Stalls> kRegistered("stalls");
+const RegisterRule<Stalls> kStallsRule("stalls");
 
 }  // namespace
 }  // namespace clwatch

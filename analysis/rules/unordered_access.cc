@@ -272,7 +272,7 @@ class UnorderedAccess : public Rule {
   std::vector<std::unique_ptr<State>> states_;  // By process; null while there is nothing to find.
 };
 
-const RegisterRule<UnorderedAccess> kRegistered("unordered-access");
+const RegisterRule<UnorderedAccess> kUnorderedAccessRule("unordered-access");
 
 }  // namespace
 }  // namespace clwatch

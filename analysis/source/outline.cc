@@ -3,7 +3,7 @@
 namespace clwatch::source {
 namespace {
 
-using Kind = KernelParameter::Kind;
+using ParameterKind = KernelParameter::Kind;
 using Space = KernelParameter::Space;
 
 constexpr size_t kMaxNameLength = 256;
@@ -25,7 +25,7 @@ bool Qualify(const Token& word, bool after_star, Declaration& declaration) {
   } else if (name == "read_write") {
     declaration.read_write = true;
   } else if (name == "pipe") {
-    parameter.kind = Kind::kPipe;
+    parameter.kind = ParameterKind::kPipe;
   } else {
     return name == "restrict" || name == "restrict__" || name == "private" || name == "read_only";
   }
@@ -113,7 +113,7 @@ void Outline::AddTypedef(Range range) {
                    [&](const Token& token) { return token.text == declaration.parameter.name; });
   if (name == text_.tokens.begin() + range.end) return;
   KernelParameter& type = declaration.parameter;
-  if (type.kind == Kind::kValue && !type.number.known()) type.type = name->text;
+  if (type.kind == ParameterKind::kValue && !type.number.known()) type.type = name->text;
   if ((*this)[range.end - 1].text == "]") {  // An array is no pointer here.
     type = {.type = std::string(name->text)};
   }
@@ -131,10 +131,10 @@ Declaration Outline::Declare(Range range) const {
     if (token.IsAnyOf({"*", "["})) ++stars;
     if (!token.is_name()) continue;
     const auto alias = words.empty() ? typedefs_.find(token.text) : typedefs_.end();
-    if (alias != typedefs_.end() && alias->second.parameter.kind == Kind::kPointer) {
+    if (alias != typedefs_.end() && alias->second.parameter.kind == ParameterKind::kPointer) {
       declaration = alias->second;  // A const before it was the pointer's own.
     }
-    const bool after_star = stars != 0 || parameter.kind == Kind::kPointer;
+    const bool after_star = stars != 0 || parameter.kind == ParameterKind::kPointer;
     if (!Qualify(token, after_star, declaration)) words.push_back(token.text);
   }
   if (words.size() < 2 || words.back().size() > kMaxNameLength) return {};
@@ -146,7 +146,7 @@ Declaration Outline::Declare(Range range) const {
     const KernelParameter& meaning = alias->second.parameter;
     parameter.type = meaning.type;
     parameter.number = meaning.number;
-    if (meaning.kind != Kind::kValue) parameter.kind = meaning.kind;
+    if (meaning.kind != ParameterKind::kValue) parameter.kind = meaning.kind;
     if (meaning.space != Space::kPrivate) parameter.space = meaning.space;
     declaration.is_const = declaration.is_const || alias->second.is_const;
     declaration.is_volatile = declaration.is_volatile || alias->second.is_volatile;
@@ -155,12 +155,12 @@ Declaration Outline::Declare(Range range) const {
     parameter.number = NumberType::Named(std::string_view(parameter.type).substr(atomic ? 7 : 0));
   }
   if (parameter.type.starts_with("image") && parameter.type.ends_with("_t")) {
-    parameter.kind = Kind::kImage;
+    parameter.kind = ParameterKind::kImage;
   }
-  if (parameter.type == "sampler_t") parameter.kind = Kind::kSampler;
+  if (parameter.type == "sampler_t") parameter.kind = ParameterKind::kSampler;
   if (stars == 0) return declaration;
-  if (stars > 1 || parameter.kind == Kind::kPointer) parameter.number = {};
-  parameter.kind = Kind::kPointer;
+  if (stars > 1 || parameter.kind == ParameterKind::kPointer) parameter.number = {};
+  parameter.kind = ParameterKind::kPointer;
   parameter.type = parameter.type.substr(0, kMaxNameLength) + (stars > 1 ? "**" : "*");
   return declaration;
 }

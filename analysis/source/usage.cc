@@ -3,7 +3,7 @@
 namespace clwatch::source {
 namespace {
 
-using Kind = KernelParameter::Kind;
+using ParameterKind = KernelParameter::Kind;
 
 struct Usage {
   bool reads = false, writes = false;
@@ -79,13 +79,13 @@ std::vector<KernelParameter> ParametersWithUsage(const Outline& code, const Func
   std::vector<KernelParameter> parameters;
   for (const Declaration& declaration : declarations) {
     KernelParameter& parameter = parameters.emplace_back(declaration.parameter);
-    if (parameter.kind == Kind::kImage || parameter.kind == Kind::kPipe) {
+    if (parameter.kind == ParameterKind::kImage || parameter.kind == ParameterKind::kPipe) {
       parameter.space = KernelParameter::Space::kGlobal;
       parameter.read_only = !declaration.write_only && !declaration.read_write;
       parameter.may_read = !declaration.write_only;
       parameter.may_write = !parameter.read_only;
       parameter.writes = declaration.write_only;
-    } else if (parameter.kind == Kind::kPointer) {
+    } else if (parameter.kind == ParameterKind::kPointer) {
       const Usage& usage = usages.at(parameter.name);
       // An element of a struct may be an array, which decays to a pointer unseen.
       const bool unseen = usage.escapes || (usage.reads && !parameter.number.known());

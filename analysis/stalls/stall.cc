@@ -11,7 +11,7 @@
 namespace clwatch {
 namespace {
 
-using Kind = Stall::Kind;
+using StallKind = Stall::Kind;
 
 constexpr size_t kMaxOtherWaiters = 3;
 constexpr size_t kMaxSearchedForCallback = 256;
@@ -40,7 +40,7 @@ void DescribeCandidates(const Stall& stall, Finding& finding) {
   finding.summary = "one of " + std::to_string(candidates.size()) +
                     (one_kernel ? " launches of " + Subject(first) : " commands") +
                     " has not finished for " + FormatDuration(stall.age);
-  if (stall.kind == Kind::kSilentDriver) return;
+  if (stall.kind == StallKind::kSilentDriver) return;
   if (std::ranges::any_of(candidates, &Command::unfollowed)) {
     finding.evidence.push_back(
         {"Which", "sampled mode did not follow each of them; --mode full names the one"});
@@ -265,26 +265,26 @@ Finding DescribeStall(const Process& process, const Stall& stall) {
     finding.stack_role = "called";
   }
   switch (stall.kind) {
-    case Kind::kCommand:
-    case Kind::kSilentDriver:
+    case StallKind::kCommand:
+    case StallKind::kSilentDriver:
       DescribeCommand(process, stall, finding);
       break;
-    case Kind::kCompile:
+    case StallKind::kCompile:
       DescribeCompile(process, stall, finding);
       break;
-    case Kind::kUserEvent:
+    case StallKind::kUserEvent:
       DescribeUserEvent(process, stall, finding);
       break;
-    case Kind::kUnflushed:
+    case StallKind::kUnflushed:
       DescribeUnflushed(process, stall, finding);
       break;
-    case Kind::kCallback:
+    case StallKind::kCallback:
       DescribeCallback(process, stall, finding);
       break;
-    case Kind::kCall:
+    case StallKind::kCall:
       DescribeCall(process, stall, finding);
       break;
-    case Kind::kExit:
+    case StallKind::kExit:
       DescribeExit(process, stall, finding);
       break;
   }
@@ -298,23 +298,23 @@ Finding DescribeStall(const Process& process, const Stall& stall) {
   return finding;
 }
 
-std::string DescribeRecovery(Kind kind, const Finding& finding, Nanos age) {
+std::string DescribeRecovery(StallKind kind, const Finding& finding, Nanos age) {
   const std::string duration = FormatDuration(age);
   switch (kind) {
-    case Kind::kCommand:
-    case Kind::kSilentDriver:
+    case StallKind::kCommand:
+    case StallKind::kSilentDriver:
       if (!finding.command) return "a queue stood still for " + duration + ", then went on";
       return (finding.command->variant ? "kernel " : "") + finding.command->name +
              " finished after " + duration;
-    case Kind::kCompile:
+    case StallKind::kCompile:
       return "the compiler finished after " + duration;
-    case Kind::kUserEvent:
+    case StallKind::kUserEvent:
       return "a wait for a user event ended after " + duration;
-    case Kind::kUnflushed:
+    case StallKind::kUnflushed:
       return "a wait for an unflushed queue ended after " + duration;
-    case Kind::kCallback:
+    case StallKind::kCallback:
       return "a callback held up the driver for " + duration;
-    case Kind::kCall:
+    case StallKind::kCall:
       // The summary of such a stall begins with the name of the call or command.
       return finding.summary.substr(0, finding.summary.find(" has not ")) + " ended after " +
              duration;

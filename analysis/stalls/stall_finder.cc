@@ -5,7 +5,7 @@
 namespace clwatch {
 namespace {
 
-using Kind = Stall::Kind;
+using StallKind = Stall::Kind;
 using End = WaitPath::End;
 
 constexpr size_t kMaxSilentCandidates = 16;
@@ -94,7 +94,8 @@ std::vector<Stall> StallFinder::Look(const Process& process) {
   return result;
 }
 
-Stall& StallFinder::Touch(const Process& process, Kind kind, uint64_t subject, Nanos not_before) {
+Stall& StallFinder::Touch(const Process& process, StallKind kind, uint64_t subject,
+                          Nanos not_before) {
   const auto [entry, added] = stalls_.try_emplace({kind, subject});
   Stall& stall = entry->second;
   if (added) {
@@ -110,7 +111,7 @@ Stall& StallFinder::Touch(const Process& process, Kind kind, uint64_t subject, N
 
 Stall& StallFinder::TouchCallback(const Process& process, const Thread& thread) {
   const Callback& callback = thread.callbacks.back();
-  Stall& stall = Touch(process, Kind::kCallback, callback.begin, 0);
+  Stall& stall = Touch(process, StallKind::kCallback, callback.begin, 0);
   stall.since = callback.begin;
   stall.thread = &thread;
   stall.callback = &callback;
@@ -118,7 +119,7 @@ Stall& StallFinder::TouchCallback(const Process& process, const Thread& thread) 
   return stall;
 }
 
-Stall& StallFinder::TouchCall(const Process& process, const Waiter& waiter, Kind kind) {
+Stall& StallFinder::TouchCall(const Process& process, const Waiter& waiter, StallKind kind) {
   // The top bit keeps the positions of calls apart from the ids of commands.
   const uint64_t subject = waiter.call->position | uint64_t{1} << 63;
   Stall& stall = Touch(process, kind, subject, waiter.call->begin);
@@ -137,7 +138,7 @@ void StallFinder::AddHeads(const Process& process, const std::vector<Waiter>& wa
 
     StallKey key{stall.kind, stall.subject};
     const std::vector<const Command*> rivals = stall.rivals;
-    const bool compiler_at_work = stall.kind == Kind::kCompile && meter_.busy();
+    const bool compiler_at_work = stall.kind == StallKind::kCompile && meter_.busy();
     if (stuck_in_callback_ != nullptr && !compiler_at_work &&
         CallbackHoldsUp(process, *stuck_in_callback_, command)) {
       Stall& callback = TouchCallback(process, *stuck_in_callback_);
@@ -165,14 +166,14 @@ Stall* StallFinder::RootOf(const Process& process, const Waiter& waiter) {
     case End::kRunnable:
       return RootOfHead(process, waiter);
     case End::kUnflushed: {
-      Stall& stall = Touch(process, Kind::kUnflushed, path.last()->id, path.last()->enqueued);
+      Stall& stall = Touch(process, StallKind::kUnflushed, path.last()->id, path.last()->enqueued);
       stall.head = Head{path.last()};
       return &stall;
     }
     case End::kUserEvent: {
       if (waiter.in_callback()) return &TouchCallback(process, *waiter.thread);
       if (stuck_in_callback_ != nullptr) return &TouchCallback(process, *stuck_in_callback_);
-      Stall& stall = Touch(process, Kind::kUserEvent, path.user->id, path.user->created);
+      Stall& stall = Touch(process, StallKind::kUserEvent, path.user->id, path.user->created);
       stall.user = path.user;
       return &stall;
     }
@@ -196,17 +197,18 @@ Stall* StallFinder::RootOfHead(const Process& process, const Waiter& waiter) {
 
 Stall* StallFinder::RootOfIdleCall(const Process& process, const Waiter& waiter) {
   const Call& call = *waiter.call;
-  if (MayCompile(call) && waiter.in_callback()) return &TouchCall(process, waiter, Kind::kCompile);
+  if (MayCompile(call) && waiter.in_callback())
+    return &TouchCall(process, waiter, StallKind::kCompile);
   if (waiter.in_callback()) return &TouchCallback(process, *waiter.thread);
   // A compiler holds the driver's locks, so any other call may be waiting for it.
-  if (oldest_build_ != nullptr) return &TouchCall(process, *oldest_build_, Kind::kCompile);
+  if (oldest_build_ != nullptr) return &TouchCall(process, *oldest_build_, StallKind::kCompile);
   if (stuck_in_callback_ != nullptr) {
     Stall& stall = TouchCallback(process, *stuck_in_callback_);
     if (stall.waiters.empty()) stall.since = std::max(stall.since, call.begin);
     return &stall;
   }
   // Likewise one stuck call holds up the others. Waiters come oldest first.
-  const Kind kind = process.exiting_since != 0 ? Kind::kExit : Kind::kCall;
+  const StallKind kind = process.exiting_since != 0 ? StallKind::kExit : StallKind::kCall;
   for (auto& [key, stall] : stalls_) {
     if (stall.kind == kind) return &stall;
   }
@@ -234,21 +236,21 @@ void StallFinder::Judge(const Process& process, Stall& stall) const {
     stall.proven = idle && command == nullptr;
   }
   switch (stall.kind) {
-    case Kind::kCommand:
+    case StallKind::kCommand:
       stall.proven =
           command->status == rec::kRunning ||
           (stall.rivals.empty() && stall.head.candidates.empty() &&
            !WaitsForUnknownEvent(command->waits) && (command->returned != 0 || command->blocking));
       break;
-    case Kind::kUserEvent:
+    case StallKind::kUserEvent:
       stall.proven = HasThreadWaiting(stall);
       break;
-    case Kind::kCallback:
+    case StallKind::kCallback:
       stall.proven = stall.call != nullptr && IsWait(process, *stall.call) &&
                      (command == nullptr || command->status == rec::kQueued ||
                       command->queue->device->shows_running);
       break;
-    case Kind::kCall:
+    case StallKind::kCall:
       stall.proven = !WaitsForUnknownEvent(stall.call->awaited);
       break;
     default:
@@ -266,9 +268,9 @@ void StallFinder::AddSilentDriver(const Process& process) {
   if (!tick.observer_in_driver || tick.observer_age < process.settings.stall_after) return;
   const Stall* oldest = nullptr;
   for (const auto& [key, stall] : stalls_) {
-    const bool compiling = stall.kind == Kind::kCompile;
+    const bool compiling = stall.kind == StallKind::kCompile;
     if (stall.overdue() || compiling) return;
-    if (stall.head.command == nullptr || stall.kind == Kind::kUnflushed) continue;
+    if (stall.head.command == nullptr || stall.kind == StallKind::kUnflushed) continue;
     if (oldest == nullptr || stall.since < oldest->since) oldest = &stall;
   }
   if (oldest == nullptr) return;
@@ -276,9 +278,9 @@ void StallFinder::AddSilentDriver(const Process& process) {
   Stall silent = *oldest;
   silent.age = std::min(tick.observer_age, process.AwakeSince(silent.since));
   silent.proven = false;
-  if (silent.kind == Kind::kCommand) {
+  if (silent.kind == StallKind::kCommand) {
     // The driver may have got any way along the queue since it last answered.
-    silent.kind = Kind::kSilentDriver;
+    silent.kind = StallKind::kSilentDriver;
     std::vector<const Command*>& candidates = silent.head.candidates;
     candidates.clear();
     for (const Command* command = silent.head.command;
@@ -301,7 +303,7 @@ void StallFinder::AddExit(const Process& process) {
   const auto overdue = [](const auto& entry) { return entry.second.overdue(); };
   if (std::ranges::any_of(process.threads, in_call) || std::ranges::any_of(stalls_, overdue))
     return;
-  Stall& stall = Touch(process, Kind::kExit, 0, 0);
+  Stall& stall = Touch(process, StallKind::kExit, 0, 0);
   stall.since = std::max(process.exiting_since, process.last_call);
   Judge(process, stall);
 }

@@ -111,9 +111,9 @@ void AddEnvironment(Run& a, Run& b, const std::vector<Pair>& pairs, Comparison& 
 }
 
 // Finds commands again by their ids, which is cheaper than keeping every one.
-class CommandFinder : public Listener {
+class DivergentCommandFinder : public Listener {
  public:
-  explicit CommandFinder(size_t process) : process_(process) {}
+  explicit DivergentCommandFinder(size_t process) : process_(process) {}
   void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
     OnCommandEnd(process, command);
   }
@@ -132,7 +132,7 @@ class CommandFinder : public Listener {
 std::optional<Divergence> Identified(const Run& b, const Pair& pair,
                                      const ResultComparison& results) {
   const Exchange& exchange = results.first.value().b;
-  CommandFinder finder(pair.b->index);
+  DivergentCommandFinder finder(pair.b->index);
   finder.wanted = {{exchange.command, nullptr}, {exchange.writer, nullptr}};
   Playback playback(b.playback.paths(), Engine::Rules::kNone);
   playback.engine().Attach(finder);

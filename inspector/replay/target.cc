@@ -9,7 +9,7 @@
 namespace clwatch::replay {
 namespace {
 
-constexpr cl_uint kMaxListed = 64;
+constexpr cl_uint kMaxListedDevices = 64;
 
 struct Candidate {
   DeviceChoice place;
@@ -27,14 +27,15 @@ std::string Text(Function ask, Object object, cl_uint what) {
 
 std::vector<Candidate> AllDevices() {
   std::vector<Candidate> all;
-  cl_platform_id platforms[kMaxListed];
+  cl_platform_id platforms[kMaxListedDevices];
   cl_uint platform_count = 0;
-  CLWATCH_CL(clGetPlatformIDs)(kMaxListed, platforms, &platform_count);
-  for (cl_uint p = 0; p < std::min(platform_count, kMaxListed); ++p) {
-    cl_device_id devices[kMaxListed];
+  CLWATCH_CL(clGetPlatformIDs)(kMaxListedDevices, platforms, &platform_count);
+  for (cl_uint p = 0; p < std::min(platform_count, kMaxListedDevices); ++p) {
+    cl_device_id devices[kMaxListedDevices];
     cl_uint count = 0;
-    CLWATCH_CL(clGetDeviceIDs)(platforms[p], CL_DEVICE_TYPE_ALL, kMaxListed, devices, &count);
-    for (cl_uint d = 0; d < std::min(count, kMaxListed); ++d) {
+    CLWATCH_CL(clGetDeviceIDs)
+    (platforms[p], CL_DEVICE_TYPE_ALL, kMaxListedDevices, devices, &count);
+    for (cl_uint d = 0; d < std::min(count, kMaxListedDevices); ++d) {
       cl_device_type type = 0;
       CLWATCH_CL(clGetDeviceInfo)(devices[d], CL_DEVICE_TYPE, sizeof type, &type, nullptr);
       all.push_back({{p, d},

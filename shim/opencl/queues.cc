@@ -6,7 +6,7 @@ namespace clwatch::shim::opencl {
 namespace {
 
 constexpr cl_command_queue_properties kProfiling = CL_QUEUE_PROFILING_ENABLE;
-constexpr size_t kMaxProperties = 64;
+constexpr size_t kMaxQueueProperties = 64;
 
 constinit std::array<std::atomic<QueueState*>, 251> buckets{};
 
@@ -111,7 +111,7 @@ cl_command_queue CreateQueue(Invocation& call, decltype(&clCreateCommandQueueWit
                              const cl_queue_properties* properties, cl_int* error) {
   std::vector<cl_queue_properties> asked, changed;
   std::optional<cl_command_queue_properties> flags;
-  for (size_t i = 0; properties && i < kMaxProperties && properties[i] != 0; i += 2) {
+  for (size_t i = 0; properties && i < kMaxQueueProperties && properties[i] != 0; i += 2) {
     const bool is_flags = properties[i] == CL_QUEUE_PROPERTIES;
     if (is_flags) flags = properties[i + 1];
     asked.insert(asked.end(), {properties[i], properties[i + 1]});
@@ -122,7 +122,7 @@ cl_command_queue CreateQueue(Invocation& call, decltype(&clCreateCommandQueueWit
   if (properties) asked.push_back(0);
 
   cl_command_queue queue = nullptr;
-  if (ShouldAddProfiling(call, device, flags.value_or(0)) && asked.size() < kMaxProperties) {
+  if (ShouldAddProfiling(call, device, flags.value_or(0)) && asked.size() < kMaxQueueProperties) {
     queue = call.Forward(real, context, device, changed.data(), error);
   }
   const bool added = queue != nullptr;

@@ -10,7 +10,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr Nanos kPastLimit = 6 * kSecond;
+constexpr Nanos kPastStallLimit = 6 * kSecond;
 
 TEST(UserEvent, IsTheRootOfAWaitUntilItIsSet) {
   Script s;
@@ -18,7 +18,7 @@ TEST(UserEvent, IsTheRootOfAWaitUntilItIsSet) {
   const Handle gate = s.UserEvent(site);
   s.Status(s.Launch(s.queue, s.Kernel("k"), {.waits = {gate}}), rec::kSubmitted);
   s.BeginFinish(s.queue);
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "unset-user-event");
   EXPECT_EQ(s.Only().stack->id, site);
 
@@ -31,7 +31,7 @@ TEST(UserEvent, IsTheRootOfAWaitUntilItIsSet) {
 TEST(UserEvent, ThatNothingWaitsForIsNoFinding) {
   Script s;
   s.Launch(s.queue, s.Kernel("k"), {.waits = {s.UserEvent()}});
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_THAT(s.All(), IsEmpty());
 }
 
@@ -42,7 +42,7 @@ TEST(UserEvent, MentionsTheUnflushedMarkerWhoseCallbackWouldSetIt) {
   s.Marker(s.queue, {.event = &marker});
   s.Call(Api::clSetEventCallback, marker);
   s.BeginWait({gate});
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "unset-user-event");
   EXPECT_THAT(TextOf(s.Only()), HasSubstr("#1 marker on queue 1 has a callback"));
 }
@@ -54,10 +54,10 @@ TEST(Unflushed, QueueIsNamedWhenAnotherWaitsForIt) {
   Handle event = 0;
   s.Status(s.Launch(s.queue, kernel, {.event = &event}), rec::kQueued);
   s.Launch(second, kernel, {.waits = {event}});
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_THAT(s.All(), IsEmpty());
   s.BeginFinish(second);
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "unflushed-queue");
   EXPECT_THAT(s.Only().summary, HasSubstr("queue 1"));
 }
@@ -67,7 +67,7 @@ TEST(Unflushed, PollingWaitsButOneQueryDoesNot) {
   Handle event = 0;
   s.Launch(s.queue, s.Kernel("k"), {.event = &event});
   s.Poll(event, rec::kQueued);
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_THAT(s.All(), IsEmpty());
   for (int i = 0; i < 60; ++i) {
     s.Poll(event, rec::kQueued);
@@ -97,7 +97,7 @@ TEST(Callback, ThatWaitsForItsOwnQueueIsOneDeadlock) {
   Script s;
   EnterCallback(s);
   s.BeginFinish(s.queue);
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "callback-deadlock");
   EXPECT_THAT(s.Only().summary, HasSubstr("clFinish"));
 }
@@ -105,7 +105,7 @@ TEST(Callback, ThatWaitsForItsOwnQueueIsOneDeadlock) {
 TEST(Callback, StuckInHostCodeIsBlamedForWhatDoesNotStart) {
   Script s;
   EnterCallback(s);
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "callback-deadlock");
 }
 
@@ -114,7 +114,7 @@ TEST(Callback, IsNotBlamedForARunningKernel) {
   EnterCallback(s);
   s.BeginFinish(s.queue);
   s.Status(2, rec::kRunning);
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "kernel-hang");
 }
 
@@ -123,7 +123,7 @@ TEST(Build, AnIdleCompilerGetsNoLeash) {
   s.BeginBuild(s.Program("source"), "-DX");
   s.thread = 101;
   s.Begin(Api::clCreateBuffer);
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "build-hang");
   EXPECT_THAT(TextOf(s.Only()), HasSubstr("-DX"));
 }
@@ -156,7 +156,7 @@ TEST(DriverCall, WithNothingToWaitForIsOneFindingForAllThreads) {
   s.Begin(Api::clCreateBuffer);
   s.thread = 101;
   s.BeginFinish(s.queue);
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "driver-call-hang");
   EXPECT_THAT(s.Only().summary, HasSubstr("clCreateBuffer"));
 }
@@ -177,7 +177,7 @@ TEST(DriverCall, BehindADrainingQueueIsNone) {
 TEST(Exit, ThatStandsStillIsAHangAndANoteOnceItEnds) {
   Script s;
   s.Emit(rec::Exiting{});
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_THAT(s.Alarms(), ElementsAre("exit-hang"));
   s.End();
   EXPECT_TRUE(s.Only().resolved);
@@ -187,7 +187,7 @@ TEST(Exit, NamesTheCallThatItIsStuckIn) {
   Script s;
   s.Emit(rec::Exiting{});
   s.Begin(Api::clReleaseContext, {Script::Number(s.context)});
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   s.End(rec::End::How::kKilled);
   EXPECT_THAT(s.Alarms(), ElementsAre("exit-hang"));
   EXPECT_THAT(s.Only().summary, HasSubstr("clReleaseContext"));
@@ -198,7 +198,7 @@ TEST(Fork, AChildThatUsesItsParentsQueueIsWarnedOfAndThenHangs) {
   s.Launch(0x1234, 0x5678);
   EXPECT_EQ(s.Only().severity, Severity::kWarning);
   s.BeginFinish(0x1234);
-  s.Pass(kPastLimit);
+  s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "fork-after-init");
   EXPECT_TRUE(s.Only().IsLiveStall());
 }

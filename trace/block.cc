@@ -20,6 +20,24 @@ uint32_t HeaderCheck(const BlockHeader& header) {
       Hash({reinterpret_cast<const char*>(&header), offsetof(BlockHeader, header_check)}));
 }
 
+// A weak hash does: a miss only stores a payload again, and readers are told the slot.
+size_t SlotFor(std::string_view payload) {
+  uint64_t mixed = payload.size();
+  const auto mix = [&](uint64_t word) { mixed = (mixed + word) * 0x9e3779b97f4a7c15; };
+  if (payload.size() < sizeof mixed) {
+    for (const char byte : payload) mixed = mixed << 8 | static_cast<uint8_t>(byte);
+    mix(0);
+  }
+  for (size_t end = payload.size(); payload.size() >= sizeof mixed && end != 0;) {
+    uint64_t word = 0;
+    end = std::max(end, sizeof word) - sizeof word;
+    std::memcpy(&word, &payload[end], sizeof word);
+    mix(word);
+  }
+  return static_cast<size_t>(mixed >> 57);
+}
+static_assert(kRecentPayloads == 1 << (64 - 57));
+
 uint8_t TakeByte(std::string_view& in) {
   if (in.empty()) return 0;
   const auto byte = static_cast<uint8_t>(in.front());
@@ -80,7 +98,7 @@ void BlockEncoder::Add(const Record& record) {
     out = Put(out, static_cast<int64_t>(record.id - ids_[type]));
     ids_[type] = record.id;
   }
-  const size_t slot = Hash(record.payload) % kRecentPayloads;
+  const size_t slot = SlotFor(record.payload);
   if (recent_[slot] == record.payload) {
     *out++ = static_cast<char>(slot);
   } else {

@@ -38,6 +38,11 @@ constexpr int64_t UnZigZag(uint64_t value) {
 }
 
 [[gnu::always_inline]] inline uint64_t TakeVarint(std::string_view& in) {
+  if (!in.empty() && static_cast<uint8_t>(in.front()) < 0x80) [[likely]] {
+    const auto value = static_cast<uint8_t>(in.front());
+    in.remove_prefix(1);
+    return value;
+  }
   const char* next = in.data();
   const char* const end = next + in.size();
   uint64_t value = 0;
@@ -50,10 +55,38 @@ constexpr int64_t UnZigZag(uint64_t value) {
   return value;
 }
 
+// Most fields and payloads are a few bytes, for which calling memcpy costs more than the copy.
+[[gnu::always_inline]] inline char* PutBytes(char* out, std::string_view bytes) {
+  const size_t size = bytes.size();
+  if (size > 8) {
+    std::memcpy(out, bytes.data(), size);
+  } else if (size >= 4) {
+    std::memcpy(out, bytes.data(), 4);
+    std::memcpy(out + size - 4, bytes.data() + size - 4, 4);
+  } else if (size != 0) {
+    out[0] = bytes[0];
+    out[size / 2] = bytes[size / 2];
+    out[size - 1] = bytes[size - 1];
+  }
+  return out + size;
+}
+
 template <typename T>
 concept HasFields = requires(T value) {
   value.Fields();
 };
+
+template <typename T>
+using FieldIndices =
+    std::make_index_sequence<std::tuple_size_v<decltype(std::declval<T>().Fields())>>;
+
+// Not std::apply, which is not inlined: the fields would pass through memory.
+template <typename Tuple, size_t... kIndex>
+[[gnu::always_inline]] inline char* PutFields(char* out, const Tuple& fields,
+                                              std::index_sequence<kIndex...>);
+template <typename Tuple, size_t... kIndex>
+[[gnu::always_inline]] inline void TakeFields(std::string_view& in, const Tuple& fields,
+                                              std::index_sequence<kIndex...>);
 
 // An upper bound on what Put writes.
 template <typename T>
@@ -71,14 +104,9 @@ template <typename T>
 template <typename T>
 [[gnu::always_inline]] inline char* Put(char* out, const T& value) {
   if constexpr (HasFields<T>) {
-    std::apply(
-        [&](const auto&... f) __attribute__((always_inline)) { ((out = Put(out, f)), ...); },
-        value.Fields());
-    return out;
+    return PutFields(out, value.Fields(), FieldIndices<T>());
   } else if constexpr (std::is_same_v<T, std::string_view>) {
-    out = PutVarint(out, value.size());
-    if (!value.empty()) std::memcpy(out, value.data(), value.size());
-    return out + value.size();
+    return PutBytes(PutVarint(out, value.size()), value);
   } else if constexpr (std::is_signed_v<T>) {
     return PutVarint(out, ZigZag(value));
   } else {
@@ -89,8 +117,7 @@ template <typename T>
 template <typename T>
 [[gnu::always_inline]] inline void Take(std::string_view& in, T& value) {
   if constexpr (HasFields<T>) {
-    std::apply(
-        [&](auto&... f) __attribute__((always_inline)) { (Take(in, f), ...); }, value.Fields());
+    TakeFields(in, value.Fields(), FieldIndices<T>());
   } else if constexpr (std::is_same_v<T, std::string_view>) {
     const uint64_t claimed = TakeVarint(in);
     const auto size = static_cast<size_t>(std::min<uint64_t>(claimed, in.size()));
@@ -101,6 +128,19 @@ template <typename T>
   } else {
     value = static_cast<T>(TakeVarint(in));
   }
+}
+
+template <typename Tuple, size_t... kIndex>
+inline char* PutFields(char* out, [[maybe_unused]] const Tuple& fields,
+                       std::index_sequence<kIndex...>) {
+  ((out = Put(out, std::get<kIndex>(fields))), ...);
+  return out;
+}
+
+template <typename Tuple, size_t... kIndex>
+inline void TakeFields([[maybe_unused]] std::string_view& in, [[maybe_unused]] const Tuple& fields,
+                       std::index_sequence<kIndex...>) {
+  (Take(in, std::get<kIndex>(fields)), ...);
 }
 
 // The result's strings and lists point into `bytes`.

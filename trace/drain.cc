@@ -25,7 +25,7 @@ Drain::Drain(Segment& segment, uint64_t published, Sink sink)
   }
 }
 
-bool Drain::Peek(const Run& run, EntryHeader& entry) const {
+[[gnu::always_inline]] inline bool Drain::Peek(const Run& run, EntryHeader& entry) const {
   const uint32_t position = positions_[run.chunk];
   if (position >= run.length || run.length - position < sizeof entry) return false;
   std::memcpy(&entry, &segment_.chunks[run.chunk][position], sizeof entry);

@@ -10,7 +10,7 @@ namespace {
 // A program that outruns its own scribe is slowed to its pace. If the scribe makes no room for
 // this long, as on a frozen disk, records are dropped until it does.
 constexpr Nanos kPatience = 500 * kMillisecond;
-constexpr Nanos kPause = 200 * kMicrosecond;
+constexpr Nanos kPause = kMillisecond;
 
 }  // namespace
 
@@ -42,6 +42,7 @@ bool Producer::TryClaim() {
     state_ = &state;
     next_ = segment_->chunks[index];
     end_ = next_ + kChunkSize;
+    for (size_t ahead = 0; ahead < 256; ahead += 64) __builtin_prefetch(next_ + ahead, /*rw=*/1);
     return true;
   }
   return false;

@@ -35,6 +35,8 @@ class Producer {
                              static_cast<uint64_t>(end - next_) - sizeof(EntryHeader), id};
     std::memcpy(next_, &header, sizeof header);
     next_ = end;
+    // The scribe read this memory last, so it is in another core's cache.
+    __builtin_prefetch(end + 256, /*rw=*/1);
     const auto length = static_cast<uint32_t>(kChunkSize - (end_ - next_));
     state_->word.store(ChunkState::kClaimed | length, std::memory_order_release);
   }

@@ -61,7 +61,6 @@ enum class RecordType : uint8_t {
   kCapturedData = 60,
   kCapturedHeader = 61,
   kCaptureEnd = 62,
-  kMailboxReply = 64,
   kCommunicator = 72,
   kCollective = 73,
 };

@@ -92,7 +92,8 @@ std::string DescribeEnding(const Process& process) {
     case How::kReplaced:
       return "replaced by exec" + after;
     default:
-      return "its trace is cut off" + after + " (a power cut, a frozen machine or a partial copy)";
+      return "its trace is cut off" + after +
+             " (a power cut, a frozen machine, a full disk or a partial copy)";
   }
 }
 

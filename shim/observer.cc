@@ -50,19 +50,36 @@ void Observer::Run() {
 void Observer::LookAtAll() {
   using enum Observed::Sight;
   const Nanos now = MonotonicNow();
-  bool work = false, stale = false, blocked = false;
+  bool work = false, stale = false, blocked = false, untidy = false;
   for (Observed* next = first_; next; next = next->next_observed_) {
     const Observed::Sight sight = next->Look(now);
     work |= sight != kIdle;
     stale |= sight == kStale;
     blocked |= sight == kBlocked;
+    untidy |= next->Untidy();
   }
+  if (untidy) WakeTidier();
   // A driver that compiles at launch shows that it has finished by loading the result.
   if (work) session_.stacks().PublishModulesIfFree();
   sees_work_ = work;
   blocked_ = blocked;
   if (!blocked) looked_at_ = now;
   if (stale) session_.scribe().RequestSync();
+}
+
+void Observer::WakeTidier() {
+  if (!has_tidier_) has_tidier_ = StartThread("clwatch-tidy", [this] { RunTidier(); });
+  Ring(tidy_bell_);
+}
+
+void Observer::RunTidier() {
+  while (true) {
+    const uint32_t rung = tidy_bell_;
+    tidying_ = true;
+    for (Observed* next = first_; next; next = next->next_observed_) next->Tidy(stopped_);
+    tidying_ = false;
+    AwaitRing(tidy_bell_, rung, 3600 * kSecond);
+  }
 }
 
 void Observer::Quiesce() {
@@ -72,7 +89,7 @@ void Observer::Quiesce() {
     AwaitBriefly([&] { return looked_at_ >= asked; });
   }
   stopped_ = true;
-  AwaitBriefly([&] { return !looking_; });
+  AwaitBriefly([&] { return !looking_ && !tidying_; });
 }
 
 Observer::WaitScope::WaitScope(Session& session)

@@ -24,6 +24,10 @@ class Observed {
   // Writes a rec::Done for what has ended, and a rec::Status for what has not.
   virtual Sight Look(Nanos now) = 0;
 
+  // Clearing up that may block in the driver. It runs on a second thread, so that looking goes on.
+  virtual bool Untidy() const { return false; }
+  virtual void Tidy(const std::atomic<bool>& /*stop*/) {}
+
  protected:
   ~Observed() = default;
 
@@ -61,13 +65,17 @@ class Observer {
  private:
   void Run();
   void LookAtAll();
+  void WakeTidier();
+  void RunTidier();
   // Bounded: a wedged driver must not keep the program from exiting.
   template <typename Condition>
   static void AwaitBriefly(Condition condition);
 
   Session& session_;
   std::atomic<Observed*> first_ = nullptr;
-  std::atomic<uint32_t> bell_ = 0;
+  std::atomic<uint32_t> bell_ = 0, tidy_bell_ = 0;
+  bool has_tidier_ = false;
+  std::atomic<bool> tidying_ = false;
   std::atomic<Nanos> looked_at_ = 0;
   std::atomic<int> exit_waiters_ = 0;
   std::atomic<bool> stopped_ = false, looking_ = false, blocked_ = false, sees_work_ = false;

@@ -52,7 +52,7 @@ void Subject::Refresh() {
   if ((killed_ || wait_status_) && !(handle_ && handle_->Lingering())) feed_.AwaitRelease();
   const bool gone = feed_.has_segment() ? feed_.NoticeDeath(/*store=*/!peer_)
                                         : own_end_ || !handle_ || !handle_->Lingering();
-  if (gone) gone_since_ = MonotonicNow();
+  (gone ? gone_since_ : alive_at_) = MonotonicNow();
 }
 
 void Subject::Consume() {
@@ -139,18 +139,23 @@ std::optional<rec::End> Subject::EndFromOutside() {
 
 bool Subject::Conclude(bool now) {
   std::optional<rec::End> end = own_end_;
+  Nanos time = process().now;
   if (killed_) {
     end = {How::kKilled};
   } else if (!end || end->how == How::kDied) {
     end = EndFromOutside();
     if (!end && !now && MonotonicNow() - gone_since_ < kStatusDelay) return false;
     if (!end) end = {How::kDied};
-    Write(OwnedRecord::Of(*end, process().now));
+    // An idle process writes nothing, so it may have outlived its last record by far.
+    if (alive_at_ != 0 && process().uptime != 0) {
+      time += std::max<Nanos>(0, alive_at_ - process().uptime - (time - process().started));
+    }
+    Write(OwnedRecord::Of(*end, time));
     SyncTrace();
   }
   // As the inspector concludes from a noted end that the process's own records do not reach.
   if (!own_end_) engine_.Feed(index_, OwnedRecord::Of(rec::Loss{}, process().now).View());
-  engine_.Feed(index_, OwnedRecord::Of(*end, process().now).View());
+  engine_.Feed(index_, OwnedRecord::Of(*end, time).View());
   return true;
 }
 

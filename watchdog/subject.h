@@ -71,7 +71,7 @@ class Subject {
   const Record* head_ = nullptr;
   std::optional<rec::End> own_end_;
   std::optional<int> wait_status_;
-  Nanos gone_since_ = 0;
+  Nanos alive_at_ = 0, gone_since_ = 0;  // By our monotonic clock.
   bool killed_ = false;
   StackId suspect_ = 0;
   Nanos suspect_since_ = 0;

@@ -83,6 +83,7 @@ Submission::Submission(Invocation& call, rec::Enqueue& record, uint32_t work, cl
 void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count, const void* waits,
                        cl_event* event, const Arguments* arguments) {
   Session& session = call_.session();
+  NoteEnqueuingThread();
   follower_ = FindFollower(session, FromWord<cl_command_queue>(record.queue));
   if (!follower_) {
     record.unfollowed = true;

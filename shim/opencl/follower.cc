@@ -12,6 +12,7 @@ namespace {
 // On an in-order queue the ones behind tell nothing, except when two threads enqueued at once.
 constexpr size_t kReportedInOrder = 4;
 constexpr size_t kRepeated = 64;
+constexpr size_t kMostSpent = 4096;
 constexpr size_t kMaxDoneBytes = 1536;
 // How long a program's thread waits for the observer to finish with its queue.
 constexpr Nanos kSweepPatience = 20 * kMillisecond;
@@ -33,6 +34,7 @@ class Follower::Sweep {
       AwaitRing(silent, 0, kPause);
     }
     held_ = true;
+    if (may_release_) f_.spent_.Release(f_.driver_);
     through_ = f_.through_;
     {
       const std::lock_guard lock(f_.incoming_mutex_);
@@ -47,6 +49,7 @@ class Follower::Sweep {
     if (!held_) return;
     WriteDone();
     DropCollected();
+    if (!spent_.empty()) f_.spent_.Add(spent_);
     f_.sweeping_.store(false, std::memory_order_release);
   }
 
@@ -149,7 +152,12 @@ class Follower::Sweep {
     }
     completions_.Add(completion);
     if (!f_.out_of_order()) EndUnfollowed(command.id - 1);
-    f_.driver_.Call<Api::clReleaseEvent>(std::exchange(command.event, nullptr));
+    const cl_event event = std::exchange(command.event, nullptr);
+    if (may_release_) {
+      f_.driver_.Call<Api::clReleaseEvent>(event);
+    } else {
+      spent_.push_back(event);
+    }
     if (completions_.bytes().size() > kMaxDoneBytes) WriteDone();
   }
 
@@ -164,6 +172,8 @@ class Follower::Sweep {
 
   Follower& f_;
   bool held_ = false;
+  const bool may_release_ = IsOnlyEnqueuingThread();
+  std::vector<cl_event> spent_;
   Packer<rec::Completion> completions_;
   uint64_t first_id_ = 0, last_id_ = 0, through_ = 0;
   cl_ulong last_end_ = 0;
@@ -175,6 +185,8 @@ void Follower::Configure(bool out_of_order, bool timed) {
 }
 
 void Follower::Follow(const Followed& command) {
+  // A thread that is always inside an enqueue would leave the tidier no turn.
+  if (spent_.size() > kMostSpent) spent_.Release(driver_);
   const std::lock_guard lock(incoming_mutex_);
   const uint64_t position = added_.load(std::memory_order_relaxed) + 1;
   incoming_.emplace_back(command).position = position;
@@ -208,14 +220,15 @@ void Follower::CollectEvents(std::span<const cl_event> events) {
 }
 
 void Follower::CollectEnded() {
-  if (added_ == removed_) return;
+  if (added_ == removed_ && !Untidy()) return;
   Sweep sweep(*this, kSweepPatience);
   if (sweep) sweep.CheckFront();
 }
 
 bool Follower::Holds(cl_event event) {
   const Sweep sweep(*this, kSweepPatience);
-  return sweep && std::ranges::find(pending_, event, &Followed::event) != pending_.end();
+  return spent_.Holds(event) ||
+         (sweep && std::ranges::find(pending_, event, &Followed::event) != pending_.end());
 }
 
 Observed::Sight Follower::Look(Nanos now) {

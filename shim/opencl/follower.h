@@ -13,6 +13,7 @@
 #include "shim/observer.h"
 #include "shim/opencl/driver.h"
 #include "shim/opencl/sampler.h"
+#include "shim/opencl/spent_events.h"
 #include "trace/records.h"
 
 namespace clwatch::shim::opencl {
@@ -58,6 +59,8 @@ class Follower final : public Observed {
   bool Holds(cl_event event);
 
   Sight Look(Nanos now) override;
+  bool Untidy() const override { return spent_.size() != 0; }
+  void Tidy(const std::atomic<bool>& stop) override { spent_.Release(driver_, &stop); }
 
  private:
   class Sweep;
@@ -66,6 +69,7 @@ class Follower final : public Observed {
   const cl_command_queue queue_;
   std::atomic<bool> out_of_order_ = false, timed_ = false;
   Sampler sampler_;
+  SpentEvents spent_;
 
   // Enqueuing threads touch only these, and never wait for a thread that is in the driver.
   std::mutex incoming_mutex_;

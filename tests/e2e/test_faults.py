@@ -60,8 +60,9 @@ def test_report_names_what_was_in_flight_at_a_kill(box):
     program.wait_for_output("ready")
     program.send_signal(signal.SIGKILL)
     program.wait()
-    text = box.inspect("report", "trace").stdout
-    assert "count" in text and "right_launch.cc:" in text, text
+    (queue,) = box.report("trace").processes[0]["in_flight"]
+    assert queue["oldest"]["kernel"] == "count" and queue["commands"] > 30000
+    assert any(frame.get("file", "").endswith("right_launch.cc") for frame in queue["stack"])
 
 
 def test_crash_inside_an_enqueue_is_not_blamed_on_the_device(box):

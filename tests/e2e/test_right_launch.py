@@ -55,6 +55,12 @@ def test_root_of_the_wait_is_blamed(box, name, faults):
     assert (argument(hang, "tag"), argument(hang, "turns")) == (7, FOREVER)
 
 
+def test_driver_that_cannot_release_events_during_a_blocking_read(box):
+    box.use_faults("no-running", "locked-release")
+    hang = catch_hang(box, "behind_finished", "behind-finished")
+    assert (argument(hang, "tag"), hang["confidence"]) == (7, "proven")
+
+
 def test_among_thousands_with_other_build_options(box):
     hang = catch_hang(box, "among_options", "among-options")
     assert hang["command"]["build_options"] == "-DENDLESS"

@@ -1,6 +1,7 @@
 // Calls and commands that take very long, or never end.
 
 #include <chrono>
+#include <mutex>
 
 #include "tests/faulty_driver/faults.h"
 
@@ -43,6 +44,20 @@ void EndlessTransfer(Table& table, int) {
                                  void*, FAULTY_EVENT_PARAMETERS) {
     const cl_int status = EnqueueStandIn(queue, SleepForever, wait_count, waits, event);
     return status == CL_SUCCESS && blocking ? Driver().clFinish(queue) : status;
+  };
+}
+
+void LockedRelease(Table& table, int) {
+  static std::mutex reading;
+  static Table next;
+  next = table;
+  table.clEnqueueReadBuffer = [](auto... arguments) {
+    const std::lock_guard lock(reading);
+    return next.clEnqueueReadBuffer(arguments...);
+  };
+  table.clReleaseEvent = [](cl_event event) {
+    const std::lock_guard lock(reading);
+    return next.clReleaseEvent(event);
   };
 }
 

@@ -59,5 +59,6 @@ void BusyCompiler(Table& table, int milliseconds);
 void EndlessAllocation(Table& table, int);
 void EndlessRelease(Table& table, int);
 void EndlessTransfer(Table& table, int);
+void LockedRelease(Table& table, int);
 
 }  // namespace clwatch::faulty

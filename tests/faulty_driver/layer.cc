@@ -51,6 +51,8 @@ constexpr struct Fault {
     {"endless-allocation", EndlessAllocation},
     {"endless-release", EndlessRelease},
     {"endless-transfer", EndlessTransfer},
+    // As on NVIDIA, clReleaseEvent waits while another thread is in clEnqueueReadBuffer.
+    {"locked-release", LockedRelease},
 };
 
 void Install(const std::string& setting) {

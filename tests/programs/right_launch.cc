@@ -13,6 +13,13 @@ SCENARIO(spin) {
   rig.Read(rig.queue, rig.cell);
 }
 
+SCENARIO(behind_finished) {
+  for (int i = 0; i < 5; ++i) rig.Launch({.tag = i});
+  rig.Launch({.tag = 7, .turns = kForever});  // blame: behind-finished
+  rig.Launch({.tag = 8});
+  rig.Read(rig.queue, rig.cell);
+}
+
 SCENARIO(among_options) {
   const Program programs[] = {rig.Build("-DVARIANT=1"), rig.Build("-DENDLESS")};
   const Kernel sound[] = {NewKernel(rig.program, "count"), NewKernel(programs[0], "count")};

@@ -20,7 +20,8 @@ SCENARIO(launch_then_read_elsewhere) {
   rig.Launch({.tag = 7});  // blame: unordered-launch
   Check(clFlush(rig.queue));
   rig.Read(second, rig.cell);  // blame: unordered-read
-  rig.Finish();
+  // Not clFinish: on rusticl 22.3 that really does return early once the queue has been flushed.
+  rig.Read(rig.queue, rig.cell);
 }
 
 // A blocking write returns once the host's memory is free again, not once the data has arrived.

@@ -12,7 +12,7 @@ namespace {
 constexpr int32_t kDeviceNotAvailable = -2, kOutOfResources = -5, kOutOfHostMemory = -6;
 constexpr int32_t kNvidiaIllegalAccess = -9999;
 
-constexpr size_t kMaxFaultCandidates = 16;
+constexpr size_t kMaxFaultCandidates = 32;
 // A head that has stood for several of the observer's looks is where the device really is. A
 // younger one may have ended unseen, and any number after it.
 constexpr Nanos kSettled = 200 * kMillisecond;

@@ -150,7 +150,7 @@ def main() -> int:
     rank.add_argument("rendezvous")
     rank.set_defaults(run=run_rank)
     arguments = parser.parse_args()
-    return arguments.run(arguments)
+    return int(arguments.run(arguments))
 
 
 if __name__ == "__main__":

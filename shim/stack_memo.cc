@@ -20,7 +20,7 @@ const uintptr_t* SlotOf(const Frame& frame) {
 }  // namespace
 
 // The slots belong to other functions' frames.
-[[gnu::no_sanitize("address")]] uint32_t StackMemo::Find(uintptr_t anchor) const {
+__attribute__((no_sanitize("address"))) uint32_t StackMemo::Find(uintptr_t anchor) const {
   uint32_t at = roots_[Bucket(anchor)];
   while (at != 0 && nodes_[at].value != anchor) at = nodes_[at].sibling;
   for (at = nodes_[at].child; at != 0;) {

@@ -69,6 +69,9 @@ std::optional<double> TakeQuantity(std::string_view& text, std::span<const Unit>
   return std::nullopt;
 }
 
+// Not llround: the shim does not link to libm.
+Nanos RoundToNanos(double value) { return (static_cast<Nanos>(2 * value) + 1) / 2; }
+
 std::string Format(double value, int decimals, const char* unit) {
   char text[48];
   std::snprintf(text, sizeof text, "%.*f %s", decimals, value, unit);
@@ -84,7 +87,7 @@ std::optional<Nanos> ParseDuration(std::string_view text) {
     if (!part) return std::nullopt;
     total += *part;
   } while (!text.empty());
-  return total < kLargest ? std::optional(static_cast<Nanos>(total + 0.5)) : std::nullopt;
+  return total < kLargest ? std::optional(RoundToNanos(total)) : std::nullopt;
 }
 
 std::optional<uint64_t> ParseSize(std::string_view text) {

@@ -207,8 +207,8 @@ TopLines TopView::Lines(bool evidence) {
   for (const Subject& subject : watchdog_.subjects()) {
     if (subject.process().pid != 0) running.push_back(&subject.process());
   }
-  std::ranges::stable_partition(
-      running, [&](const Process* process) { return hung.contains(process->index); });
+  std::stable_partition(running.begin(), running.end(),
+                        [&](const Process* process) { return hung.contains(process->index); });
 
   const std::string now = ClockTime(ReadClock(CLOCK_REALTIME));
   TopLines lines = {{"clwatch top  " + now.substr(0, now.rfind('.')) + "  " +

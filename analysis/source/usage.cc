@@ -28,18 +28,18 @@ void NoteUse(const Outline& code, size_t index, std::string_view function, Usage
   const bool starred = before.text == "*" && code.IsUnary(index - 1);
   const bool addressed = before.text == "&" && code.IsUnary(index - 1);
   const Token& after = code[code.SkipPostfix(index)];
+  const bool stepped = !selected && after.IsAnyOf({"++", "--"});
   if ((!selected && !starred) || addressed) {
     const bool changes_atomically = function.starts_with("atom") && before.IsAnyOf({"(", "&"}) &&
                                     !function.starts_with("atomic_load");
     if (changes_atomically) usage.writes = true;
     NoteCall(function, usage);
-  } else if (!selected && after.IsAnyOf({"++", "--"})) {
-    usage.escapes = true;
-  } else if (code.IsAssigned(index) || (starred && code[index - 2].IsAnyOf({"++", "--"}))) {
+  } else if (!stepped &&
+             (code.IsAssigned(index) || (starred && code[index - 2].IsAnyOf({"++", "--"})))) {
     usage.writes = true;
     usage.reads = usage.reads || after.text != "=";
-  } else if (after.text == ")" && function.empty()) {
-    usage.escapes = true;  // Such as (*p)++, or a macro's (p[i]) = x.
+  } else if (stepped || (after.text == ")" && function.empty())) {
+    usage.escapes = true;  // Such as *p++, (*p)++, or a macro's (p[i]) = x.
   } else {
     usage.reads = true;
   }

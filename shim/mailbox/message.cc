@@ -54,7 +54,7 @@ bool IsReadable(uintptr_t page) {
 }
 
 // Not memcpy: a size may overstate the program's buffer, which a sanitizer in it would report.
-[[gnu::no_sanitize("address", "thread")]] std::string Copy(const void* from, size_t size) {
+__attribute__((no_sanitize("address", "thread"))) std::string Copy(const void* from, size_t size) {
   constexpr uintptr_t kSmallestPage = 4096;
   const auto first = reinterpret_cast<uintptr_t>(from);
   if (first > UINTPTR_MAX - kSmallestPage - size) return {};

@@ -1,5 +1,6 @@
 // Chooses the launches that --mode sampled follows on one in-order queue: all but those that are
-// known to be short and come in a dense burst, and of those every sixteenth.
+// known to be short and come in a dense burst, and of those every 16th. While they are all one
+// kernel, a longer list of candidates says as much, so it is every 32nd.
 #pragma once
 
 #include <array>
@@ -18,7 +19,10 @@ class Sampler {
     const bool dense = stamp - last_stamp_.load(kRelaxed) < dense_gap;
     last_stamp_.store(stamp, kRelaxed);
     const uint32_t skipped = skipped_.load(kRelaxed);
-    const bool skip = dense && skipped < kMaxSkipped && Slot(work).load(kRelaxed) == Trusted(work);
+    const bool alike = skipped == 0 || skipped_work_.load(kRelaxed) == work;
+    skipped_work_.store(alike ? work : 0, kRelaxed);
+    const uint32_t most = alike ? kMaxSkippedAlike : kMaxSkipped;
+    const bool skip = dense && skipped < most && Slot(work).load(kRelaxed) == Trusted(work);
     skipped_.store(skip ? skipped + 1 : 0, kRelaxed);
     return !skip;
   }
@@ -33,7 +37,7 @@ class Sampler {
 
  private:
   static constexpr auto kRelaxed = std::memory_order_relaxed;
-  static constexpr uint32_t kMaxSkipped = 15;
+  static constexpr uint32_t kMaxSkipped = 15, kMaxSkippedAlike = 31;
   static constexpr uint32_t kTrust = 3;  // The low bits of a slot count short launches.
   static constexpr Nanos kShort = 200 * kMicrosecond;
 
@@ -43,6 +47,7 @@ class Sampler {
   std::array<std::atomic<uint32_t>, 128> slots_{};
   std::atomic<uint64_t> last_stamp_ = 0;
   std::atomic<uint32_t> skipped_ = 0;
+  std::atomic<uint32_t> skipped_work_ = 0;  // 0 if those skipped in a row differ.
 };
 
 }  // namespace clwatch::shim::opencl

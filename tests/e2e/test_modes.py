@@ -76,6 +76,6 @@ def test_sampled_lists_candidates_and_never_guesses(box, stuck):
     hang = outcome.report.only("kernel-hang")
     rows = hang["queue"]["rows"]
     assert rows[0]["state"] == "done" and rows[1]["state"] != "waiting"
-    assert stuck in tags(hang) and len(tags(hang)) <= 16
+    assert stuck in tags(hang) and len(tags(hang)) <= 32
     assert all(blames(place, "familiar-in-burst") for _, place in suspects(hang))
     assert outcome.report.processes[0]["calls"]["clEnqueueNDRangeKernel"] == 1061

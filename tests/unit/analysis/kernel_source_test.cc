@@ -150,8 +150,8 @@ TEST(SourceHints, LeaveSoundLoopsAlone) {
            "do { x[0] = 1; } while (0);",
            "while (n-- > 0) x[n] = flag[n];",
            "while (*flag < 9) *flag += 1;",
-           "for (int s = get_local_size(0); s > 0; s >>= 1) {"
-           "  if (get_local_id(0) < s) x[s] = 0; barrier(CLK_LOCAL_MEM_FENCE); }",
+           ("for (int s = get_local_size(0); s > 0; s >>= 1) {"
+            "  if (get_local_id(0) < s) x[s] = 0; barrier(CLK_LOCAL_MEM_FENCE); }"),
            "if (get_group_id(0) == 0) barrier(CLK_LOCAL_MEM_FENCE);",
        }) {
     EXPECT_EQ(Best(body), std::nullopt) << body;

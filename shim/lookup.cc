@@ -18,7 +18,12 @@ constexpr SymbolFamily kFamilies[] = {{"cl", opencl::FindSymbol}, {"nccl", colle
 constinit Dlsym real_dlsym = nullptr;
 
 // A sanitizer's runtime calls dlsym before it is ready to check anything.
+#if __has_attribute(disable_sanitizer_instrumentation)
+#define CLWATCH_UNCHECKED \
+  __attribute__((disable_sanitizer_instrumentation, no_sanitize("address", "undefined")))
+#else
 #define CLWATCH_UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
+#endif
 
 CLWATCH_UNCHECKED Dlsym FindRealDlsym() {
   Dlsym found = __atomic_load_n(&real_dlsym, __ATOMIC_RELAXED);

@@ -40,8 +40,11 @@ void* MapShared(const std::string& name, int& error) {
     do {
       error = flock(fd, LOCK_EX) == 0 ? posix_fallocate(fd, 0, sizeof(Segment)) : errno;
     } while (error == EINTR);
-    // Never deleted: calls may come until the process's last instruction.
-    if (error == 0) return (new ipc::mapped_region(object, ipc::read_write))->get_address();
+    // Never destroyed, since calls may come until the process's last instruction; and not on the
+    // heap, where a program's leak checker would find it.
+    alignas(ipc::mapped_region) char region[sizeof(ipc::mapped_region)];
+    if (error == 0)
+      return (new (region) ipc::mapped_region(object, ipc::read_write))->get_address();
   } catch (const ipc::interprocess_exception& failure) {
     error = failure.get_native_error() != 0 ? failure.get_native_error() : EIO;
   }

@@ -1,5 +1,7 @@
 #include "shim/opencl/callbacks.h"
 
+#include <map>
+
 namespace clwatch::shim::opencl {
 namespace {
 
@@ -14,6 +16,13 @@ void CL_CALLBACK OnContextError(const char* text, const void* details, size_t si
 
 }  // namespace
 
+Closure* LastingClosure(void* function, void* user_data, const rec::CallbackBegin& record) {
+  const std::lock_guard lock(ForkMutex());
+  static auto& closures = *new std::map<std::tuple<void*, void*, uint32_t, Handle>, Closure>;
+  const std::tuple key(function, user_data, record.stack, record.object);
+  return &closures.try_emplace(key, Closure{function, user_data, record, false}).first->second;
+}
+
 CallbackScope::CallbackScope(const rec::CallbackBegin& record) {
   Write(record);
   was_in_opencl_ = std::exchange(this_thread.in_opencl, false);
@@ -26,8 +35,7 @@ CallbackScope::~CallbackScope() {
 
 void WrapCallback(const rec::CallbackBegin& record, ContextCallback& function, void*& user_data) {
   if (!function && user_data) return;  // An error, which the driver must still see.
-  if (function)
-    user_data = new Closure{reinterpret_cast<void*>(function), user_data, record, false};
+  if (function) user_data = LastingClosure(reinterpret_cast<void*>(function), user_data, record);
   function = OnContextError;
 }
 

@@ -15,6 +15,10 @@ struct Closure {
   bool once;  // Freed when it has run.
 };
 
+// A closure that may run any number of times. Equal ones are shared, and all stay reachable: a
+// program's leak checker must find nothing of ours.
+Closure* LastingClosure(void* function, void* user_data, const rec::CallbackBegin& record);
+
 class CallbackScope {
  public:
   explicit CallbackScope(const rec::CallbackBegin& record);
@@ -41,8 +45,10 @@ void WrapCallback(const rec::CallbackBegin& record, void(CL_CALLBACK*& function)
                   void*& user_data) {
   if (!function) return;
   // A build's callback may run once for each device.
-  const bool once = InfoOf(record.registered_by).role != Role::kBuild;
-  user_data = new Closure{reinterpret_cast<void*>(function), user_data, record, once};
+  void* const real = reinterpret_cast<void*>(function);
+  user_data = InfoOf(record.registered_by).role == Role::kBuild
+                  ? LastingClosure(real, user_data, record)
+                  : new Closure{real, user_data, record, true};
   function = Trampoline<Parameters...>;
 }
 

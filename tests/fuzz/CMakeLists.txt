@@ -13,6 +13,10 @@ endif()
 get_target_property(sources clwatch_trace SOURCES)
 add_library(unchecked_trace OBJECT ${sources})
 target_compile_definitions(unchecked_trace PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+target_compile_options(unchecked_trace PRIVATE -fsanitize=fuzzer-no-link)
+# The unit tests share these objects, and tracing comparisons would slow them down.
+target_compile_options(clwatch_analysis_objects PRIVATE -fsanitize=fuzzer-no-link
+                       -fno-sanitize-coverage=trace-cmp)
 foreach(name trace segment)
   add_executable(fuzz_${name} ${name}_fuzzer.cc)
   target_link_libraries(fuzz_${name} PRIVATE unchecked_trace clwatch_analysis)

@@ -33,8 +33,33 @@ void Play(const ProcessFiles& files) {
   keeper.Emit([&](const Record& record) { engine.Feed(1, record); });
 }
 
+// Changing compressed bytes would only exercise zstd.
+std::string Decompressed(std::string_view file) {
+  std::string plain(file.substr(0, MakeFileHeader().size()));
+  file.remove_prefix(plain.size());
+  for (std::string raw; const std::optional<Block> block = ParseBlock(file);) {
+    BlockHeader header = block->header;
+    std::string_view body = block->bytes.substr(sizeof header);
+    if ((header.flags & BlockHeader::kCompressed) && Decompress(body, header.raw_size, raw)) {
+      header.flags &= ~BlockHeader::kCompressed;
+      header.stored_size = header.raw_size;
+      body = raw;
+    }
+    plain.append(reinterpret_cast<const char*>(&header), sizeof header).append(body);
+    file.remove_prefix(block->bytes.size());
+  }
+  return plain.append(file);
+}
+
 }  // namespace
 }  // namespace clwatch
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned) {
+  char* bytes = reinterpret_cast<char*>(data);
+  return LLVMFuzzerMutate(data, clwatch::Decompressed({bytes, size}).copy(bytes, room), room);
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const clwatch::ScratchTrace scratch;

@@ -50,7 +50,10 @@ int clEnqueueNDRangeKernel(Word a, Word b, Word c, Word d, Word e, Word f, Word 
   int name(Word object, Word what, size_t size, void* value, size_t* out) { \
     return AnswerZero(size, value, out);                                    \
   }
+QUERY(clGetPlatformInfo)
 QUERY(clGetDeviceInfo)
+QUERY(clGetContextInfo)
+QUERY(clGetKernelInfo)
 QUERY(clGetEventInfo)
 QUERY(clGetEventProfilingInfo)
 

@@ -3,14 +3,23 @@
 //
 // Usage: tiny_launches LAUNCHES [DEVICE]
 // Prints the median and the mean microseconds a launch, and the process's peak resident KiB.
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <fstream>
+#include <string>
 #include <vector>
 
 #include "kernels/common/device.h"
+
+// Not getrusage, whose figure includes the process that started us.
+static long PeakResidentKib() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) continue;
+  long kib = 0;
+  status >> kib;
+  return kib;
+}
 
 int main(int argc, char** argv) {
   using namespace clwatch::kernels;
@@ -43,8 +52,6 @@ int main(int argc, char** argv) {
   }
 
   std::ranges::sort(samples);
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
   std::printf("%.4f %.4f %ld\n", samples[samples.size() / 2],
-              total / static_cast<double>(batches - 1), usage.ru_maxrss);
+              total / static_cast<double>(batches - 1), PeakResidentKib());
 }

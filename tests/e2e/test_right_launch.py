@@ -110,6 +110,7 @@ def test_training_program_hangs_in_its_backward_gemm(box):
 
 
 def test_pyopencl(box):
+    box.env["PYOPENCL_NO_CACHE"] = "1"  # A cached binary has no source to take names from.
     script = [sys.executable, SOURCE / "tests/programs/spin.py"]
     hang = box.catch(script, "kernel-hang", at="python-launch").report.only("kernel-hang")
     assert hang["command"]["kernel"] == "wait_for_flag"

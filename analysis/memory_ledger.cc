@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/memory_timeline.h"
+
 namespace clwatch {
 namespace {
 
@@ -117,6 +119,8 @@ void MemoryLedger::Debit(const Process& process, const Memory& memory, MemoryAcc
   MemoryHolder& holder = HolderOf(account, process, memory);
   charge.account = &account;
   charge.holder = &holder;
+  charge.debited_at = process.now;
+  if (timeline_) timeline_->Allocate(process, account, memory);
   SaveForPeak(account, holder);
   Add(holder.live, charge.bytes);
   Add(holder.allocated, charge.bytes);
@@ -134,9 +138,10 @@ void MemoryLedger::Debit(const Process& process, const Memory& memory, MemoryAcc
   ++account.peaks;
 }
 
-void MemoryLedger::Credit(const Process& process, Charge& charge) {
+void MemoryLedger::Credit(const Process& process, Charge& charge, Nanos since) {
   if (!charge.account) return;
   MemoryAccount& account = *charge.account;
+  if (timeline_) timeline_->Free(account, charge.bytes, std::max(since, charge.debited_at));
   SaveForPeak(account, *charge.holder);
   Subtract(charge.holder->live, charge.bytes);
   if (charge.released) {
@@ -148,18 +153,17 @@ void MemoryLedger::Credit(const Process& process, Charge& charge) {
   account.history.Set(process.now, account.live);
 }
 
-MemoryLedger::Change MemoryLedger::Create(const Process& process, const Object& object) {
+void MemoryLedger::OnCreated(const Process& process, const Object& object) {
   if (const auto* device = object.As<Device>()) AccountOf(process, *device);
   const auto* memory = object.As<Memory>();
-  if (!memory || memory->handle == 0 || !TakesDeviceMemory(*memory)) return {};
+  if (!memory || memory->handle == 0 || !TakesDeviceMemory(*memory)) return;
   Charges& charges = charges_[process];
   const auto [entry, added] = charges.by_id.try_emplace(memory->id, Charge{.bytes = memory->size});
-  if (!added) return {};
+  if (!added) return;
   Charge& charge = entry->second;
   if (!StartsOnHost(*memory)) Debit(process, *memory, AccountOf(process, *memory), charge);
   charge.movable = !charge.account || charge.account->pooled;
   charges.movable += charge.movable;
-  return {charge.account, charge.bytes};
 }
 
 void MemoryLedger::OnReleased(const Process& process, const Object& object) {
@@ -174,21 +178,19 @@ void MemoryLedger::OnReleased(const Process& process, const Object& object) {
   Subtract(charge.holder->unreleased, charge.bytes);
 }
 
-MemoryLedger::Change MemoryLedger::Destroy(const Process& process, const Object& object) {
-  if (!object.As<Memory>()) return {};
+void MemoryLedger::Destroy(const Process& process, const Object& object, Nanos since) {
+  if (!object.As<Memory>()) return;
   Charges& charges = charges_[process];
   auto entry = charges.by_id.extract(object.id);
-  if (!entry) return {};
-  Credit(process, entry.mapped());
+  if (!entry) return;
+  Credit(process, entry.mapped(), since);
   charges.movable -= entry.mapped().movable;
-  return {entry.mapped().account, entry.mapped().bytes};
 }
 
-const Memory* MemoryLedger::Place(const Process& process, const Command& command) {
+void MemoryLedger::OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) {
   Charges& charges = charges_[process];
-  if (charges.movable == 0 || command.shape->kind != rec::CommandKind::kKernel) return nullptr;
+  if (charges.movable == 0 || command.shape->kind != rec::CommandKind::kKernel) return;
   const Device* device = command.queue->device.get();
-  const Memory* moved = nullptr;
   for (const Use& use : command.uses) {
     const Memory& memory = use.memory->parent ? *use.memory->parent : *use.memory;
     const auto entry = charges.by_id.find(memory.id);
@@ -196,26 +198,21 @@ const Memory* MemoryLedger::Place(const Process& process, const Command& command
     Charge& charge = entry->second;
     if (!charge.movable || charge.device == device) continue;
     if (charge.holder) Subtract(charge.holder->allocated, charge.bytes);
-    Credit(process, charge);
+    Credit(process, charge, process.now);
     Debit(process, memory, AccountOf(process, *device), charge);
     charge.device = device;
-    moved = &memory;
   }
-  return moved;
 }
 
-std::vector<MemoryLedger::Change> MemoryLedger::End(const Process& process) {
-  std::map<MemoryAccount*, uint64_t> freed;
+void MemoryLedger::OnEnd(const Process& process) {
+  const Nanos since = process.exiting_since != 0 ? process.exiting_since : process.now;
   for (auto& [id, charge] : charges_[process].by_id) {
     if (!charge.account) continue;
     charge.holder->ended = true;
-    freed[charge.account] += charge.bytes;
-    Credit(process, charge);
+    Credit(process, charge, since);
   }
   charges_.Erase(process);
-  std::vector<Change> changes;
   for (MemoryAccount& account : accounts_) {
-    if (freed.contains(&account)) changes.push_back({&account, freed[&account]});
     for (auto holder = account.holders.lower_bound({process.index, 0});
          holder != account.holders.end() && holder->first.first == process.index; ++holder) {
       holder->second.ended = true;
@@ -225,7 +222,6 @@ std::vector<MemoryLedger::Change> MemoryLedger::End(const Process& process) {
       std::erase_if(account.holders, [](const auto& holder) { return holder.second.ended; });
     }
   }
-  return changes;
 }
 
 void MemoryLedger::OnOtherRecord(const Process& process, const Record& record) {

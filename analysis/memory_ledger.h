@@ -63,32 +63,25 @@ struct MemoryAccount {
   }
 };
 
+class MemoryTimeline;
+
 class MemoryLedger : public Listener {
  public:
-  // What a hook did to an account.
-  struct Change {
-    MemoryAccount* account = nullptr;  // Null: nothing.
-    uint64_t bytes = 0;
-  };
+  // Every change also goes to `timeline`, if there is one.
+  explicit MemoryLedger(MemoryTimeline* timeline = nullptr) : timeline_(timeline) {}
 
-  void OnCreated(const Process& process, const Object& object) override { Create(process, object); }
+  void OnCreated(const Process& process, const Object& object) override;
   void OnReleased(const Process& process, const Object& object) override;
   void OnDestroyed(const Process& process, const Object& object) override {
-    Destroy(process, object);
+    Destroy(process, object, process.now);
   }
-  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
-    Place(process, command);
-  }
+  // Memory that may live in several places is charged where a kernel last used it.
+  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override;
   void OnOtherRecord(const Process& process, const Record& record) override;
-  void OnEnd(const Process& process) override { End(process); }
+  void OnEnd(const Process& process) override;
 
-  // The same hooks, for a caller that wants to know their effect.
-  Change Create(const Process& process, const Object& object);
-  Change Destroy(const Process& process, const Object& object);
-  // Memory that may live in several places is charged where a kernel last used it. Returns the last
-  // object that moved to the command's device, or null.
-  const Memory* Place(const Process& process, const Command& command);
-  std::vector<Change> End(const Process& process);
+  // OnDestroyed, for a caller who knows that the bytes may have been free as early as `since`.
+  void Destroy(const Process& process, const Object& object, Nanos since);
 
   // Oldest first. Their addresses last.
   const std::deque<MemoryAccount>& accounts() const { return accounts_; }
@@ -102,6 +95,7 @@ class MemoryLedger : public Listener {
     MemoryHolder* holder = nullptr;
     const Device* device = nullptr;  // Where a kernel last used it.
     uint64_t bytes = 0;
+    Nanos debited_at = 0;
     bool movable = false, released = false;
   };
   struct Charges {
@@ -112,10 +106,10 @@ class MemoryLedger : public Listener {
   };
 
   MemoryAccount& Open(const Process& process, const std::string& key, const std::string& name);
-  static void Debit(const Process& process, const Memory& memory, MemoryAccount& account,
-                    Charge& charge);
-  static void Credit(const Process& process, Charge& charge);
+  void Debit(const Process& process, const Memory& memory, MemoryAccount& account, Charge& charge);
+  void Credit(const Process& process, Charge& charge, Nanos since);
 
+  MemoryTimeline* timeline_;
   std::deque<MemoryAccount> accounts_;
   std::map<std::string, MemoryAccount*> by_key_;
   PerProcess<Charges> charges_;

@@ -100,18 +100,21 @@ void Watchdog::AddProbeItems() {
   }
 }
 
+// In the order of their ends: one that ended first has let go of its device memory for the next.
 void Watchdog::ConcludeGone(bool now) {
-  for (auto subject = subjects_.begin(); subject != subjects_.end();) {
-    if (!subject->Drained() || !subject->Conclude(now)) {
-      ++subject;
-      continue;
-    }
+  std::vector<std::list<Subject>::iterator> drained;
+  for (auto subject = subjects_.begin(); subject != subjects_.end(); ++subject) {
+    if (subject->Drained()) drained.push_back(subject);
+  }
+  std::ranges::sort(drained, {}, [](auto subject) { return subject->process().now; });
+  for (const auto subject : drained) {
+    if (!subject->Conclude(now)) return;
     Announce();
     const pid_t pid = subject->pid();
     if (last_look_) last_look_(subject->process());
     if (metrics_) metrics_->Retire(subject->process(), !subject->peer());
     engine_.Forget(subject->process().index);
-    subject = subjects_.erase(subject);
+    subjects_.erase(subject);
     // After exec the pid lives on in another subject.
     if (std::ranges::find(subjects_, pid, &Subject::pid) == subjects_.end()) probes_.Forget(pid);
   }

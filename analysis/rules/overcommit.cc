@@ -1,12 +1,11 @@
 // overcommit: live bytes near or past a device's memory, or an allocation that fails. It also tells
 // each hang whether memory may be its cause.
 //
-// We learn late that memory was freed: a command's end is seen at the observer's next look, and
-// another process's records arrive in batches. So an allocation that seems to cross the line is
-// only a suspect until the next tick, and late news of earlier frees can still clear it.
+// An allocation is judged a little after it was made, once all news of that time has come in.
 #include <algorithm>
 
 #include "analysis/memory_text.h"
+#include "analysis/memory_timeline.h"
 #include "analysis/result_name.h"
 #include "analysis/rule.h"
 #include "analysis/times.h"
@@ -16,24 +15,14 @@ namespace clwatch {
 namespace {
 
 constexpr int32_t kAllocationFailure = -4, kHostMemoryError = -6, kInvalidBufferSize = -61;
-constexpr size_t kMaxOvercommitSuspects = 256;
-constexpr Nanos kProcessSkew = 500 * kMillisecond;
+// How late a watchdog may hear from a process, which includes finding it and seeing how it died.
+constexpr Nanos kProcessSkew = 750 * kMillisecond;
 
 enum class Level : uint8_t { kFine, kNear, kOver, kFailed };
-
-struct Suspect {
-  const Process* process = nullptr;
-  Nanos time = 0;
-  uint64_t live = 0;  // Just after it.
-  uint64_t size = 0;
-  Api api{};
-  StackRef stack;
-};
 
 // What has been said of one account. The finding belongs to `owner`.
 struct Watch {
   std::string key;
-  std::vector<Suspect> suspects;
   Level level = Level::kFine;
   const Process* owner = nullptr;
 };
@@ -48,11 +37,6 @@ std::string NameOfError(int32_t error) {
   return ResultName(Api::clCreateBuffer, error) + " (" + std::to_string(error) + ")";
 }
 
-bool IsShared(const MemoryAccount& account) {
-  return !account.holders.empty() &&
-         account.holders.begin()->first.first != account.holders.rbegin()->first.first;
-}
-
 class Overcommit : public Rule {
  public:
   bool WantsCalls(Role role) const override {
@@ -60,14 +44,14 @@ class Overcommit : public Rule {
   }
 
   void OnCreated(const Process& process, const Object& object) override {
-    MemoryAccount* account = ledger_.Create(process, object).account;
-    if (account) Examine(process, *account, *object.As<Memory>());
+    ledger_.OnCreated(process, object);
+    if (object.As<Memory>()) Judge(0);  // Only if too many wait.
   }
 
-  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
-    if (const Memory* moved = ledger_.Place(process, command)) {
-      Examine(process, ledger_.AccountOf(process, *command.queue->device), *moved);
-    }
+  void OnEnqueue(const Process& process, const Command& command,
+                 const rec::Enqueue& record) override {
+    ledger_.OnEnqueue(process, command, record);
+    Judge(0);
   }
 
   void OnReleased(const Process& process, const Object& object) override {
@@ -85,7 +69,7 @@ class Overcommit : public Rule {
   }
 
   void OnDestroyed(const Process& process, const Object& object) override {
-    Clear(ledger_.Destroy(process, object), freed_since_);
+    ledger_.Destroy(process, object, freed_since_);
   }
 
   void OnOtherRecord(const Process& process, const Record& record) override {
@@ -103,34 +87,30 @@ class Overcommit : public Rule {
   }
 
   void OnTick(const Process& process) override {
-    for (auto& [account, watch] : watches_) {
-      const Nanos doubt = std::clamp<Nanos>(process.tick.observer_age, 0, kSecond) +
-                          (IsShared(*account) ? kProcessSkew : 0);
-      Settle(*account, watch, Sane(process.now) - doubt);
-    }
+    const Nanos doubt = std::clamp<Nanos>(process.tick.observer_age, 0, kSecond) + kProcessSkew;
+    Judge(Sane(process.now) - doubt);
   }
 
   void OnEnd(const Process& process) override {
+    Judge(timeline_.TakeLastAllocation(process));
     for (auto& [account, watch] : watches_) {
-      if (std::ranges::count(watch.suspects, &process, &Suspect::process) != 0) {
-        Settle(*account, watch, INT64_MAX);
-      }
+      // What others added meanwhile is part of the same overcommit.
+      if (watch.owner == &process) Judge(process.now);
       if (watch.owner != &process) continue;
       Refresh(*account, watch);
       watch.level = Level::kFine;
       watch.owner = nullptr;
     }
-    for (const MemoryLedger::Change& change : ledger_.End(process)) {
-      Clear(change, process.exiting_since != 0 ? process.exiting_since : process.now);
-      at_end_[change.account] = {process.index, change.account->live + change.bytes};
+    for (const auto& device : process.devices) {
+      const MemoryAccount& account = ledger_.AccountOf(process, *device);
+      at_end_[&account] = {process.index, account.live};
     }
+    ledger_.OnEnd(process);
   }
 
   void OnFinish() override {
-    for (auto& [account, watch] : watches_) {
-      Settle(*account, watch, INT64_MAX);
-      Refresh(*account, watch);
-    }
+    Judge(INT64_MAX);
+    for (const auto& [account, watch] : watches_) Refresh(*account, watch);
   }
 
   void Annotate(const Process& process, Finding& finding) override {
@@ -161,53 +141,28 @@ class Overcommit : public Rule {
     return watch->second;
   }
 
-  void Examine(const Process& process, const MemoryAccount& account, const Memory& memory) {
-    const Level level = LevelOf(account.live, account.limit);
-    if (level == Level::kFine) return;
-    Watch& watch = WatchOf(account);
-    if (level <= watch.level) return;
-    // When the list is full, room is kept for those that are over the limit.
-    if (watch.suspects.size() >=
-        (level == Level::kNear ? kMaxOvercommitSuspects / 2 : kMaxOvercommitSuspects)) {
-      watch.suspects.pop_back();
-    }
-    watch.suspects.push_back({&process, process.now, account.live, memory.size, memory.api,
-                              process.StackOf(memory.stack)});
-  }
-
-  // The bytes may have been free as early as `since`.
-  void Clear(const MemoryLedger::Change& freed, Nanos since) {
-    const auto watch = watches_.find(freed.account);
-    if (watch == watches_.end()) return;
-    for (Suspect& suspect : watch->second.suspects) {
-      if (since < suspect.time) suspect.live -= std::min(suspect.live, freed.bytes);
+  // Judges the allocations made up to `time`: the first to reach each level is reported.
+  void Judge(Nanos time) {
+    while (const std::optional<MemoryTimeline::Allocation> made = timeline_.Next(time)) {
+      const Level level = LevelOf(made->live, made->account->limit);
+      if (level != Level::kFine && level > WatchOf(*made->account).level) Report(*made, level);
     }
   }
 
-  // Judges the suspects up to `time`: the first to reach the worst level is reported.
-  void Settle(const MemoryAccount& account, Watch& watch, Nanos time) {
-    const Suspect* worst = nullptr;
-    Level level = watch.level;
-    for (const Suspect& suspect : watch.suspects) {
-      if (suspect.time > time || LevelOf(suspect.live, account.limit) <= level) continue;
-      level = LevelOf(suspect.live, account.limit);
-      worst = &suspect;
-    }
-    if (worst) {
-      const bool over = level == Level::kOver;
-      Finding finding{.severity = over ? Severity::kError : Severity::kWarning};
-      const std::string effect = over ? " took " + account.device + " past its memory by " +
-                                            FormatSize(worst->live - account.limit)
-                                      : " nearly filled " + account.device;
-      finding.summary = std::string(InfoOf(worst->api).name) + " of " + FormatSize(worst->size) +
-                        effect + ": " + DescribeUse(worst->live, account);
-      finding.stack = worst->stack;
-      finding.stack_role = "allocated";
-      finding.began = worst->time;
-      ExplainHolders(*worst->process, account, HeldWhen::kAtPeak, finding);
-      Publish(*worst->process, watch, level, std::move(finding));
-    }
-    std::erase_if(watch.suspects, [&](const Suspect& suspect) { return suspect.time <= time; });
+  void Report(const MemoryTimeline::Allocation& made, Level level) {
+    const MemoryAccount& account = *made.account;
+    const bool over = level == Level::kOver;
+    Finding finding{.severity = over ? Severity::kError : Severity::kWarning};
+    const std::string effect = over ? " took " + account.device + " past its memory by " +
+                                          FormatSize(made.live - account.limit)
+                                    : " nearly filled " + account.device;
+    finding.summary = std::string(InfoOf(made.api).name) + " of " + FormatSize(made.bytes) +
+                      effect + ": " + DescribeUse(made.live, account);
+    finding.stack = made.stack;
+    finding.stack_role = "allocated";
+    finding.began = made.time;
+    ExplainHolders(*made.process, account, HeldWhen::kAtPeak, finding);
+    Publish(*made.process, WatchOf(account), level, std::move(finding));
   }
 
   void Refresh(const MemoryAccount& account, const Watch& watch) {
@@ -263,7 +218,7 @@ class Overcommit : public Rule {
   void Fail(const Process& process, const MemoryAccount& account, uint64_t wanted,
             Finding failure) {
     Watch& watch = WatchOf(account);
-    Settle(account, watch, INT64_MAX);
+    Judge(process.now);
     if (watch.level == Level::kFailed) return;
     const Finding* crossing =
         watch.level == Level::kOver ? findings().Find(*watch.owner, watch.key) : nullptr;
@@ -289,7 +244,8 @@ class Overcommit : public Rule {
     Publish(process, watch, Level::kFailed, std::move(failure));
   }
 
-  MemoryLedger ledger_;
+  MemoryTimeline timeline_;
+  MemoryLedger ledger_{&timeline_};
   std::map<const MemoryAccount*, Watch> watches_;
   // The latest process to end, and the bytes live just before: other rules publish after its end.
   std::map<const MemoryAccount*, std::pair<size_t, uint64_t>> at_end_;

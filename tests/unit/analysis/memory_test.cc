@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <deque>
 #include <random>
 
 #include "analysis/memory_text.h"
@@ -84,7 +85,7 @@ TEST(Overcommit, NamesTheCrossingOnceAndTiesALateFailureToIt) {
   s.Buffer(80 * kMiB, weights);
   s.Buffer(30 * kMiB, scratch);
   for (int i = 0; i < 5; ++i) s.Buffer(kMiB, weights);
-  s.Tick();
+  s.Pass(kSecond);
   EXPECT_THAT(s.Only().summary, HasSubstr("110.0 of 100.0 MiB"));
   s.Launch(s.queue, s.Kernel("k"), {.result = -4});
   s.End();
@@ -97,10 +98,10 @@ TEST(Overcommit, NamesTheCrossingOnceAndTiesALateFailureToIt) {
 TEST(Overcommit, WarnsNearTheLimitAndNotBelow) {
   Script s({.settings = {.memory_limit = 100 * kMiB}});
   s.Buffer(85 * kMiB);
-  s.Tick();
+  s.Pass(kSecond);
   EXPECT_THAT(s.All(), IsEmpty());
   s.Buffer(10 * kMiB);
-  s.Tick();
+  s.Pass(kSecond);
   EXPECT_EQ(s.Only().severity, Severity::kWarning);
 }
 
@@ -130,6 +131,72 @@ TEST(Overcommit, SumsProcessesWhileTheyLive) {
   EXPECT_THAT(TextOf(first.Only()), HasSubstr("of process 101"));
 }
 
+TEST(Overcommit, BlamesWhoAllocatedLastAndNotWhoIsHeardLast) {
+  Script early(kSmall);
+  Script late(early, {.pid = 101, .device_memory = 100 * kMiB});
+  late.Advance(10 * kMillisecond);
+  late.Buffer(60 * kMiB);
+  late.Pass(200 * kMillisecond);
+  early.Buffer(60 * kMiB);
+  early.Pass(kSecond);
+  EXPECT_EQ(early.Only().pid, 101u);
+}
+
+TEST(Overcommit, IsSilentForMemoryThatWasFreedBeforeWeHeardOfIt) {
+  Script early(kSmall);
+  Script late(early, {.pid = 101, .device_memory = 100 * kMiB});
+  late.Advance(10 * kMillisecond);
+  late.Buffer(60 * kMiB);
+  late.Pass(200 * kMillisecond);
+  Release(early, early.Buffer(60 * kMiB));
+  early.Pass(kSecond);
+  EXPECT_THAT(early.All(), IsEmpty());
+}
+
+TEST(Overcommit, GivesOneVerdictInWhateverOrderProcessesAreHeard) {
+  constexpr int kProcesses = 3, kSteps = 12;
+  int verdicts = 0;
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    // In step i, process i % kProcesses allocates so many bytes, or with 0 frees its latest buffer.
+    std::mt19937 random(seed);
+    std::vector<uint64_t> steps(kSteps);
+    for (uint64_t& size : steps) size = random() % 2 * (1 + random() % 60) * kMiB;
+    const auto verdict = [&](const std::vector<int>& turns) {
+      std::deque<Script> scripts;
+      scripts.emplace_back(kSmall);
+      for (uint32_t i = 1; i < kProcesses; ++i) {
+        scripts.emplace_back(scripts[0], ScriptOptions{.pid = 100 + i, .device_memory = 100 * kMiB});
+      }
+      std::vector<Handle> held[kProcesses];
+      int rounds[kProcesses] = {};
+      for (const int i : turns) {
+        const int step = rounds[i]++ * kProcesses + i;
+        scripts[i].now = Script::kStart + (1 + step) * 20 * kMillisecond;
+        if (steps[step] != 0) {
+          held[i].push_back(scripts[i].Buffer(steps[step]));
+        } else if (!held[i].empty()) {
+          Release(scripts[i], held[i].back());
+          held[i].pop_back();
+        }
+        scripts[i].Tick();
+      }
+      scripts[0].Pass(2 * kSecond);
+      std::string text;
+      for (const Finding& finding : scripts[0].All()) {
+        text += std::to_string(finding.pid) + " " + finding.summary;
+      }
+      return text;
+    };
+    std::vector<int> turns;
+    for (int step = 0; step < kSteps; ++step) turns.push_back(step % kProcesses);
+    const std::string in_time_order = verdict(turns);
+    std::shuffle(turns.begin(), turns.end(), random);
+    ASSERT_EQ(verdict(turns), in_time_order) << "seed " << seed;
+    verdicts += !in_time_order.empty();
+  }
+  EXPECT_THAT(verdicts, AllOf(testing::Gt(20), testing::Lt(180)));
+}
+
 TEST(Overcommit, ChargesAContextOfTwoDevicesWhereKernelsRun) {
   Script s(kSmall);
   const Handle other = s.NewHandle();
@@ -143,7 +210,7 @@ TEST(Overcommit, ChargesAContextOfTwoDevicesWhereKernelsRun) {
   const auto run = [&](Handle queue, Handle buffer) {
     s.SetArg(kernel, 0, buffer);
     s.Run(queue, kernel, kMillisecond);
-    s.Tick();
+    s.Pass(kSecond);
   };
   run(first_queue, a);
   run(second_queue, b);
@@ -178,7 +245,7 @@ TEST(QueueBacklog, ReportsPinnedBuffersAndThenTheOvercommit) {
   EXPECT_THAT(s.Only().summary, AllOf(HasSubstr("60 commands"), HasSubstr("60.0 MiB")));
   EXPECT_EQ(s.Only().stack->id, site);
   for (int i = 0; i < 60; ++i) UseTemporary(s, kernel, kMiB, site);
-  s.Tick();
+  s.Pass(kSecond);
   EXPECT_THAT(s.Alarms(), ElementsAre("overcommit", "queue-backlog"));
 }
 
@@ -194,7 +261,7 @@ TEST(QueueBacklog, IsSilentWhenTheDeviceKeepsUpAndWeHearOfItLate) {
   s.Tick();
   for (const uint64_t id : ids) s.Done(id, 10 * kMicrosecond);
   s.tick.observer_age = 0;
-  s.Tick();
+  s.Pass(kSecond);
   EXPECT_THAT(s.Alarms(), IsEmpty());
 }
 

@@ -1,8 +1,8 @@
 // The ledger's changes, put back in the order in which they happened.
 //
-// They are not heard of in that order: a command's end is seen at the observer's next look, and each
-// process's records reach a watchdog in batches. A total taken as the news comes in could show a
-// peak that never was, or blame it on the wrong allocation.
+// They are not heard of in that order: a command's end is seen at the observer's next look, and
+// each process's records reach a watchdog in batches. A total taken as the news comes in could show
+// a peak that never was, or blame it on the wrong allocation.
 #pragma once
 
 #include <optional>

@@ -28,8 +28,4 @@ std::string Mention(const std::vector<const Command*>& commands) {
   return text;
 }
 
-std::string Counted(uint64_t count, std::string_view one, std::string_view many) {
-  return std::to_string(count) + " " + std::string(count == 1 ? one : many);
-}
-
 }  // namespace clwatch

@@ -21,7 +21,4 @@ std::string Mention(const Queue& queue);
 // "#12 fill, #13 sgemm and 4 more"
 std::string Mention(const std::vector<const Command*>& commands);
 
-// "1 launch", "212 launches"
-std::string Counted(uint64_t count, std::string_view one, std::string_view many);
-
 }  // namespace clwatch

@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "trace/environment.h"
+
 namespace clwatch::cli {
 namespace {
 
@@ -17,10 +19,7 @@ constexpr std::chrono::milliseconds kFirstDrawDelay(500);
 constexpr std::chrono::milliseconds kRedrawInterval(100);
 constexpr size_t kBarWidth = 30;
 
-bool TakesEscapes(int descriptor) {
-  const char* terminal = std::getenv("TERM");
-  return isatty(descriptor) == 1 && (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
+bool TakesEscapes(int descriptor) { return isatty(descriptor) == 1 && Variable("TERM") != "dumb"; }
 
 [[noreturn]] void ThrowWriteError() {
   if (errno == EPIPE) throw ClosedPipe();
@@ -29,10 +28,7 @@ bool TakesEscapes(int descriptor) {
 
 }  // namespace
 
-bool UseColor(int descriptor) {
-  const char* forbidden = std::getenv("NO_COLOR");
-  return (forbidden == nullptr || *forbidden == '\0') && TakesEscapes(descriptor);
-}
+bool UseColor(int descriptor) { return Variable("NO_COLOR").empty() && TakesEscapes(descriptor); }
 
 void Print(std::string_view text) {
   if (text.empty()) return;

@@ -5,6 +5,7 @@
 #include "cli/terminal.h"
 #include "report/words.h"
 #include "trace/printable.h"
+#include "trace/units.h"
 
 namespace clwatch {
 namespace {

@@ -10,6 +10,7 @@
 #include "inspector/replay/reproducer.h"
 #include "inspector/replay/verdict.h"
 #include "report/words.h"
+#include "trace/units.h"
 
 namespace clwatch::replay {
 namespace {

@@ -8,6 +8,7 @@
 #include "report/arguments.h"
 #include "report/words.h"
 #include "trace/printable.h"
+#include "trace/units.h"
 
 namespace clwatch {
 namespace {

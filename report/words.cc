@@ -23,11 +23,6 @@ std::string HexBytes(std::string_view bytes) {
   return text;
 }
 
-std::string Counted(uint64_t count, std::string_view noun) {
-  const std::string one = std::to_string(count) + " " + std::string(noun);
-  return count == 1 ? one : one + (noun.ends_with('s') ? "es" : "s");
-}
-
 std::string Joined(const std::vector<std::string>& items, std::string_view separator) {
   std::string text;
   for (const std::string& item : items) {

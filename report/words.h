@@ -14,8 +14,6 @@ namespace clwatch {
 std::string Hex(uint64_t number);
 // Two digits for each byte, in their order.
 std::string HexBytes(std::string_view bytes);
-// "1 call", "12 calls", "2 processes"
-std::string Counted(uint64_t count, std::string_view noun);
 std::string Joined(const std::vector<std::string>& items, std::string_view separator);
 // "112x112"
 std::string Dimensions(const std::vector<uint64_t>& sizes);

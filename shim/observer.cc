@@ -17,9 +17,8 @@ constexpr Nanos kPeriod = 40 * kMillisecond;
 template <typename Condition>
 void Observer::AwaitBriefly(Condition condition) {
   constexpr Nanos kLongest = 250 * kMillisecond;
-  std::atomic<uint32_t> silent = 0;
   for (const Nanos start = MonotonicNow(); !condition() && MonotonicNow() - start < kLongest;) {
-    AwaitRing(silent, 0, 100 * kMicrosecond);
+    Doze(100 * kMicrosecond);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "trace/environment.h"
 #include "trace/file.h"
 #include "trace/folder.h"
 #include "trace/proc.h"
@@ -127,9 +128,9 @@ void WriteProcess(Producer& producer, bool forked_after_init) {
 }
 
 fs::path TraceFolder() {
-  const char* chosen = std::getenv("CLWATCH_DIR");
+  const std::string chosen = Variable("CLWATCH_DIR");
   std::error_code error;
-  return fs::absolute(chosen && *chosen ? fs::path(chosen) : StateFolder() / TreeName(), error);
+  return fs::absolute(!chosen.empty() ? fs::path(chosen) : StateFolder() / TreeName(), error);
 }
 
 }  // namespace clwatch::shim

@@ -25,4 +25,10 @@ inline void AwaitRing(std::atomic<uint32_t>& bell, uint32_t seen, Nanos timeout)
   syscall(SYS_futex, &bell, FUTEX_WAIT_PRIVATE, seen, length, nullptr, 0);
 }
 
+// Unlike nanosleep, it is not a cancellation point, so it is safe on the program's threads.
+inline void Doze(Nanos length) {
+  std::atomic<uint32_t> silent = 0;
+  AwaitRing(silent, 0, length);
+}
+
 }  // namespace clwatch

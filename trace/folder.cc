@@ -13,6 +13,7 @@
 #include <memory>
 #include <set>
 
+#include "trace/environment.h"
 #include "trace/file.h"
 
 namespace clwatch {
@@ -59,11 +60,6 @@ std::vector<Number> Numbered(const ProcessFiles& files, std::string_view extensi
   });
   std::sort(numbers.begin(), numbers.end());
   return numbers;
-}
-
-const char* Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value && *value ? value : nullptr;
 }
 
 }  // namespace
@@ -158,14 +154,14 @@ int MarkAsRun(const fs::path& folder) {
 }
 
 fs::path StateFolder() {
-  const char* state = Variable("XDG_STATE_HOME");
-  if (state && *state == '/') return fs::path(state) / "clwatch";
-  if (const char* home = Variable("HOME")) return fs::path(home) / ".local/state/clwatch";
+  const fs::path state = Variable("XDG_STATE_HOME"), home = Variable("HOME");
+  if (state.is_absolute()) return state / "clwatch";
+  if (!home.empty()) return home / ".local/state/clwatch";
   return "/var/tmp/clwatch-" + std::to_string(geteuid());
 }
 
 std::optional<fs::path> LatestTrace() {
-  if (const char* chosen = Variable("CLWATCH_DIR")) return chosen;
+  if (const std::string chosen = Variable("CLWATCH_DIR"); !chosen.empty()) return chosen;
   std::optional<std::pair<fs::file_time_type, fs::path>> latest;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(StateFolder(), error)) {

@@ -56,8 +56,7 @@ bool Producer::Claim() {
   for (Nanos waited = 0; !claimed && !segment_->overflowing.load(); waited += kPause) {
     if (waited >= kPatience) segment_->overflowing.store(1);
     Ring(segment_->doorbell);
-    std::atomic<uint32_t> silent{0};
-    AwaitRing(silent, 0, kPause);  // Unlike nanosleep, not a cancellation point.
+    Doze(kPause);
     claimed = TryClaim();
   }
   if (!claimed) segment_->lost.fetch_add(1);

@@ -117,4 +117,11 @@ std::string FormatSize(uint64_t bytes) {
   return Format(value / 1024, 1, "TiB");
 }
 
+std::string Counted(uint64_t count, std::string_view one, std::string_view many) {
+  const std::string number = std::to_string(count) + " ";
+  if (count == 1) return number + std::string(one);
+  if (!many.empty()) return number + std::string(many);
+  return number + std::string(one) + (one.ends_with('s') || one.ends_with("ch") ? "es" : "s");
+}
+
 }  // namespace clwatch

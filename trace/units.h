@@ -1,4 +1,4 @@
-// Durations and sizes, as people type and read them.
+// Durations, sizes and counts, as people type and read them.
 #pragma once
 
 #include <cstdint>
@@ -21,5 +21,8 @@ std::string FormatDuration(Nanos duration);
 
 // "256 B", "9.6 MiB"
 std::string FormatSize(uint64_t bytes);
+
+// "1 call", "12 calls", "2 launches"; `many` is for a plural that no ending makes.
+std::string Counted(uint64_t count, std::string_view one, std::string_view many = {});
 
 }  // namespace clwatch

@@ -8,6 +8,7 @@
 
 #include "analysis/engine.h"
 #include "trace/clock.h"
+#include "trace/environment.h"
 #include "trace/file.h"
 #include "trace/printable.h"
 #include "trace/salvage.h"
@@ -30,8 +31,7 @@ struct LaunchSpotter : Listener {
 };
 
 fs::path MakeProbeFolder() {
-  const char* chosen = std::getenv("TMPDIR");
-  const fs::path parent = fs::absolute(chosen && *chosen ? chosen : "/tmp");
+  const fs::path parent = fs::absolute(Variable("TMPDIR", "/tmp"));
   std::string name = parent / "clwatch-doctor-XXXXXX";
   if (mkdtemp(name.data())) return name;
   throw std::runtime_error("cannot make a folder in " + parent.string() + ": " +

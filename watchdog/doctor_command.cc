@@ -7,6 +7,7 @@
 #include "report/page.h"
 #include "report/words.h"
 #include "trace/file.h"
+#include "trace/units.h"
 #include "watchdog/doctor.h"
 #include "watchdog/doctor_child.h"
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <sstream>
 
+#include "trace/environment.h"
 #include "trace/file.h"
 #include "trace/folder.h"
 #include "trace/segment.h"
@@ -48,8 +49,8 @@ Checkup CheckSharedMemory() {
 }
 
 Checkup CheckTraceFolder() {
-  const char* chosen = std::getenv("CLWATCH_DIR");
-  const fs::path folder = chosen && *chosen ? fs::absolute(chosen) : StateFolder();
+  const std::string chosen = Variable("CLWATCH_DIR");
+  const fs::path folder = chosen.empty() ? StateFolder() : fs::absolute(chosen);
   std::error_code error;
   fs::path existing = folder;
   while (!fs::exists(existing, error) && existing.has_relative_path()) {
@@ -117,8 +118,7 @@ std::string ResetTimeoutOf(const std::string& driver, const fs::path& card, cons
 
 std::vector<fs::path> FindLibraries(const std::string& name) {
   std::vector<fs::path> candidates;
-  const char* search_path = std::getenv("LD_LIBRARY_PATH");
-  std::istringstream folders(search_path ? search_path : "");
+  std::istringstream folders(Variable("LD_LIBRARY_PATH"));
   for (std::string folder; std::getline(folders, folder, ':');) {
     candidates.push_back(fs::path(folder) / name);
   }

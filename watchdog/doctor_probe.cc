@@ -13,6 +13,7 @@
 #include <cstdio>
 
 #include "analysis/result_name.h"
+#include "trace/environment.h"
 #include "trace/file.h"
 #include "trace/printable.h"
 #include "trace/units.h"
@@ -99,9 +100,8 @@ void Prober::TryDriver(const std::string& named_by, const std::string& library) 
 
 // A loader passes over a driver that does not load, and says nothing.
 void Prober::TryDrivers() {
-  const char* chosen = std::getenv("OCL_ICD_VENDORS");
   const fs::path usual = "/etc/OpenCL/vendors";
-  const fs::path place = chosen && *chosen ? chosen : usual;
+  const fs::path place = Variable("OCL_ICD_VENDORS", usual.c_str());
   std::vector<fs::path> files;
   std::error_code error;
   if (fs::is_directory(place, error) || place == usual) {

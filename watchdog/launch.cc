@@ -9,17 +9,13 @@
 #include <random>
 #include <system_error>
 
+#include "trace/environment.h"
 #include "trace/file.h"
 
 namespace clwatch {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
 
 std::string Joined(const std::string& first, const std::string& second) {
   return first.empty() || second.empty() ? first + second : first + ":" + second;

@@ -9,6 +9,7 @@
 #include "report/words.h"
 #include "trace/clock.h"
 #include "trace/printable.h"
+#include "trace/units.h"
 
 namespace clwatch {
 namespace {

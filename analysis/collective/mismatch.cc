@@ -5,6 +5,7 @@
 
 #include "analysis/collective/words.h"
 #include "analysis/wording.h"
+#include "trace/units.h"
 
 namespace clwatch::collective {
 namespace {
@@ -90,8 +91,8 @@ Finding DescribeMismatch(const Round& round, const Camps& camps, uint64_t later)
   if (unseen != 0 && camps[0].size() <= camps[1].size() + unseen) {
     finding.confidence = Confidence::kLikely;
     finding.evidence.push_back(
-        {"Undecided", "which side is the odd one: no such call is known of " +
-                          Counted(unseen, "rank", "ranks")});
+        {"Undecided",
+         "which side is the odd one: no such call is known of " + Counted(unseen, "rank")});
   }
   if (later != 0) {
     finding.evidence.push_back(

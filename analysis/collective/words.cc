@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/wording.h"
+#include "trace/units.h"
 
 namespace clwatch::collective {
 
@@ -25,8 +26,8 @@ std::string NameProcess(const Process& process) {
 }
 
 std::string NameClique(const Clique& clique) {
-  return "communicator " + std::to_string(clique.number) + " (" +
-         Counted(clique.size, "rank", "ranks") + ")";
+  return "communicator " + std::to_string(clique.number) + " (" + Counted(clique.size, "rank") +
+         ")";
 }
 
 std::string NameCall(const Operation& operation) {
@@ -45,7 +46,7 @@ std::string NameCall(const Operation& operation) {
 
 std::string NameArguments(const Operation& operation) {
   const rec::Collective& detail = operation.detail;
-  if (operation.line.kind == Line::Kind::kJoin) return Counted(detail.count, "rank", "ranks");
+  if (operation.line.kind == Line::Kind::kJoin) return Counted(detail.count, "rank");
   if (InfoOf(operation.api).role != Role::kEnqueue) return "";
   std::string text = nccl::NameOfType(detail.type);
   if (operation.api != Api::ncclAllToAllv) text = std::to_string(detail.count) + " x " + text;

@@ -108,8 +108,8 @@ std::string DescribeReply(Api api, const rec::Return& reply) {
 std::string DescribeJob(Api api, Packed<rec::Value> values) {
   if (api != Api::mailboxExecuteQpu) return "code at " + HexWord(values.At(0).number);
   const Nanos timeout = static_cast<uint32_t>(values.At(3).number) * kMillisecond;
-  return Counted(values.At(0).number, "QPU", "QPUs") + ", control list at " +
-         HexWord(values.At(1).number) + ", asked to wait " + FormatDuration(timeout);
+  return Counted(values.At(0).number, "QPU") + ", control list at " + HexWord(values.At(1).number) +
+         ", asked to wait " + FormatDuration(timeout);
 }
 
 }  // namespace clwatch::mailbox

@@ -92,7 +92,7 @@ class EarlyReturn : public Rule {
     if (++state.early_waits == 1) state.proof = Prove(process, command);
     Finding finding = state.proof;
     if (state.early_waits > 1) {
-      finding.evidence.push_back({"In all", Counted(state.early_waits, "wait", "waits")});
+      finding.evidence.push_back({"In all", Counted(state.early_waits, "wait")});
     }
     findings().Publish(process, "early-return/proven", std::move(finding));
   }
@@ -199,12 +199,11 @@ class EarlyReturn : public Rule {
                       FormatDuration(command.duration) + ", but it usually takes " +
                       FormatDuration(series.Median());
     finding.evidence.push_back(
-        {"Before", Counted(series.count, "launch", "launches") +
+        {"Before", Counted(series.count, "launch") +
                        " with the same sizes and arguments, none quicker than " +
                        FormatDuration(series.quickest)});
     if (series.lapses > 1) {
-      finding.evidence.push_back(
-          {"In all", Counted(series.lapses, "such launch", "such launches")});
+      finding.evidence.push_back({"In all", Counted(series.lapses, "such launch")});
     }
     finding.evidence.push_back({"Unless", "its work depends on the data in its buffers"});
     return finding;

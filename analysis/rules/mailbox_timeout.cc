@@ -228,7 +228,7 @@ class MailboxTimeout : public Rule {
     // In place, so that what other rules have added stays as it was at the first failure.
     Finding* finding = findings().Find(process, kMailboxTimeoutKind);
     if (finding != nullptr && failure.count > 1) {
-      SetMailboxEvidence(*finding, "In all", Counted(failure.count, "failed call", "failed calls"));
+      SetMailboxEvidence(*finding, "In all", Counted(failure.count, "failed call"));
     }
   }
 

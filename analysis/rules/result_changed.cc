@@ -78,7 +78,7 @@ class ResultChanged : public Rule {
       findings().Withdraw(process, state.key);  // The driver's own word is better proof.
     }
     std::erase_if(finding.evidence, [](const Evidence& line) { return line.label == "Verified"; });
-    finding.evidence.push_back({"Verified", Counted(state.changes, "result", "results") +
+    finding.evidence.push_back({"Verified", Counted(state.changes, "result") +
                                                 " changed after a wait, with no command to do it"});
   }
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/wording.h"
+#include "trace/units.h"
 
 namespace clwatch {
 namespace {
@@ -34,7 +35,7 @@ std::string DescribeWaiter(const Process& process, const Waiter& waiter) {
   const std::string awaited = steps.empty() ? "the event" : Mention(*steps.front().command);
   if (waiter.poll != nullptr) {
     return "thread " + std::to_string(waiter.poll->thread) + " has polled " + awaited + " " +
-           Counted(waiter.poll->count, "time", "times");
+           Counted(waiter.poll->count, "time");
   }
   const Call& call = *waiter.call;
   std::string text = "thread " + std::to_string(call.thread);
@@ -56,7 +57,7 @@ QueueExcerpt ExcerptAround(const Head& head, const std::vector<Waiter>& waiters)
   if (const PastCommand& last = queue.last_ended; last.id != 0) {
     const bool alone = queue.ended == 1;
     rows.push_back({State::kDone, alone ? last.id : queue.first_ended, last.id, queue.ended,
-                    alone ? last.shape->Name() : Counted(queue.ended, "command", "commands")});
+                    alone ? last.shape->Name() : Counted(queue.ended, "command")});
   }
 
   // A thread belongs to the command at which its wait enters this queue.
@@ -95,7 +96,7 @@ QueueExcerpt ExcerptAround(const Head& head, const std::vector<Waiter>& waiters)
     if (threads != blocked.end()) rows.back().blocked_threads = threads->second;
   }
   for (Row& row : rows) {
-    if (row.count > 1) row.text = Counted(row.count, "command", "commands");
+    if (row.count > 1) row.text = Counted(row.count, "command");
   }
   return excerpt;
 }
@@ -111,7 +112,7 @@ std::vector<Site> ChainOf(const Process& process, const Waiter& waiter) {
   const bool by_order_alone = std::ranges::none_of(steps, &WaitPath::Step::by_event);
   for (size_t i = 1; i < steps.size() && !by_order_alone; ++i) {
     if (i == kMaxLinks && i + 2 < steps.size()) {
-      chain.push_back({"... " + Counted(steps.size() - 1 - i, "more command", "more commands")});
+      chain.push_back({"... " + Counted(steps.size() - 1 - i, "more command")});
       i = steps.size() - 1;
     }
     const Command& from = *steps[i - 1].command;

@@ -20,8 +20,8 @@ std::string NameOf(const Call& call) { return std::string(InfoOf(call.api).name)
 
 std::string HistoryOf(const Process& process, const CommandSnapshot& command) {
   const bool launch = command.kind == rec::CommandKind::kKernel;
-  const std::string count = launch ? Counted(command.completed, "launch", "launches")
-                                   : Counted(command.completed, "time", "times");
+  const std::string count =
+      launch ? Counted(command.completed, "launch") : Counted(command.completed, "time");
   if (command.timing.count != 0) {
     return " (it usually takes " + FormatDuration(command.timing.usual) + "; " + count + ")";
   }

@@ -87,7 +87,7 @@ void WriteKernel(const Comparison::Kernel& entry, Page& page) {
   const bool shared = kernel.launches_a != 0 && kernel.launches_b != 0;
   if (!shared) {
     page.Line(4, std::string("only in ") + (kernel.launches_a != 0 ? "A: " : "B: ") +
-                     Counted(kernel.launches_a + kernel.launches_b, "launch", "launches"));
+                     Counted(kernel.launches_a + kernel.launches_b, "launch"));
   }
   if (kernel.source_differs) page.Line(4, "the source of its program differs");
   Listed(page, 4, kernel.shapes_only_in_a, kListedShapes,

@@ -5,6 +5,7 @@
 
 #include "analysis/times.h"
 #include "report/words.h"
+#include "trace/units.h"
 
 namespace clwatch::diff {
 namespace {

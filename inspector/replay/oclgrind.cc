@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "inspector/replay/child.h"
+#include "trace/environment.h"
 #include "trace/file.h"
 #include "trace/units.h"
 
@@ -70,8 +71,7 @@ std::vector<Error> ParseLog(const std::string& log) {
 }  // namespace
 
 bool HasOclgrind() {
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "");
+  std::istringstream folders(Variable("PATH"));
   for (std::string folder; std::getline(folders, folder, ':');) {
     if (access((fs::path(folder) / "oclgrind").c_str(), X_OK) == 0) return true;
   }

@@ -6,6 +6,7 @@
 #include "report/finding_text.h"
 #include "report/html/page_data.h"
 #include "report/words.h"
+#include "trace/units.h"
 
 namespace clwatch {
 namespace {

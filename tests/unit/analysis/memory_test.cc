@@ -165,7 +165,8 @@ TEST(Overcommit, GivesOneVerdictInWhateverOrderProcessesAreHeard) {
       std::deque<Script> scripts;
       scripts.emplace_back(kSmall);
       for (uint32_t i = 1; i < kProcesses; ++i) {
-        scripts.emplace_back(scripts[0], ScriptOptions{.pid = 100 + i, .device_memory = 100 * kMiB});
+        scripts.emplace_back(scripts[0],
+                             ScriptOptions{.pid = 100 + i, .device_memory = 100 * kMiB});
       }
       std::vector<Handle> held[kProcesses];
       int rounds[kProcesses] = {};

@@ -1,0 +1,154 @@
+#include "shim/opencl/sweep.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "shim/thread_state.h"
+#include "trace/doorbell.h"
+
+namespace clwatch::shim::opencl {
+namespace {
+
+constexpr size_t kMaxDoneBytes = 1536;
+
+// Drivers without timers answer zero, or like rusticl 22.3 with a small constant.
+bool IsClockReading(cl_ulong stamp) { return stamp > 1000; }
+
+}  // namespace
+
+Follower::Sweep::Sweep(Follower& follower, Nanos patience)
+    : f_(follower), may_release_(IsOnlyEnqueuingThread()) {
+  constexpr Nanos kPause = 50 * kMicrosecond;
+  for (; f_.sweeping_.exchange(true, std::memory_order_acquire); patience -= 2 * kPause) {
+    if (patience <= 0) return;
+    Doze(kPause);
+  }
+  held_ = true;
+  if (may_release_) f_.spent_.Release(f_.driver_);
+  through_ = f_.through_;
+  {
+    const std::lock_guard lock(f_.incoming_mutex_);
+    f_.taken_.swap(f_.incoming_);
+  }
+  f_.pending_.insert(f_.pending_.end(), f_.taken_.begin(), f_.taken_.end());
+  f_.last_taken_ += f_.taken_.size();
+  f_.taken_.clear();
+}
+
+Follower::Sweep::~Sweep() {
+  if (!held_) return;
+  WriteDone();
+  DropCollected();
+  if (!spent_.empty()) f_.spent_.Add(spent_);
+  f_.sweeping_.store(false, std::memory_order_release);
+}
+
+cl_int Follower::Sweep::StatusOf(const Followed& command) const {
+  cl_int status = CL_QUEUED;
+  const cl_int error = f_.driver_.Call<Api::clGetEventInfo>(
+      command.event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  return error != CL_SUCCESS ? error : status;
+}
+
+cl_int Follower::Sweep::Check(Followed& command) {
+  if (!command.event) return CL_COMPLETE;
+  const cl_int status = StatusOf(command);
+  if (status <= CL_COMPLETE) Collect(command, status);
+  return status;
+}
+
+void Follower::Sweep::CheckCovered(size_t count) {
+  if (count == 0) return;
+  const auto complete = [&](size_t index) {
+    return index < f_.pending_.size() && f_.pending_[index].event &&
+           StatusOf(f_.pending_[index]) == CL_COMPLETE;
+  };
+  const bool vouched = !f_.out_of_order() && (complete(count - 1) || complete(count));
+  auto command = f_.pending_.begin();
+  for (; count > 0; --count, ++command) {
+    if (vouched && command->event) {
+      Collect(*command, CL_COMPLETE);
+    } else if (!CheckWaitedFor(*command)) {
+      return;
+    }
+  }
+}
+
+bool Follower::Sweep::CheckWaitedFor(Followed& command) {
+  const cl_int status = Check(command);
+  if (status > CL_COMPLETE) Report(command, status, /*after_wait=*/true);
+  return status <= CL_COMPLETE;
+}
+
+void Follower::Sweep::CheckFront() {
+  DropCollected();
+  for (Followed& command : f_.pending_) {
+    if (Check(command) > CL_COMPLETE) return;
+  }
+}
+
+void Follower::Sweep::Report(Followed& command, cl_int status, bool after_wait) {
+  WriteDone();
+  command.reported = static_cast<int8_t>(status);
+  Write(rec::Status{ToHandle(f_.queue_), status, after_wait, command.api, command.stack,
+                    ToHandle(command.kernel)},
+        command.id);
+}
+
+void Follower::Sweep::EndUnfollowed(uint64_t id) {
+  through_ = std::max(through_, std::min(id, f_.last_skipped_.load(std::memory_order_relaxed)));
+}
+
+void Follower::Sweep::DropCollected() {
+  std::deque<Followed>& pending = f_.pending_;
+  while (!pending.empty() && !pending.front().event) pending.pop_front();
+  f_.removed_.store(pending.empty() ? f_.last_taken_ : pending.front().position - 1,
+                    std::memory_order_relaxed);
+}
+
+cl_ulong Follower::Sweep::Stamp(const Followed& command, cl_uint which) const {
+  return f_.driver_.Ask<Api::clGetEventProfilingInfo, cl_ulong>(command.event, which);
+}
+
+void Follower::Sweep::Time(const Followed& command, rec::Completion& completion) {
+  const cl_ulong start = Stamp(command, CL_PROFILING_COMMAND_START);
+  const cl_ulong end = IsClockReading(start) ? Stamp(command, CL_PROFILING_COMMAND_END) : 0;
+  if (end < start || !IsClockReading(start)) {
+    completion.status = std::min(StatusOf(command), CL_COMPLETE);
+    return;
+  }
+  if (last_end_ == 0) last_end_ = Stamp(command, CL_PROFILING_COMMAND_QUEUED);
+  completion.gap = last_end_ != 0 ? static_cast<Nanos>(start - last_end_) : 0;
+  completion.duration_plus_one = end - start + 1;
+  last_end_ = end;
+  if (command.work != 0) f_.sampler_.Learn(command.work, static_cast<Nanos>(end - start));
+}
+
+void Follower::Sweep::Collect(Followed& command, cl_int status) {
+  if (completions_.empty()) first_id_ = last_id_ = command.id;
+  rec::Completion completion{static_cast<int64_t>(command.id - last_id_), status};
+  last_id_ = command.id;
+  if (status == CL_COMPLETE && f_.timed_.load(std::memory_order_relaxed)) {
+    Time(command, completion);
+  }
+  completions_.Add(completion);
+  if (!f_.out_of_order()) EndUnfollowed(command.id - 1);
+  const cl_event event = std::exchange(command.event, nullptr);
+  if (may_release_) {
+    f_.driver_.Call<Api::clReleaseEvent>(event);
+  } else {
+    spent_.push_back(event);
+  }
+  if (completions_.bytes().size() > kMaxDoneBytes) WriteDone();
+}
+
+void Follower::Sweep::WriteDone() {
+  if (completions_.empty() && through_ == f_.through_) return;
+  Write(rec::Done{ToHandle(f_.queue_), completions_, through_ != f_.through_ ? through_ : 0},
+        first_id_);
+  f_.through_ = through_;
+  completions_.Clear();
+  last_end_ = 0;
+}
+
+}  // namespace clwatch::shim::opencl

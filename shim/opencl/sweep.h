@@ -1,0 +1,48 @@
+// The sole right to ask about and release a follower's events. What it collects is written as
+// rec::Done.
+#pragma once
+
+#include "shim/opencl/follower.h"
+
+namespace clwatch::shim::opencl {
+
+class Follower::Sweep {
+ public:
+  Sweep(Follower& follower, Nanos patience);
+  ~Sweep();
+  explicit operator bool() const { return held_; }
+
+  // A driver that no longer knows its event has lost the command.
+  cl_int StatusOf(const Followed& command) const;
+
+  // Collects the command if it has ended. Returns its status.
+  cl_int Check(Followed& command);
+
+  // A wait has covered the first `count`. On an in-order queue the last of them speaks for all,
+  // or the one behind it: after a blocking read, rusticl updates only the read's own status at
+  // once.
+  void CheckCovered(size_t count);
+  bool CheckWaitedFor(Followed& command);
+
+  // Collects from the front up to the first that is unfinished.
+  void CheckFront();
+  void Report(Followed& command, cl_int status, bool after_wait);
+  void EndUnfollowed(uint64_t id);
+  void DropCollected();
+
+ private:
+  cl_ulong Stamp(const Followed& command, cl_uint which) const;
+  void Time(const Followed& command, rec::Completion& completion);
+  void Collect(Followed& command, cl_int status);
+  void WriteDone();
+
+  Follower& f_;
+  bool held_ = false;
+  const bool may_release_;
+  std::vector<cl_event> spent_;
+  Packer<rec::Completion> completions_;
+  uint64_t first_id_ = 0, last_id_ = 0, through_ = 0;
+  cl_ulong last_end_ = 0;
+};
+
+}  // namespace clwatch::shim::opencl

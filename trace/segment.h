@@ -12,11 +12,12 @@
 // catches up from the files.
 //
 // Death. The process holds a flock on the segment through its mapping, so the lock ends exactly
-// when the process exits, is killed or execs, whatever becomes of its pid. Whoever then takes the
-// lock stores what the files lack and removes the segment (salvage.h). The scribe moves a chunk's
-// read position in two steps, so that an entry is stored once wherever it was interrupted.
+// when the process exits, is killed or execs, whatever becomes of its pid. Whoever then takes a
+// record lock on it stores what the files lack and removes the segment (salvage.h). The scribe
+// moves a chunk's read position in two steps, so that an entry is stored once wherever it was
+// interrupted.
 //
-// There is no lock between processes, and nothing read here is trusted.
+// The process never waits for another, and nothing read here is trusted.
 #pragma once
 
 #include <atomic>

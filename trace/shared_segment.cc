@@ -58,6 +58,13 @@ void* MapPrivate(void* address) {
   return memory == MAP_FAILED ? nullptr : memory;
 }
 
+// Not the flock, which would make the process look alive. False if another holds it.
+bool SetSalvageLock(int fd, short type) {
+  struct flock64 lock {};
+  lock.l_type = type;
+  return fcntl64(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
 template <typename T>
 bool ReadObject(int fd, size_t offset, T& object) {
   return pread(fd, &object, sizeof object, static_cast<off_t>(offset)) == sizeof object;
@@ -170,14 +177,14 @@ void SegmentReader::ReadOutbox(uint64_t& position, std::string& blocks) const {
 
 bool SegmentReader::LockForSalvage() const {
   if (ProcessAlive()) return false;
-  // Another watchdog may be probing or salvaging at this moment.
-  for (int attempt = 0; flock(file_.get(), LOCK_EX | LOCK_NB) != 0; ++attempt) {
-    if (attempt == 500) return false;
+  // Another may be salvaging at this moment, and the trace is not whole until it has finished.
+  for (int attempt = 0; !SetSalvageLock(file_.get(), F_WRLCK); ++attempt) {
+    if (attempt == 2500) return false;
     SleepFor(2 * kMillisecond);
   }
   struct stat64 status {};
   if (fstat64(file_.get(), &status) == 0 && status.st_nlink != 0) return true;
-  flock(file_.get(), LOCK_UN);
+  SetSalvageLock(file_.get(), F_UNLCK);
   return false;
 }
 
@@ -191,7 +198,7 @@ std::unique_ptr<Segment> SegmentReader::Copy() const {
 
 void SegmentReader::Remove() const {
   ipc::shared_memory_object::remove(SegmentName(stem_).c_str());
-  flock(file_.get(), LOCK_UN);
+  SetSalvageLock(file_.get(), F_UNLCK);
 }
 
 Nanos SegmentReader::Age() const {

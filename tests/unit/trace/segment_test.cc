@@ -148,6 +148,22 @@ TEST_F(SharedMemory, KilledAtAnyMomentNothingIsLostOrRepeated) {
   }
 }
 
+TEST_F(SharedMemory, ADeadProcessLooksDeadWhileAnotherSalvagesIt) {
+  const pid_t child = fork();
+  if (child == 0) {
+    std::string problem;
+    CreateSegment(files_, problem);
+    _exit(0);
+  }
+  waitpid(child, nullptr, 0);
+  const std::optional<SegmentReader> salvager = SegmentReader::Open(files_.stem);
+  const std::optional<SegmentReader> latecomer = SegmentReader::Open(files_.stem);
+  ASSERT_TRUE(salvager && latecomer && salvager->LockForSalvage());
+  EXPECT_FALSE(latecomer->ProcessAlive());
+  salvager->Remove();
+  EXPECT_FALSE(latecomer->LockForSalvage());
+}
+
 TEST_F(SharedMemory, ASlowReaderOfTheOutboxSkipsToAWholeBlock) {
   std::string problem;
   Segment& segment = *CreateSegment(files_, problem);

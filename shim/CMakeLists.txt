@@ -14,9 +14,10 @@ foreach(version 1_0 1_1 1_2 2_0 2_1 2_2)
   target_compile_definitions(clwatch_shim PRIVATE CL_USE_DEPRECATED_OPENCL_${version}_APIS)
 endforeach()
 target_link_libraries(clwatch_shim PRIVATE clwatch_trace)
+# Bound at load, since lazy binding takes kilobytes of a stack that may be small.
 target_link_options(clwatch_shim PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                    LINKER:--gc-sections,-Bsymbolic,--as-needed,-z,nodelete)
+                    LINKER:--gc-sections,-Bsymbolic,--as-needed,-z,nodelete,-z,now)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   # The program's symbol scope gains no library but ours.
   target_link_options(clwatch_shim PRIVATE -static-libstdc++ -static-libgcc

@@ -1,12 +1,14 @@
 #include "shim/background.h"
 
 #include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <memory>
+#include <optional>
 
 #include "shim/thread_state.h"
 
@@ -26,6 +28,24 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
+// A forked child has none of its parent's.
+constinit std::atomic<pid_t> threads_counted_in = 0;
+constinit std::atomic<size_t> own_threads = 0;
+
+using FileId = std::pair<dev_t, ino64_t>;
+constinit std::optional<FileId> first_standard_error;
+
+FileId StandardError() {
+  struct stat64 status {};
+  return fstat64(STDERR_FILENO, &status) == 0 ? FileId{status.st_dev, status.st_ino} : FileId{};
+}
+
+[[gnu::constructor]] void NoteStandardError() {
+  const int saved_errno = errno;
+  first_standard_error = StandardError();
+  errno = saved_errno;
+}
+
 struct Task {
   const char* name;
   std::function<void()> body;
@@ -35,17 +55,20 @@ void* Run(void* argument) {
   const std::unique_ptr<Task> task(static_cast<Task*>(argument));
   pthread_setname_np(pthread_self(), task->name);
   this_thread.in_opencl = true;
+  ++own_threads;
   try {
     task->body();
   } catch (const std::exception& failure) {
     Warn(std::string(task->name) + " stopped: " + failure.what());
   }
+  --own_threads;
   return nullptr;
 }
 
 }  // namespace
 
 bool StartThread(const char* name, std::function<void()> body) {
+  if (threads_counted_in.exchange(getpid()) != getpid()) own_threads = 0;
   const SignalsBlocked inherited;
   auto* task = new Task{name, std::move(body)};
   pthread_t thread;
@@ -57,9 +80,12 @@ bool StartThread(const char* name, std::function<void()> body) {
   return true;
 }
 
+size_t CountOwnThreads() { return own_threads; }
+
 void Warn(const std::string& problem) {
   static constinit std::atomic<bool> warned = false;
   if (warned.exchange(true)) return;
+  if (first_standard_error && first_standard_error != StandardError()) return;
   std::string line = "clwatch: " + problem;
   for (char& c : line) {
     if (static_cast<unsigned char>(c) < ' ') c = '?';

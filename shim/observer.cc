@@ -12,6 +12,8 @@ namespace {
 
 constexpr Nanos kPeriod = 40 * kMillisecond;
 
+constinit thread_local bool is_tidier [[gnu::tls_model("initial-exec")]] = false;
+
 }  // namespace
 
 template <typename Condition>
@@ -67,16 +69,35 @@ void Observer::LookAtAll() {
 }
 
 void Observer::WakeTidier() {
-  if (!has_tidier_) has_tidier_ = StartThread("clwatch-tidy", [this] { RunTidier(); });
+  if (!has_tidier_.exchange(true)) {
+    has_tidier_ = StartThread("clwatch-tidy", [this] { RunTidier(); });
+  }
   Ring(tidy_bell_);
 }
 
+bool Observer::Untidy() const {
+  for (const Observed* next = first_; next; next = next->next_observed_) {
+    if (next->Untidy()) return true;
+  }
+  return tidying_;
+}
+
+void Observer::TidyNow() {
+  // A release by the tidier can run one of the program's callbacks.
+  if (stopped_ || is_tidier || !Untidy()) return;
+  const uint32_t earlier = tidy_bell_;
+  WakeTidier();
+  AwaitBriefly([&] { return static_cast<int32_t>(tidied_ - earlier) > 0; });
+}
+
 void Observer::RunTidier() {
+  is_tidier = true;
   while (true) {
     const uint32_t rung = tidy_bell_;
     tidying_ = true;
     for (Observed* next = first_; next; next = next->next_observed_) next->Tidy(stopped_);
     tidying_ = false;
+    tidied_ = rung;
     AwaitRing(tidy_bell_, rung, 3600 * kSecond);
   }
 }

@@ -43,6 +43,9 @@ class Observer {
   // Starts the thread on first use.
   void Add(Observed& work);
 
+  // Has the tidier do its work now, and waits briefly for it.
+  void TidyNow();
+
   // Takes a last look and stops, since the driver is about to be torn down.
   void Quiesce();
 
@@ -66,6 +69,7 @@ class Observer {
   void Run();
   void LookAtAll();
   void WakeTidier();
+  bool Untidy() const;
   void RunTidier();
   // Bounded: a wedged driver must not keep the program from exiting.
   template <typename Condition>
@@ -74,8 +78,8 @@ class Observer {
   Session& session_;
   std::atomic<Observed*> first_ = nullptr;
   std::atomic<uint32_t> bell_ = 0, tidy_bell_ = 0;
-  bool has_tidier_ = false;
-  std::atomic<bool> tidying_ = false;
+  std::atomic<bool> has_tidier_ = false, tidying_ = false;
+  std::atomic<uint32_t> tidied_ = 0;  // The latest ring that the tidier has answered in full.
   std::atomic<Nanos> looked_at_ = 0;
   std::atomic<int> exit_waiters_ = 0;
   std::atomic<bool> stopped_ = false, looking_ = false, blocked_ = false, sees_work_ = false;

@@ -6,39 +6,57 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <exception>
 
 #include "shim/background.h"
+#include "shim/thread_state.h"
 #include "trace/doorbell.h"
+#include "trace/proc.h"
 
 extern "C" [[gnu::weak]] void __tsan_init();
 
 namespace clwatch::shim {
 namespace {
 
-// A thread that stays in the program's table, to speak for those that have left it.
+// A thread that stays in the program's table, to act for those that have left it.
 class Herald {
  public:
   bool IsOfThisProcess() const { return pid_ == getpid(); }
 
-  void Run() {
-    while (asked_ == 0) AwaitRing(asked_, 0, 3600 * kSecond);
-    Warn(problem_);
-    Ring(spoken_);
+  [[noreturn]] void Run() {
+    while (true) {
+      const uint32_t rung = bell_;
+      if (asked_.exchange(false)) {
+        Warn(problem_);
+        Ring(spoken_);
+      }
+      if (exit_) {
+        this_thread.in_opencl = false;  // Exit handlers are the program's code.
+        std::exit(0);
+      }
+      AwaitRing(bell_, rung, 3600 * kSecond);
+    }
+  }
+
+  void Exit() {
+    exit_ = true;
+    Ring(bell_);
   }
 
   // Waits for the line to be out, because the process may be about to end.
   void Ask(const std::string& problem) {
     if (taken_.exchange(true)) return;
     problem_ = problem;
-    Ring(asked_);
+    asked_ = true;
+    Ring(bell_);
     AwaitRing(spoken_, 0, kSecond);
   }
 
  private:
   const pid_t pid_ = getpid();
-  std::atomic<bool> taken_ = false;
-  std::atomic<uint32_t> asked_ = 0, spoken_ = 0;
+  std::atomic<bool> taken_ = false, asked_ = false, exit_ = false;
+  std::atomic<uint32_t> bell_ = 0, spoken_ = 0;
   std::string problem_;
 };
 
@@ -71,5 +89,12 @@ bool StartThreadWithOwnDescriptors(const char* name, std::function<void()> body)
 }
 
 void WarnFromOwnDescriptors(const std::string& problem) { herald->Ask(problem); }
+
+void ExitIfOnlyWeAreLeft() {
+  const size_t ours = CountOwnThreads();
+  const std::optional<ProcessStatus> status = ReadProcessStatus(getpid());
+  // A main thread that has ended stays in the count, as a zombie.
+  if (status && status->state == 'Z' && status->threads == ours + 1) herald->Exit();
+}
 
 }  // namespace clwatch::shim

@@ -14,4 +14,8 @@ bool StartThreadWithOwnDescriptors(const char* name, std::function<void()> body)
 // Warn, for such a thread: it has no standard error, since a copy would keep a pipe open.
 void WarnFromOwnDescriptors(const std::string& problem);
 
+// A process whose main thread has called pthread_exit ends with its last thread, which must not be
+// one of ours. Call it now and then, from such a thread.
+void ExitIfOnlyWeAreLeft();
+
 }  // namespace clwatch::shim

@@ -43,7 +43,7 @@ void Scribe::Pass() {
   const bool wrote = drain_.Collect(now) != 0;
   const bool in_call = drain_.open_calls() > 0;
   const bool open = in_call || session_.observer().sees_work() || session_.exiting();
-  if (const std::optional<rec::Tick> tick = ticker_.Due(open, wrote)) {
+  if (const std::optional<rec::Tick> tick = ticker_.Due(open, wrote, session_.exiting_thread())) {
     drain_.Add(*tick, now.monotonic + segment_.header.epoch);
   }
   drain_.Flush();

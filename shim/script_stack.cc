@@ -27,13 +27,17 @@ constexpr Layout kLayouts[] = {
     {0x030b, 56, true, 8, 32, 48, 56, 69, 112, 128, 184, 48, 72},
     {0x030c, 56, true, 0, 0, 8, 56, 70, 112, 128, 192, 40, 56},
     {0x030d, 72, false, 0, 0, 8, 56, 70, 112, 128, 200, 40, 56},
+    {0x030e, 72, false, 0, 0, 8, 56, 74, 112, 128, 208, 40, 56},
+    {0x030f, 72, false, 0, 0, 8, 56, 74, 112, 128, 208, 40, 56},
 };
-constexpr char kOwnedByCStack = 3;
+constexpr char kFirstNativeOwner = 3;   // Frames of this owner or a later one run no script.
+constexpr uintptr_t kReferenceTag = 3;  // From 3.14, in the low bits of a frame's code.
 constexpr size_t kMaxScriptFrames = 16;
 
 struct Interpreter {
   const Layout* layout;
   const char* (*thread_state)();
+  int (*finalizing)();
   int (*line_at)(const char* code, int offset);
   const void* code_type;
 };
@@ -81,10 +85,12 @@ void FindInterpreter() {
   const bool ordinary = version && !find("_Py_DecRefShared") && !find("_Py_NegativeRefcount");
   for (const Layout& layout : kLayouts) {
     if (!ordinary || *version >> 16 != layout.version) continue;
+    const char* finalizing = layout.version < 0x030d ? "_Py_IsFinalizing" : "Py_IsFinalizing";
     const Interpreter found{
         &layout, reinterpret_cast<const char* (*)()>(find("PyGILState_GetThisThreadState")),
+        reinterpret_cast<int (*)()>(find(finalizing)),
         reinterpret_cast<int (*)(const char*, int)>(find("PyCode_Addr2Line")), find("PyCode_Type")};
-    if (found.thread_state && found.line_at && found.code_type)
+    if (found.thread_state && found.finalizing && found.line_at && found.code_type)
       interpreter = new Interpreter(found);
   }
   dlerror();
@@ -95,14 +101,16 @@ bool HasInterpreter() { return interpreter.load(std::memory_order_relaxed) != nu
 void ReadScriptStack(Packer<rec::ScriptFrame>& frames) {
   const Interpreter& python = *interpreter;
   const Layout& layout = *python.layout;
-  const char* thread = python.thread_state();
+  // An interpreter that shuts down frees the frames of threads that are still running.
+  const char* thread = python.finalizing() ? nullptr : python.thread_state();
   const char* frame = thread ? Field(thread, layout.thread_frame) : nullptr;
   if (frame && layout.through_cframe) frame = Field(frame, layout.cframe_frame);
 
   for (size_t count = 0; frame && count < kMaxScriptFrames;
        frame = Field(frame, layout.frame_previous)) {
-    if (Field<char>(frame, layout.frame_owner) == kOwnedByCStack) continue;
+    if (Field<char>(frame, layout.frame_owner) >= kFirstNativeOwner) continue;
     const char* code = Field(frame, layout.frame_code);
+    code -= reinterpret_cast<uintptr_t>(code) & kReferenceTag;
     if (!code || Field<const void*>(code, sizeof(void*)) != python.code_type) return;
     const ptrdiff_t offset =
         Field(frame, layout.frame_instruction) - code - layout.code_instructions;

@@ -20,7 +20,6 @@
 namespace clwatch::shim {
 namespace {
 
-constinit std::mutex fork_mutex;
 constinit std::atomic<bool> unavailable = false;
 constinit bool forked_after_init = false;
 
@@ -43,21 +42,21 @@ void AfterForkInChild() {
     DisownSegment(&parent->segment());
     errno = saved_errno;
   }
-  fork_mutex.unlock();
+  ForkMutex().AfterForkInChild();
 }
 
-void WatchForks() {
+// As early as can be: handlers that are registered later run before ours.
+[[gnu::constructor]] void WatchForks() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
-    pthread_atfork([] { fork_mutex.lock(); }, [] { fork_mutex.unlock(); }, AfterForkInChild);
+    pthread_atfork([] { ForkMutex().BeforeFork(); }, [] { ForkMutex().AfterForkInParent(); },
+                   AfterForkInChild);
   });
 }
 
 }  // namespace
 
 constinit std::atomic<Session*> current_session = nullptr;
-
-std::mutex& ForkMutex() { return fork_mutex; }
 
 Session::Session(Segment& segment, ProcessFiles files, const rec::Settings& settings)
     : segment_(segment),
@@ -106,7 +105,7 @@ Session* Session::Start() {
   FindInterpreter();
   WatchForks();
 
-  const std::lock_guard lock(fork_mutex);
+  const std::lock_guard lock(ForkMutex());
   if (!current_session && !unavailable) {
     current_session = Create();
     unavailable = !current_session;
@@ -115,7 +114,7 @@ Session* Session::Start() {
 }
 
 void Session::BeginExit() {
-  if (exiting_.exchange(true)) return;
+  if (pid_t none = 0; !exiting_thread_.compare_exchange_strong(none, gettid())) return;
   const int saved_errno = errno;
   observer_.Quiesce();
   Write(rec::Exiting{});

@@ -4,8 +4,8 @@
 
 #include <array>
 #include <atomic>
-#include <mutex>
 
+#include "shim/fork_mutex.h"
 #include "shim/observer.h"
 #include "trace/folder.h"
 #include "trace/records.h"
@@ -15,10 +15,6 @@ namespace clwatch::shim {
 
 class Scribe;
 class StackTable;
-
-// Held on slow paths that take locks of the dynamic linker or of libunwind, or that change state
-// which a child inherits. fork waits for it, so no child finds any of those half done.
-std::mutex& ForkMutex();
 
 class Session {
  public:
@@ -39,7 +35,8 @@ class Session {
 
   // Called when exit begins, before the driver's destructors run.
   void BeginExit();
-  bool exiting() const { return exiting_.load(std::memory_order_relaxed); }
+  bool exiting() const { return exiting_thread() != 0; }
+  pid_t exiting_thread() const { return exiting_thread_.load(std::memory_order_relaxed); }
 
   // Ends the trace and removes the segment. Safe in a signal handler and after vfork.
   void Close(int exit_status);
@@ -54,7 +51,7 @@ class Session {
   Observer observer_;
   Scribe* const scribe_;
   StackTable* const stacks_;
-  std::atomic<bool> exiting_ = false;
+  std::atomic<pid_t> exiting_thread_ = 0;
   alignas(64) std::array<std::atomic<uint64_t>, 128> last_ids_{};
 };
 

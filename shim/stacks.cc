@@ -17,6 +17,7 @@ constexpr size_t kMaxStackBytes = size_t{4} << 20;
 [[gnu::noinline]] uint32_t UnwindAndRemember(uintptr_t anchor) {
   const std::lock_guard lock(ForkMutex());
   const std::vector<Frame> frames = Unwind();
+  if (frames.empty()) return 0;
   const uint32_t id = this_thread.session->stacks().Intern(frames);
   if (!this_thread.memo) this_thread.memo = new StackMemo;
   if (id != 0) this_thread.memo->Remember(anchor, frames, id);

@@ -67,6 +67,7 @@ void Store::SyncIfDue() {
   answered_ = rung;
   synced_at_ = now;
   writer_.Sync();
+  ExitIfOnlyWeAreLeft();
 }
 
 void Store::Tend() {

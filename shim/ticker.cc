@@ -1,8 +1,10 @@
 #include "shim/ticker.h"
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "trace/clock.h"
+#include "trace/file.h"
 
 namespace clwatch::shim {
 namespace {
@@ -14,6 +16,14 @@ constexpr Nanos kAfterglow = 5 * kSecond;
 bool HasChildren() {
   siginfo_t info{};
   return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;  // Reaps none.
+}
+
+bool IsWriting(pid_t thread) {
+  // It begins with the number of the system call in which the thread sleeps.
+  const std::string text =
+      ReadSmallFile("/proc/self/task/" + std::to_string(thread) + "/syscall", 16);
+  const long call = std::strtol(text.c_str(), nullptr, 10);
+  return call == SYS_write || call == SYS_writev;
 }
 
 }  // namespace
@@ -34,7 +44,7 @@ void Ticker::Measure(const Observer& observer) {
   tick_.observer_in_driver = observer.in_driver();
 }
 
-std::optional<rec::Tick> Ticker::Due(bool open, bool wrote) {
+std::optional<rec::Tick> Ticker::Due(bool open, bool wrote, pid_t exiting_thread) {
   const bool active = open || wrote;
   if (active) last_activity_ = now_;
   if (now_ - last_activity_ > kAfterglow) return std::nullopt;
@@ -42,6 +52,7 @@ std::optional<rec::Tick> Ticker::Due(bool open, bool wrote) {
   last_tick_ = now_;
   tick_.cpu = ReadClock(CLOCK_PROCESS_CPUTIME_ID);
   tick_.has_children = HasChildren();
+  tick_.exit_is_writing = exiting_thread != 0 && IsWriting(exiting_thread);
   return tick_;
 }
 

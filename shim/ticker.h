@@ -1,6 +1,8 @@
 // Decides when the analysis needs a tick of its clock, and what the tick says.
 #pragma once
 
+#include <sys/types.h>
+
 #include <optional>
 
 #include "shim/observer.h"
@@ -17,7 +19,7 @@ class Ticker {
   void Measure(const Observer& observer);
 
   // `open`: a call, a command or the exit is under way. `wrote`: this pass found records.
-  std::optional<rec::Tick> Due(bool open, bool wrote);
+  std::optional<rec::Tick> Due(bool open, bool wrote, pid_t exiting_thread);
 
  private:
   rec::Tick tick_;

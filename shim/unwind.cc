@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -22,6 +23,22 @@ namespace clwatch::shim {
 namespace {
 
 constexpr size_t kMaxNativeFrames = 72;
+// What each unwinder may take of the thread's stack, with the recording of what it found.
+constexpr size_t kLibunwindRoom = 32 << 10, kLibgccRoom = 5 << 10;
+
+// How much of its stack the calling thread has left, if that is known.
+size_t StackRoom() {
+  pthread_attr_t attributes;
+  // The main thread's stack grows, and finding its bounds would open a file.
+  if (gettid() == getpid() || pthread_getattr_np(pthread_self(), &attributes) != 0) return SIZE_MAX;
+  void* lowest = nullptr;
+  size_t size = 0;
+  pthread_attr_getstack(&attributes, &lowest, &size);
+  pthread_attr_destroy(&attributes);
+  const size_t room =
+      reinterpret_cast<uintptr_t>(&attributes) - reinterpret_cast<uintptr_t>(lowest);
+  return room <= size ? room : SIZE_MAX;
+}
 
 #ifdef __arm__
 
@@ -161,8 +178,10 @@ void LoadUnwinder() {
 
 std::vector<Frame> Unwind() {
   std::vector<Frame> frames;
+  const size_t room = StackRoom();
+  if (room < kLibgccRoom) return frames;
   frames.reserve(kMaxNativeFrames);
-  if (!libunwind.load()->Walk(frames)) UnwindWithLibgcc(frames);
+  if (room < kLibunwindRoom || !libunwind.load()->Walk(frames)) UnwindWithLibgcc(frames);
   return frames;
 }
 

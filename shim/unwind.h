@@ -16,7 +16,7 @@ struct Frame {
 void LoadUnwinder();
 
 // Innermost first, from within the shim. Without libunwind, libgcc's unwinder does the work.
-// The caller holds ForkMutex().
+// Empty on a thread that has hardly any stack left. The caller holds ForkMutex().
 std::vector<Frame> Unwind();
 
 }  // namespace clwatch::shim

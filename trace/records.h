@@ -149,7 +149,8 @@ struct Tick {
   Nanos observer_age = 0;
   bool observer_in_driver = false;  // With a large age: the driver does not answer.
   bool has_children = false;        // Some drivers compile in a child process.
-  CLWATCH_FIELDS(paused, cpu, observer_age, observer_in_driver, has_children)
+  bool exit_is_writing = false;     // The exiting thread is in a write, as to a full pipe.
+  CLWATCH_FIELDS(paused, cpu, observer_age, observer_in_driver, has_children, exit_is_writing)
 };
 
 // The driver runs one of the program's callbacks on this thread, until CallbackEnd.

@@ -1,6 +1,7 @@
 #include "shim/opencl/callbacks.h"
 
 #include <map>
+#include <memory>
 
 namespace clwatch::shim::opencl {
 namespace {
@@ -16,6 +17,10 @@ void CL_CALLBACK OnContextError(const char* text, const void* details, size_t si
 
 }  // namespace
 
+Handle EventOf(const rec::CallbackBegin& record) {
+  return record.registered_by == Api::clSetEventCallback ? record.object : 0;
+}
+
 Closure* LastingClosure(void* function, void* user_data, const rec::CallbackBegin& record) {
   const std::lock_guard lock(ForkMutex());
   static auto& closures = *new std::map<std::tuple<void*, void*, uint32_t, Handle>, Closure>;
@@ -23,7 +28,7 @@ Closure* LastingClosure(void* function, void* user_data, const rec::CallbackBegi
   return &closures.try_emplace(key, Closure{function, user_data, record, false}).first->second;
 }
 
-CallbackScope::CallbackScope(const rec::CallbackBegin& record) {
+CallbackScope::CallbackScope(const rec::CallbackBegin& record) : event_(EventOf(record)) {
   Write(record);
   was_in_opencl_ = std::exchange(this_thread.in_opencl, false);
 }
@@ -31,6 +36,12 @@ CallbackScope::CallbackScope(const rec::CallbackBegin& record) {
 CallbackScope::~CallbackScope() {
   this_thread.in_opencl = was_in_opencl_;
   Write(rec::CallbackEnd{});
+  if (event_ != 0) CallbackEvents::Remove(event_);
+}
+
+void DropClosure(void* user_data) {
+  const std::unique_ptr<Closure> closure(static_cast<Closure*>(user_data));
+  if (const Handle event = EventOf(closure->record)) CallbackEvents::Remove(event);
 }
 
 void WrapCallback(const rec::CallbackBegin& record, ContextCallback& function, void*& user_data) {

@@ -4,6 +4,7 @@
 
 #include <tuple>
 
+#include "shim/opencl/callback_events.h"
 #include "shim/opencl/invocation.h"
 
 namespace clwatch::shim::opencl {
@@ -19,6 +20,9 @@ struct Closure {
 // program's leak checker must find nothing of ours.
 Closure* LastingClosure(void* function, void* user_data, const rec::CallbackBegin& record);
 
+// 0 unless it is an event's callback.
+Handle EventOf(const rec::CallbackBegin& record);
+
 class CallbackScope {
  public:
   explicit CallbackScope(const rec::CallbackBegin& record);
@@ -26,6 +30,7 @@ class CallbackScope {
 
  private:
   bool was_in_opencl_;
+  Handle event_;
 };
 
 // Every OpenCL callback takes its user data last.
@@ -50,7 +55,11 @@ void WrapCallback(const rec::CallbackBegin& record, void(CL_CALLBACK*& function)
                   ? LastingClosure(real, user_data, record)
                   : new Closure{real, user_data, record, true};
   function = Trampoline<Parameters...>;
+  if (const Handle event = EventOf(record)) CallbackEvents::Add(event);
 }
+
+// Undoes WrapCallback after the driver has refused a callback that would have run once.
+void DropClosure(void* user_data);
 
 // A context's error callback is also how we hear of resets, so there is one even if the program
 // gave none.

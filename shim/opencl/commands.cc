@@ -46,6 +46,22 @@ Handle QueueOfCommandBuffer(const Arguments& arguments) {
   return ToHandle(RecordedQueue(FromWord<void*>(arguments["command_buffer"])));
 }
 
+// A fill colour has four numbers, but only one for a depth image.
+void PackCommandValues(const Driver& driver, const Arguments& arguments,
+                       Packer<rec::Value>& values) {
+  if (arguments.api != Api::clEnqueueFillImage || arguments["fill_color"] == 0 ||
+      driver.Ask<Api::clGetImageInfo, cl_image_format>(FromWord<cl_mem>(arguments["image"]),
+                                                       CL_IMAGE_FORMAT)
+              .image_channel_order != CL_DEPTH) {
+    return PackValues(arguments, values);
+  }
+  cl_float color[4] = {};
+  std::memcpy(color, FromWord<const void*>(arguments["fill_color"]), sizeof *color);
+  std::vector words(arguments.words, arguments.words + arguments.shapes.size() + 1);
+  words[InfoOf(arguments.api).IndexOf("fill_color")] = ToHandle(color);
+  PackValues({arguments.api, arguments.shapes, words.data()}, values);
+}
+
 }  // namespace
 
 Submission::Submission(Invocation& call, const Arguments& arguments) : call_(call) {
@@ -59,7 +75,7 @@ Submission::Submission(Invocation& call, const Arguments& arguments) : call_(cal
   Packer<rec::Access> accesses;
   Packer<rec::Value> values;
   DescribeCommand(call.driver, arguments, record, accesses);
-  PackValues(arguments, values);
+  PackCommandValues(call.driver, arguments, values);
   record.accesses = accesses;
   record.values = values;
   // clEnqueueMarker fails without an event, and must do so under us too.

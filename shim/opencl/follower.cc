@@ -11,8 +11,6 @@ namespace {
 constexpr size_t kReportedInOrder = 4;
 constexpr size_t kRepeated = 64;
 constexpr size_t kMostSpent = 4096;
-// How long a program's thread waits for the observer to finish with its queue.
-constexpr Nanos kSweepPatience = 20 * kMillisecond;
 
 }  // namespace
 
@@ -31,7 +29,7 @@ void Follower::Follow(const Followed& command) {
 }
 
 void Follower::CollectUpTo(Mark mark) {
-  Sweep sweep(*this, kSweepPatience);
+  Sweep sweep(*this, Sweep::By::kProgram);
   if (!sweep) return;
   const auto uncovered = std::ranges::upper_bound(pending_, mark.followed, {}, &Followed::position);
   sweep.CheckCovered(uncovered - pending_.begin());
@@ -41,7 +39,7 @@ void Follower::CollectUpTo(Mark mark) {
 }
 
 void Follower::CollectEvents(std::span<const cl_event> events) {
-  Sweep sweep(*this, kSweepPatience);
+  Sweep sweep(*this, Sweep::By::kProgram);
   if (!sweep) return;
   for (const cl_event event : events) {
     const auto found = std::ranges::find(pending_, event, &Followed::event);
@@ -58,12 +56,12 @@ void Follower::CollectEvents(std::span<const cl_event> events) {
 
 void Follower::CollectEnded() {
   if (added_ == removed_ && !Untidy()) return;
-  Sweep sweep(*this, kSweepPatience);
+  Sweep sweep(*this, Sweep::By::kProgram);
   if (sweep) sweep.CheckFront();
 }
 
 bool Follower::Holds(cl_event event) {
-  const Sweep sweep(*this, kSweepPatience);
+  const Sweep sweep(*this, Sweep::By::kProgram);
   return spent_.Holds(event) ||
          (sweep && std::ranges::find(pending_, event, &Followed::event) != pending_.end());
 }
@@ -84,7 +82,7 @@ Observed::Sight Follower::Look(Nanos now) {
   const bool collected_lately = removed_at_last_look_ != removed_;
   if (advanced() && collected_lately && !out_of_order()) return Sight::kBusy;
 
-  Sweep sweep(*this, 0);
+  Sweep sweep(*this, Sweep::By::kObserver);
   if (!sweep) return Sight::kBlocked;
   const bool repeat = now - repeated_at_ >= kSecond;
   if (repeat) repeated_at_ = now;

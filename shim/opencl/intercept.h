@@ -110,9 +110,9 @@ Result Pass(Invocation& call, Result (*real)(Parameters...), Parameters... param
     return WrapExtension(call.driver, name, call.Forward(real, parameters...));
   } else {
     if constexpr (kIsOneOf<kApi, clReleaseCommandQueue, clReleaseContext>) {
-      CollectEverywhere(call.session());
+      LetGoOfEnded(call.session());
     } else if constexpr (kApi == clGetContextInfo) {
-      if (Pick<1>(parameters...) == CL_CONTEXT_REFERENCE_COUNT) CollectEverywhere(call.session());
+      if (Pick<1>(parameters...) == CL_CONTEXT_REFERENCE_COUNT) LetGoOfEnded(call.session());
     }
     return call.Forward(real, parameters...);
   }
@@ -154,6 +154,12 @@ Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Par
     if (result == CL_SUCCESS) {
       if constexpr (kRole == Role::kCreate) DefineCreated(call, arguments, nullptr);
       if constexpr (kRole == Role::kPoll) polled = PolledStatus(parameters...);
+    }
+    if constexpr (kRole == Role::kSetCallback) {
+      constexpr int kData = kInfo<kApi>.IndexOf("user_data");
+      if (result != CL_SUCCESS && Pick<kData - 1>(parameters...)) {
+        DropClosure(Pick<kData>(parameters...));
+      }
     }
     call.End({result, 0, polled});
     if (kRole == Role::kPoll && polled <= CL_COMPLETE) {

@@ -88,6 +88,11 @@ void CollectEverywhere(const Session& session) {
   }
 }
 
+void LetGoOfEnded(Session& session) {
+  CollectEverywhere(session);
+  session.observer().TidyNow();
+}
+
 cl_command_queue QueueOf(const Driver& driver, cl_event event) {
   return driver.Ask<Api::clGetEventInfo, cl_command_queue>(event, CL_EVENT_COMMAND_QUEUE);
 }
@@ -134,7 +139,7 @@ cl_command_queue CreateQueue(Invocation& call, decltype(&clCreateCommandQueueWit
 
 cl_int GetQueueInfo(Invocation& call, decltype(&clGetCommandQueueInfo) real, cl_command_queue queue,
                     cl_command_queue_info what, size_t room, void* value, size_t* size_out) {
-  if (what == CL_QUEUE_REFERENCE_COUNT) CollectEverywhere(call.session());
+  if (what == CL_QUEUE_REFERENCE_COUNT) LetGoOfEnded(call.session());
   const QueueState* state = FindHiding(queue);
   if (state && what == CL_QUEUE_PROPERTIES_ARRAY) {
     size_t size = 0;

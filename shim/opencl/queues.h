@@ -28,9 +28,11 @@ struct QueueState {
 // Null for a queue that we did not see made, or that the parent of this process made.
 Follower* FindFollower(const Session& session, cl_command_queue queue);
 
-// Collects on every queue. Our events may keep a queue or context alive, or count in its
-// references.
 void CollectEverywhere(const Session& session);
+
+// Releases our events of all commands that have ended. They may keep a queue or context alive, or
+// count in its references.
+void LetGoOfEnded(Session& session);
 
 cl_command_queue CreateQueue(Invocation& call, decltype(&clCreateCommandQueue) real,
                              cl_context context, cl_device_id device,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "shim/opencl/callback_events.h"
 #include "shim/thread_state.h"
 #include "trace/doorbell.h"
 
@@ -10,14 +11,16 @@ namespace clwatch::shim::opencl {
 namespace {
 
 constexpr size_t kMaxDoneBytes = 1536;
+constexpr Nanos kSweepPatience = 20 * kMillisecond;
 
 // Drivers without timers answer zero, or like rusticl 22.3 with a small constant.
 bool IsClockReading(cl_ulong stamp) { return stamp > 1000; }
 
 }  // namespace
 
-Follower::Sweep::Sweep(Follower& follower, Nanos patience)
-    : f_(follower), may_release_(IsOnlyEnqueuingThread()) {
+Follower::Sweep::Sweep(Follower& follower, By who)
+    : f_(follower), who_(who), may_release_(IsOnlyEnqueuingThread()) {
+  Nanos patience = who == By::kProgram ? kSweepPatience : 0;
   constexpr Nanos kPause = 50 * kMicrosecond;
   for (; f_.sweeping_.exchange(true, std::memory_order_acquire); patience -= 2 * kPause) {
     if (patience <= 0) return;
@@ -43,6 +46,10 @@ Follower::Sweep::~Sweep() {
   f_.sweeping_.store(false, std::memory_order_release);
 }
 
+bool Follower::Sweep::MayAsk(const Followed& command) const {
+  return who_ == By::kObserver || !CallbackEvents::MayHold(ToHandle(command.event));
+}
+
 cl_int Follower::Sweep::StatusOf(const Followed& command) const {
   cl_int status = CL_QUEUED;
   const cl_int error = f_.driver_.Call<Api::clGetEventInfo>(
@@ -52,6 +59,7 @@ cl_int Follower::Sweep::StatusOf(const Followed& command) const {
 
 cl_int Follower::Sweep::Check(Followed& command) {
   if (!command.event) return CL_COMPLETE;
+  if (!MayAsk(command)) return CL_QUEUED;
   const cl_int status = StatusOf(command);
   if (status <= CL_COMPLETE) Collect(command, status);
   return status;
@@ -60,13 +68,13 @@ cl_int Follower::Sweep::Check(Followed& command) {
 void Follower::Sweep::CheckCovered(size_t count) {
   if (count == 0) return;
   const auto complete = [&](size_t index) {
-    return index < f_.pending_.size() && f_.pending_[index].event &&
+    return index < f_.pending_.size() && f_.pending_[index].event && MayAsk(f_.pending_[index]) &&
            StatusOf(f_.pending_[index]) == CL_COMPLETE;
   };
   const bool vouched = !f_.out_of_order() && (complete(count - 1) || complete(count));
   auto command = f_.pending_.begin();
   for (; count > 0; --count, ++command) {
-    if (vouched && command->event) {
+    if (vouched && command->event && MayAsk(*command)) {
       Collect(*command, CL_COMPLETE);
     } else if (!CheckWaitedFor(*command)) {
       return;
@@ -75,7 +83,10 @@ void Follower::Sweep::CheckCovered(size_t count) {
 }
 
 bool Follower::Sweep::CheckWaitedFor(Followed& command) {
-  const cl_int status = Check(command);
+  if (!command.event) return true;
+  if (!MayAsk(command)) return false;
+  const cl_int status = StatusOf(command);
+  if (status <= CL_COMPLETE) Collect(command, status);
   if (status > CL_COMPLETE) Report(command, status, /*after_wait=*/true);
   return status <= CL_COMPLETE;
 }

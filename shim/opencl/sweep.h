@@ -8,14 +8,14 @@ namespace clwatch::shim::opencl {
 
 class Follower::Sweep {
  public:
-  Sweep(Follower& follower, Nanos patience);
+  enum class By : uint8_t { kProgram, kObserver };
+
+  // A program's thread waits a little for the observer to finish; the observer never waits.
+  Sweep(Follower& follower, By who);
   ~Sweep();
   explicit operator bool() const { return held_; }
 
-  // A driver that no longer knows its event has lost the command.
-  cl_int StatusOf(const Followed& command) const;
-
-  // Collects the command if it has ended. Returns its status.
+  // Collects the command if it has ended. Returns its status, or CL_QUEUED if we may not ask.
   cl_int Check(Followed& command);
 
   // A wait has covered the first `count`. On an in-order queue the last of them speaks for all,
@@ -31,12 +31,16 @@ class Follower::Sweep {
   void DropCollected();
 
  private:
+  bool MayAsk(const Followed& command) const;
+  // A driver that no longer knows its event has lost the command.
+  cl_int StatusOf(const Followed& command) const;
   cl_ulong Stamp(const Followed& command, cl_uint which) const;
   void Time(const Followed& command, rec::Completion& completion);
   void Collect(Followed& command, cl_int status);
   void WriteDone();
 
   Follower& f_;
+  const By who_;
   bool held_ = false;
   const bool may_release_;
   std::vector<cl_event> spent_;

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from harness import CLWATCH, SHIM, TEST_LIB
-from harness.hosts import RESULT, WORK, host, whole_calls
+from harness.hosts import RESULT, WORK, host, preloaded, whole_calls
 
 
 def watched_like_bare(box, argv, *options):
@@ -43,6 +43,29 @@ def test_exceptions(box):
     assert outcome.stdout == "caught 1\ncaught 2\n" + RESULT
     (calls,) = whole_calls(outcome.report)
     assert calls["clEnqueueFillBuffer"] == 2
+
+
+@pytest.mark.parametrize("corner", ["fork-handler", "small-stack", "cancelled"])
+def test_unusual_use_of_threads(box, corner):
+    outcome = watched_like_bare(box, host("corner", corner))
+    assert outcome.stdout.endswith(RESULT)
+    assert outcome.report.kinds == []
+
+
+def test_callback_that_waits_for_a_thread_which_uses_opencl(box):
+    box.use_driver("rusticl")  # It holds an event's lock during the callback.
+    assert watched_like_bare(box, host("corner", "slow-callback")).stdout == RESULT
+
+
+def test_process_that_ends_with_its_last_thread(box):
+    outcome = watched_like_bare(box, host("corner", "last-thread"))
+    assert (outcome.returncode, outcome.stdout) == (0, "leaving\n")
+
+
+def test_warning_never_goes_into_a_file_of_the_program(box):
+    unwritable = preloaded("/proc/none")
+    assert "clwatch: " in box.run(host("linked"), unwritable).stderr
+    assert box.run(host("corner", "own-standard-error"), unwritable).stdout == RESULT
 
 
 def test_program_that_closes_and_reuses_every_descriptor(box):

@@ -12,12 +12,14 @@ add_compile_definitions(_GNU_SOURCE CL_USE_DEPRECATED_OPENCL_1_1_APIS
                         CL_USE_DEPRECATED_OPENCL_1_2_APIS)
 
 add_executable(linked_host linked_host.c work.c)
+add_executable(corner_host corner_host.c work.c)
 add_executable(witness_host witness_host.c work.c)
 add_executable(extension_host extension_host.c work.c)
 add_executable(throwing_host throwing_host.cc work.c)
 add_library(work_module MODULE work.c)
 add_library(early_and_late MODULE early_and_late.c work.c)
-foreach(target linked_host witness_host extension_host throwing_host work_module early_and_late)
+foreach(target linked_host corner_host witness_host extension_host throwing_host work_module
+               early_and_late)
   target_link_libraries(${target} PRIVATE OpenCL::OpenCL Threads::Threads)
 endforeach()
 
@@ -34,5 +36,5 @@ if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize" AND NOT CMAKE_CROSSCOMPILING)
   target_link_options(asan_host PRIVATE -fsanitize=address)
   target_link_libraries(asan_host PRIVATE OpenCL::OpenCL Threads::Threads)
   add_custom_target(hosts DEPENDS asan_host linked_host witness_host extension_host throwing_host
-                    opening_host work_module early_and_late usm_double power_cut)
+                    corner_host opening_host work_module early_and_late usm_double power_cut)
 endif()

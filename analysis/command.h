@@ -14,6 +14,8 @@ struct Use {
   // Joins rec::Access::Mode. It marks a kernel's pointer parameter that allows writing, so that
   // kWrite is set, where nothing shows that the kernel does write.
   static constexpr uint8_t kUnsure = 0x80;
+  // Likewise, one that the kernel uses through atomic functions alone.
+  static constexpr uint8_t kAtomic = 0x40;
   Memory* memory = nullptr;
   uint64_t offset = 0, size = 0;  // Within `memory`.
   int32_t argument = -1;          // The kernel parameter; -1 for a transfer.

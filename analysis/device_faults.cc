@@ -48,21 +48,45 @@ std::vector<Head> PossibleHeads(const Process& process, const Queue& queue) {
   return heads;
 }
 
+std::vector<Head> PossibleHeads(const Process& process, const Device* device) {
+  std::vector<Head> heads;
+  for (const auto& queue : process.queues) {
+    if (queue->first_in_flight == nullptr) continue;
+    if (device != nullptr && queue->device.get() != device) continue;
+    for (Head& head : PossibleHeads(process, *queue)) heads.push_back(std::move(head));
+  }
+  return heads;
+}
+
+bool IsSettled(const Process& process, const Head& head) {
+  const Nanos unobserved = process.AwakeSince(process.tick_time) + process.tick.observer_age;
+  return RunningFor(process, *head.command) - unobserved >= kSettled && head.command->does_work();
+}
+
 // The kernels that the device may have reached from these heads; failing that, the transfers.
-std::vector<const Command*> Reachable(const std::vector<Head>& heads) {
+std::optional<InFlight> Reachable(const Process& process, const std::vector<Head>& heads) {
   std::vector<const Command*> kernels, others;
+  const auto add = [&](const Command* command) {
+    std::vector<const Command*>& list = IsKernel(command) ? kernels : others;
+    if (command->does_work() && !command->covered && list.size() < kMaxFaultCandidates &&
+        std::ranges::find(list, command) == list.end()) {
+      list.push_back(command);
+    }
+  };
+  for (const Head& head : heads) std::ranges::for_each(head.All(), add);
   for (const Head& head : heads) {
-    const Command* command = head.command;
+    const Command* command = IsSettled(process, head) ? nullptr : head.command;
     for (size_t i = 0; command != nullptr && i < 16 * kMaxFaultCandidates; ++i) {
-      std::vector<const Command*>& list = IsKernel(command) ? kernels : others;
-      if (command->does_work() && !command->covered && list.size() < kMaxFaultCandidates &&
-          std::ranges::find(list, command) == list.end()) {
-        list.push_back(command);
-      }
+      add(command);
       command = command->next;
     }
   }
-  return kernels.empty() ? others : kernels;
+  std::vector<const Command*>& candidates = kernels.empty() ? others : kernels;
+  if (candidates.empty()) return std::nullopt;
+  std::ranges::sort(candidates, {}, &Command::position);
+  const Command& first = *candidates.front();
+  if (candidates.size() == 1) candidates.clear();
+  return InFlight{{&first, std::move(candidates)}, RunningFor(process, first)};
 }
 
 }  // namespace
@@ -118,29 +142,18 @@ Nanos RunningFor(const Process& process, const Command& command) {
 }
 
 std::optional<InFlight> FindInFlight(const Process& process, const Device* device) {
-  std::vector<Head> heads;
-  for (const auto& queue : process.queues) {
-    if (queue->first_in_flight == nullptr) continue;
-    if (device != nullptr && queue->device.get() != device) continue;
-    for (Head& head : PossibleHeads(process, *queue)) heads.push_back(std::move(head));
-  }
+  const std::vector<Head> heads = PossibleHeads(process, device);
   if (heads.empty()) return std::nullopt;
   const Head oldest = *std::ranges::min_element(heads, {}, [](const Head& head) {
     const Command* command = head.command;
     return std::tuple(command->status != rec::kRunning, !IsKernel(command), command->position);
   });
+  if (!IsSettled(process, oldest)) return Reachable(process, heads);
+  return InFlight{oldest, RunningFor(process, *oldest.command)};
+}
 
-  const Nanos ran = RunningFor(process, *oldest.command);
-  const Nanos unobserved = process.AwakeSince(process.tick_time) + process.tick.observer_age;
-  const bool settled = ran - unobserved >= kSettled && oldest.command->does_work();
-  if (settled) return InFlight{oldest, ran};
-
-  std::vector<const Command*> candidates = Reachable(heads);
-  if (candidates.empty()) return std::nullopt;
-  std::ranges::sort(candidates, {}, &Command::position);
-  const Command& first = *candidates.front();
-  if (candidates.size() == 1) candidates.clear();
-  return InFlight{{&first, std::move(candidates)}, RunningFor(process, first)};
+std::optional<InFlight> FindCrashSuspects(const Process& process) {
+  return Reachable(process, PossibleHeads(process, nullptr));
 }
 
 }  // namespace clwatch

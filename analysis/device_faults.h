@@ -32,6 +32,9 @@ struct InFlight {
 };
 std::optional<InFlight> FindInFlight(const Process& process, const Device* device);
 
+// The same for a crash of the process, which any queue's command may have caused, however short.
+std::optional<InFlight> FindCrashSuspects(const Process& process);
+
 // For how long a command at the head of its queue has been running.
 Nanos RunningFor(const Process& process, const Command& command);
 

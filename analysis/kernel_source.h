@@ -40,8 +40,9 @@ struct KernelParameter {
   // What the kernel does to the memory behind a pointer, image or pipe.
   bool read_only = false;  // Declared so: const, __constant or read_only.
   bool may_read = true;
-  bool may_write = true;  // False if it is read_only, or every use in the body is a plain read.
-  bool writes = false;    // The body has a store to it.
+  bool may_write = true;     // False if it is read_only, or every use in the body is a plain read.
+  bool writes = false;       // The body has a store to it.
+  bool only_atomic = false;  // Every use in the body is by an atomic function.
 
   // Whether clSetKernelArg may pass this size for it.
   bool Accepts(uint64_t size) const;

@@ -57,9 +57,9 @@ struct Thread {
   std::span<const Call> calls() const { return {frames.data(), depth}; }
 };
 
-// A run of queries for the status of an unfinished event.
+// A run of queries for the status of an unfinished event, or of any on one in-order queue.
 struct Poll {
-  Dependency event;
+  Dependency event;  // The latest that was asked about.
   uint32_t thread = 0;
   StackId stack = 0;
   uint64_t count = 0;
@@ -103,7 +103,7 @@ struct Process {
   std::map<uint64_t, std::shared_ptr<const Module>> modules;  // By start address.
   std::unordered_map<StackId, StackRef> stacks;
   std::unordered_map<uint32_t, Thread> threads;  // Idle ones may be missing.
-  std::vector<Poll> polls;                       // Of the few events that were asked about last.
+  std::vector<Poll> polls;                       // A few, of those that are going on.
 
   std::vector<std::shared_ptr<Device>> devices;
   std::vector<std::shared_ptr<Queue>> queues;  // Not destroyed, oldest first.

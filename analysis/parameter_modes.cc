@@ -19,7 +19,7 @@ uint8_t Variant::ModeOf(size_t parameter, const Arguments& arguments) const {
   if (!has_modes_) {
     has_modes_ = true;
     for (const KernelParameter& each : ParametersOf(*this, arguments)) {
-      modes_.push_back(ModeFor(each));
+      modes_.push_back(ModeFor(each) | (each.only_atomic ? Use::kAtomic : 0));
     }
   }
   return parameter < modes_.size() ? modes_[parameter] : kUnknownMode;

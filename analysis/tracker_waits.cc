@@ -13,10 +13,23 @@ constexpr uint64_t kNegligibleBytes = 256 << 10;
 // The observer looks about every 50 ms, so it can time only what takes far longer.
 constexpr Nanos kShortestObserved = 300 * kMillisecond;
 constexpr size_t kMaxPolls = 16;
+constexpr Nanos kAbandonedPoll = kSecond;
 
 bool MayIncludeCompiling(const Command& command) {
   return command.queue->device->compiles_at_launch && command.shape->variant &&
          command.shape->completed == 0;
+}
+
+// Null unless the event is of an unfinished command on such a queue.
+const Queue* InOrderQueueOf(const Process& process, const Dependency& event) {
+  const Command* command = process.commands.Find(event.command);
+  return command != nullptr && !command->queue->out_of_order ? command->queue : nullptr;
+}
+
+bool IsOver(const Process& process, const Poll& poll) {
+  const bool pending = poll.event.user ? !poll.event.user->set
+                                       : process.commands.Find(poll.event.command) != nullptr;
+  return !pending || process.now - poll.last >= kAbandonedPoll;
 }
 
 }  // namespace
@@ -129,11 +142,20 @@ void Tracker::NotePoll(const Call& call, int64_t status) {
 
   const Dependency& event = call.awaited.front();
   auto& polls = process_.polls;
-  auto poll = std::ranges::find(polls, event, &Poll::event);
+  const Queue* queue = InOrderQueueOf(process_, event);
+  auto poll = std::ranges::find_if(polls, [&](const Poll& each) {
+    return each.event == event ||
+           (queue != nullptr && InOrderQueueOf(process_, each.event) == queue);
+  });
   if (poll == polls.end()) {
-    if (polls.size() == kMaxPolls) polls.erase(std::ranges::min_element(polls, {}, &Poll::last));
-    poll = polls.insert(polls.end(), {.event = event, .last = process_.now});
+    // Evicting one that goes on would keep none of many that are polled in turn.
+    if (polls.size() == kMaxPolls) {
+      std::erase_if(polls, [&](const Poll& each) { return IsOver(process_, each); });
+    }
+    if (polls.size() == kMaxPolls) return;
+    poll = polls.insert(polls.end(), {.last = process_.now});
   }
+  poll->event = event;
   poll->thread = call.thread;
   poll->stack = call.stack;
   ++poll->count;

@@ -289,7 +289,8 @@ class DeviceLost : public Rule {
     } else {
       return;
     }
-    std::optional<InFlight> in_flight = FindInFlight(process, nullptr);
+    const std::optional<InFlight> in_flight =
+        severity == Severity::kError ? FindCrashSuspects(process) : FindInFlight(process, nullptr);
     if (!in_flight || Claimed(process, *in_flight->head.command)) return;
     Finding finding = Describe(process, event, in_flight);
     finding.severity = severity;

@@ -23,6 +23,9 @@ constexpr Nanos kShortestOnDevice = 2 * kMillisecond;
 constexpr Nanos kShortestOnHost = 8 * kMillisecond;
 // How long to wait for the next equal launch, which tells a lapse from a lasting change.
 constexpr Nanos kPatience = 250 * kMillisecond;
+// A buffer of up to this size that the host writes and the kernel only reads is as good as an
+// argument, and we do not know its value.
+constexpr uint64_t kLargestSetting = 64;
 constexpr size_t kMaxSeries = 16384;
 constexpr size_t kMaxSuspects = 16;
 
@@ -75,6 +78,13 @@ struct EqualLaunches {
 uint64_t SeriesKey(const Command& command) {
   uint64_t key = command.arguments.Fingerprint() + command.shape->id;
   for (const uint64_t offset : command.global_offset) key = key * 0x100000001b3 + offset;
+  for (const Use& use : command.uses) {
+    const PastCommand& writer = use.memory->last_writer;
+    if (!use.writes() && use.memory->size <= kLargestSetting && writer.id != 0 &&
+        writer.shape->kind == rec::CommandKind::kTransfer) {
+      key = key * 0x100000001b3 + writer.id;
+    }
+  }
   return key * 0x100000001b3 + command.queue->device->id;
 }
 

@@ -42,6 +42,7 @@ class Stalls : public Rule {
   struct Reported {
     Nanos since = 0;
     Nanos published = 0;
+    bool may_be_meant = false;
   };
   struct State {
     StallFinder finder;
@@ -65,9 +66,12 @@ class Stalls : public Rule {
       if (!is_new && stall.since > known->second.since && !stall.overdue()) continue;
 
       Reported& reported = lasting[key] = is_new ? Reported{stall.since} : known->second;
-      if (stall.overdue() && (last || process.now - reported.published >= kRenewal)) {
+      const bool due = last || process.now - reported.published >= kRenewal ||
+                       reported.may_be_meant != stall.may_be_meant;
+      if (stall.overdue() && due) {
         findings().Publish(process, NameOf(key), DescribeStall(process, stall));
         reported.published = process.now;
+        reported.may_be_meant = stall.may_be_meant;
       }
     }
     for (const auto& [key, reported] : state.reported) {

@@ -49,6 +49,7 @@ bool Conflict(const Touch& a, const Touch& b, const History& history) {
   if (a.end <= b.begin || b.end <= a.begin) return false;
   if (!a.surely_writes() && !b.surely_writes()) return false;
   if (a.by_kernel() && b.by_kernel()) {
+    if ((a.mode & b.mode & Use::kAtomic) != 0) return false;
     if (a.has_offset || b.has_offset || history.in_pieces) return false;
     return a.shape->variant != b.shape->variant || a.arguments == b.arguments;
   }
@@ -125,7 +126,7 @@ class UnorderedAccess : public Rule {
 
   bool WantsCalls(Role role) const override {
     return role == Role::kEnqueue || role == Role::kFinish || role == Role::kWaitEvents ||
-           role == Role::kPoll;
+           role == Role::kPoll || role == Role::kQuery;
   }
 
   // A command is judged when its call returns: one that was refused touches nothing.
@@ -143,6 +144,10 @@ class UnorderedAccess : public Rule {
       }
     } else if (call.role == Role::kFinish && call.subject) {
       state->order.FinishedQueue(static_cast<const Queue&>(*call.subject));
+    } else if (call.api == Api::clGetEventProfilingInfo && result.result == 0) {
+      // It succeeds only for a command that has ended.
+      const auto event = process.events.find(call.values().At(0).number);
+      if (event != process.events.end()) OnEventEnded(*state, event->second.source);
     } else if (call.role != Role::kPoll || result.value <= rec::kComplete) {
       for (const Dependency& event : call.awaited) OnEventEnded(*state, event);
     }
@@ -223,6 +228,8 @@ class UnorderedAccess : public Rule {
       touch.begin = use.memory->offset + use.offset;
       touch.end = touch.begin + use.size;
       touch.mode = use.mode;
+      // A region with as many bytes as its image or buffer is all of it.
+      if (command.shape->bytes >= use.memory->size) touch.mode &= ~rec::Access::kPartial;
       History& history = state.buffers[owner.id];
       // A pointer into shared memory may be to the kernel's own piece.
       if (use.size < use.memory->size || (touch.by_kernel() && use.offset != 0)) {

@@ -7,6 +7,7 @@ using ParameterKind = KernelParameter::Kind;
 
 struct Usage {
   bool reads = false, writes = false;
+  bool atomic = false, plain = false;
   bool escapes = false;  // The pointer goes where we do not follow it.
 };
 
@@ -29,10 +30,11 @@ void NoteUse(const Outline& code, size_t index, std::string_view function, Usage
   const bool addressed = before.text == "&" && code.IsUnary(index - 1);
   const Token& after = code[code.SkipPostfix(index)];
   const bool stepped = !selected && after.IsAnyOf({"++", "--"});
-  if ((!selected && !starred) || addressed) {
-    const bool changes_atomically = function.starts_with("atom") && before.IsAnyOf({"(", "&"}) &&
-                                    !function.starts_with("atomic_load");
-    if (changes_atomically) usage.writes = true;
+  const bool as_pointer = (!selected && !starred) || addressed;
+  const bool atomic = as_pointer && function.starts_with("atom") && before.IsAnyOf({"(", "&"});
+  (atomic ? usage.atomic : usage.plain) = true;
+  if (as_pointer) {
+    if (atomic && !function.starts_with("atomic_load")) usage.writes = true;
     NoteCall(function, usage);
   } else if (!stepped &&
              (code.IsAssigned(index) || (starred && code[index - 2].IsAnyOf({"++", "--"})))) {
@@ -93,6 +95,7 @@ std::vector<KernelParameter> ParametersWithUsage(const Outline& code, const Func
           declaration.is_const || parameter.space == KernelParameter::Space::kConstant;
       parameter.writes = usage.writes && !parameter.read_only;
       parameter.may_write = !parameter.read_only && (usage.writes || unseen);
+      parameter.only_atomic = usage.atomic && !usage.plain;
       parameter.may_read = usage.reads || usage.escapes;
     }
   }

@@ -10,6 +10,9 @@ namespace {
 // A launch may take this many times as long as it has ever taken before.
 constexpr Nanos kStretch = 3;
 
+// Commands that were first seen running this close together were seen in one look.
+constexpr Nanos kOneLook = 20 * kMillisecond;
+
 bool IsRunning(const Head& head) { return head.command->status == rec::kRunning; }
 
 // The longest that a launch like this has taken: of these sizes if any is known, else of any.
@@ -78,18 +81,31 @@ HeadWatch::Clock HeadWatch::Update(const Process& process, const Head& head) con
 // Decides which heads of one device are being worked on, and which merely wait for it.
 void HeadWatch::Arbitrate(const Process& process, std::vector<Watched>& heads,
                           std::vector<Stall>& stalls) {
-  std::ranges::sort(heads, {}, [](const Watched& each) {
-    return std::tuple(!IsRunning(each.head), each.clock->runnable, each.head.command->id);
+  Nanos first_ran = process.now;
+  for (const auto& [head, clock] : heads) {
+    if (IsRunning(head)) first_ran = std::min(first_ran, head.command->status_since);
+  }
+  const auto ran_first = [first_ran](const Head& head) {
+    return IsRunning(head) && head.command->status_since <= first_ran + kOneLook;
+  };
+  std::ranges::sort(heads, {}, [&](const Watched& each) {
+    return std::tuple(!ran_first(each.head), !IsRunning(each.head), each.clock->runnable,
+                      each.head.command->id);
   });
   const Device& device = *heads.front().head.command->queue->device;
+  // Drivers also call a command running while it waits for the device. Only a device that still
+  // finishes other work is known to have room for more than one.
+  const bool has_room =
+      process.AwakeSince(LastProgress(process, device)) < process.settings.stall_after / 2;
   const size_t first_stall = stalls.size();
   for (const auto& [head, clock] : heads) {
-    const bool leads = IsRunning(head) || stalls.size() == first_stall;
+    const bool leads = stalls.size() == first_stall || (IsRunning(head) && has_room);
     if (!leads) {
       clock->since = process.now;
       const Nanos still_since = std::max(clock->runnable, head.command->queue->last_progress);
       if (process.AwakeSince(still_since) >= process.settings.stall_after / 2) {
         stalls[first_stall].rivals.push_back(head.command);
+        if (ran_first(head)) stalls[first_stall].proven = false;
       }
       continue;
     }

@@ -14,7 +14,8 @@ inline constexpr Nanos kUnseenAge = 50 * kMillisecond;
 class HeadWatch {
  public:
   // A kCommand or kCompile for each head that a device is working on, however young, with `since`,
-  // `limit` and `rivals`. A head that is waiting its turn gets none.
+  // `limit` and `rivals`; not `proven` if a rival may have started first. A head that is waiting
+  // its turn gets none.
   std::vector<Stall> Look(const Process& process, const std::vector<Waiter>& waiters);
 
  private:

@@ -51,6 +51,16 @@ void DescribeCandidates(const Stall& stall, Finding& finding) {
   }
 }
 
+const char* WhyRivalsStall(const Stall& stall) {
+  const auto running = [](const Command* command) { return command->status == rec::kRunning; };
+  if (!running(stall.head.command)) {
+    return " stand still too; the driver does not say which it is running, and this one was ready "
+           "first";
+  }
+  if (std::ranges::none_of(stall.rivals, running)) return " cannot start while it runs";
+  return ", which may only be waiting for the device: this one had it first";
+}
+
 void DescribeCommand(const Process& process, const Stall& stall, Finding& finding) {
   const Command& command = *stall.head.command;
   const auto any = [&](rec::CommandKind kind) {
@@ -59,8 +69,9 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
   if (any(rec::CommandKind::kKernel)) {
     finding.kind = "kernel-hang";
     finding.advice =
-        "check the kernel's loops and barriers against these arguments; for a reproducer, run "
-        "again with clwatch run --capture, then clinspect replay --minimize repro/";
+        "check the kernel's loops and barriers against these arguments; for a reproducer, run ";
+    if (!process.settings.capture) finding.advice += "again with clwatch run --capture, then ";
+    finding.advice += "clinspect replay --minimize repro/";
   } else if (any(rec::CommandKind::kTransfer)) {
     finding.kind = "transfer-hang";
     finding.advice =
@@ -84,11 +95,7 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
                                               FormatDuration(process.tick.observer_age)});
   }
   if (!stall.rivals.empty()) {
-    const char* why = command.status == rec::kRunning
-                          ? " cannot start while it runs"
-                          : " stand still too; the driver does not say which it is running, and "
-                            "this one was ready first";
-    finding.evidence.push_back({"Also stalled", Mention(stall.rivals) + why});
+    finding.evidence.push_back({"Also stalled", Mention(stall.rivals) + WhyRivalsStall(stall)});
   }
 }
 
@@ -156,6 +163,10 @@ void DescribeUserEvent(const Process& process, const Stall& stall, Finding& find
   if (user.released()) {
     finding.evidence.push_back({"Released", "the program has let go of it, so it cannot set it"});
   }
+  if (stall.may_be_meant) {
+    finding.evidence.push_back(
+        {"Unless", "it is meant to come late: only commands wait for it, and no thread does"});
+  }
   MentionUnflushed(process, finding);
 }
 
@@ -171,6 +182,14 @@ void DescribeUnflushed(const Process& process, const Stall& stall, Finding& find
                    "queue flushes it";
 }
 
+// A callback that ends by jumping into OpenCL, as optimised code does, leaves no frame of its own.
+bool ShowsCallback(const StackRef& call, const StackRef& registered) {
+  if (!call) return false;
+  if (!registered || registered->frames.empty() || !call->script.empty()) return true;
+  const auto& module = registered->frames.front().module;
+  return std::ranges::any_of(call->frames, [&](auto& frame) { return frame.module == module; });
+}
+
 void DescribeCallback(const Process& process, const Stall& stall, Finding& finding) {
   const Callback& callback = *stall.callback;
   finding.kind = "callback-deadlock";
@@ -180,7 +199,9 @@ void DescribeCallback(const Process& process, const Stall& stall, Finding& findi
           ? "a callback has been blocked in " + NameOf(*stall.call) + " for " + age
           : "a callback has not returned for " + age + ", and the driver waits for it";
   const StackRef registered = process.StackOf(callback.stack);
-  if (!finding.stack) {
+  if (!ShowsCallback(finding.stack, registered)) {
+    if (finding.stack)
+      finding.related.push_back({NameOf(*stall.call) + " was called", finding.stack});
     finding.stack = registered;
     finding.stack_role = "registered";
   } else {
@@ -222,6 +243,10 @@ void DescribeExit(const Process& process, const Stall& stall, Finding& finding) 
       "a destructor or exit handler does not return: release OpenCL objects before main returns, "
       "and see which with gdb -p " +
       std::to_string(process.pid) + " -batch -ex bt";
+  if (stall.may_be_meant) {
+    finding.evidence.push_back(
+        {"Unless", "it has this much to do: it is using the processor, or has a child"});
+  }
   if (unfinished.empty()) {
     finding.evidence.push_back({"Queues", "no command is unfinished"});
     return;
@@ -259,6 +284,7 @@ Finding DescribeStall(const Process& process, const Stall& stall) {
   Finding finding;
   finding.stall = true;
   finding.began = stall.since;
+  if (stall.may_be_meant) finding.severity = Severity::kWarning;
   finding.confidence = stall.proven ? Confidence::kProven : Confidence::kLikely;
   if (stall.call != nullptr) {
     finding.stack = process.StackOf(stall.call->stack);

@@ -27,7 +27,8 @@ struct Stall {
   Nanos age = 0;    // Without pauses, and only as far as it was observed.
   Nanos limit = 0;  // The age from which it is reported.
   bool proven = true;
-  bool busy = false;  // The process is using the processor.
+  bool may_be_meant = false;  // A sound program can look the same, so it is only a warning.
+  bool busy = false;          // The process is using the processor.
 
   Head head;
   const UserEvent* user = nullptr;

@@ -80,6 +80,7 @@ std::vector<Stall> StallFinder::Look(const Process& process) {
   const auto compiling = [](const auto& entry) { return GetsCompilersTime(entry.second); };
   if (std::ranges::none_of(stalls_, compiling)) meter_.ResetStarved();
   for (auto& [key, stall] : stalls_) Judge(process, stall);
+  ExcuseUserEvents(process, waiters);
   AddSilentDriver(process);
   AddExit(process);
 
@@ -166,8 +167,14 @@ Stall* StallFinder::RootOf(const Process& process, const Waiter& waiter) {
     case End::kRunnable:
       return RootOfHead(process, waiter);
     case End::kUnflushed: {
-      Stall& stall = Touch(process, StallKind::kUnflushed, path.last()->id, path.last()->enqueued);
-      stall.head = Head{path.last()};
+      // An out-of-order queue has many heads, which all lack the same flush.
+      const Command* first = path.last();
+      while (first->previous != nullptr && !first->previous->flushed() &&
+             first->previous->status == rec::kQueued && first->queue->out_of_order) {
+        first = first->previous;
+      }
+      Stall& stall = Touch(process, StallKind::kUnflushed, first->id, first->enqueued);
+      stall.head = Head{first};
       return &stall;
     }
     case End::kUserEvent: {
@@ -217,6 +224,10 @@ Stall* StallFinder::RootOfIdleCall(const Process& process, const Waiter& waiter)
   return &stall;
 }
 
+bool StallFinder::IsIdle(const Process& process) const {
+  return !meter_.busy() && process.AwakeSince(meter_.last_busy()) >= process.settings.stall_after;
+}
+
 // Sets the age, the final limit and the confidence.
 void StallFinder::Judge(const Process& process, Stall& stall) const {
   const Command* command = stall.head.command;
@@ -229,7 +240,7 @@ void StallFinder::Judge(const Process& process, Stall& stall) const {
   stall.busy = meter_.busy();
 
   if (GetsCompilersTime(stall)) {
-    const bool idle = !stall.busy && process.AwakeSince(meter_.last_busy()) >= stall_after;
+    const bool idle = IsIdle(process);
     const Nanos leash = kBusyCompilerFactor * stall_after;
     const Nanos most_starved = (kStarvedCompilerFactor - 1) * leash;
     stall.limit = idle ? stall_after : leash + std::min(meter_.starved(), most_starved);
@@ -237,13 +248,14 @@ void StallFinder::Judge(const Process& process, Stall& stall) const {
   }
   switch (stall.kind) {
     case StallKind::kCommand:
-      stall.proven =
-          command->status == rec::kRunning ||
-          (stall.rivals.empty() && stall.head.candidates.empty() &&
-           !WaitsForUnknownEvent(command->waits) && (command->returned != 0 || command->blocking));
+      if (command->status == rec::kRunning) break;
+      stall.proven = stall.rivals.empty() && stall.head.candidates.empty() &&
+                     !WaitsForUnknownEvent(command->waits) &&
+                     (command->returned != 0 || command->blocking);
       break;
     case StallKind::kUserEvent:
-      stall.proven = HasThreadWaiting(stall);
+      stall.proven = HasThreadWaiting(stall) || stall.user->released();
+      stall.may_be_meant = !stall.proven;
       break;
     case StallKind::kCallback:
       stall.proven = stall.call != nullptr && IsWait(process, *stall.call) &&
@@ -259,6 +271,20 @@ void StallFinder::Judge(const Process& process, Stall& stall) const {
   Nanos began = stall.user != nullptr ? stall.user->created : stall.since;
   if (command != nullptr) began = std::min(began, command->enqueued);
   if (process.LostRecordsSince(began)) stall.proven = false;
+}
+
+// If the work that an event's setter waits for is stuck, that work is the root. Only work from the
+// start of the wait counts, or a thread that never stops working would excuse it for ever.
+void StallFinder::ExcuseUserEvents(const Process& process, const std::vector<Waiter>& waiters) {
+  const Nanos stall_after = process.settings.stall_after;
+  std::map<StallKey, Nanos> excused;
+  for (auto& [key, stall] : stalls_) {
+    if (stall.kind != StallKind::kUserEvent) continue;
+    const bool excuse = AwaitedWorkIsUnderWay(process, waiters, stall.since + stall_after / 4);
+    const Nanos age = excused[key] = excuse ? stall.age : excused_[key];
+    stall.limit = std::max(stall.limit, age + stall_after / 2);
+  }
+  excused_ = std::move(excused);
 }
 
 // With the observer stuck in the driver, no command ever grows old enough. That the driver does
@@ -299,13 +325,17 @@ void StallFinder::AddSilentDriver(const Process& process) {
 // While any thread is in a call, that call is what is judged.
 void StallFinder::AddExit(const Process& process) {
   if (process.exiting_since == 0) return;
+  // Its last output may be waiting for a slow reader, such as a pager.
+  if (process.tick.exit_is_writing) exit_wrote_at_ = process.now;
   const auto in_call = [](const auto& entry) { return entry.second.depth != 0; };
   const auto overdue = [](const auto& entry) { return entry.second.overdue(); };
   if (std::ranges::any_of(process.threads, in_call) || std::ranges::any_of(stalls_, overdue))
     return;
   Stall& stall = Touch(process, StallKind::kExit, 0, 0);
-  stall.since = std::max(process.exiting_since, process.last_call);
+  stall.since = std::max({process.exiting_since, process.last_call, exit_wrote_at_});
   Judge(process, stall);
+  stall.proven = false;
+  stall.may_be_meant = !IsIdle(process) && stall.age < kBusyCompilerFactor * stall.limit;
 }
 
 }  // namespace clwatch

@@ -26,13 +26,17 @@ class StallFinder {
   Stall* RootOf(const Process& process, const Waiter& waiter);
   Stall* RootOfHead(const Process& process, const Waiter& waiter);
   Stall* RootOfIdleCall(const Process& process, const Waiter& waiter);
+  bool IsIdle(const Process& process) const;
   void Judge(const Process& process, Stall& stall) const;
+  void ExcuseUserEvents(const Process& process, const std::vector<Waiter>& waiters);
   void AddSilentDriver(const Process& process);
   void AddExit(const Process& process);
 
   HeadWatch heads_;
   BusyMeter meter_;
-  std::map<StallKey, Nanos> since_;  // Of the last look's stalls.
+  std::map<StallKey, Nanos> since_;    // Of the last look's stalls.
+  std::map<StallKey, Nanos> excused_;  // Their age when they last had an excuse.
+  Nanos exit_wrote_at_ = 0;
 
   // Of the look in progress.
   std::map<StallKey, Stall> stalls_;

@@ -237,6 +237,29 @@ WaitPath Follow(const Process& process, const Command& command) {
   return path;
 }
 
+bool AwaitedWorkIsUnderWay(const Process& process, const std::vector<Waiter>& waiters, Nanos time) {
+  const auto under_way = [time](const WaitPath& path) {
+    return path.end == End::kRunnable && path.last()->enqueued <= time;
+  };
+  for (const Waiter& waiter : waiters) {
+    const bool waits =
+        waiter.poll != nullptr || (waiter.call != nullptr && IsWait(process, *waiter.call));
+    if (waits && under_way(waiter.path)) return true;
+  }
+  for (const auto& queue : process.queues) {
+    size_t followed = 0;
+    const Command* command = queue->first_in_flight;
+    for (size_t i = 0; command != nullptr && i < kMaxScanned && followed < kMaxWaitingHeads; ++i) {
+      if (command->has_callback) {
+        if (under_way(Follow(process, *command))) return true;
+        ++followed;
+      }
+      command = NextInFlight(*command);
+    }
+  }
+  return false;
+}
+
 bool IsWait(const Process& process, const Call& call) {
   const Command* own = process.commands.Find(call.command);
   return call.role == Role::kFinish || call.role == Role::kWaitEvents ||

@@ -65,6 +65,10 @@ struct Waiter {
 // Threads in calls first, the one that has waited longest at the front.
 std::vector<Waiter> FindWaiters(const Process& process);
 
+// Whether the device is at work that was enqueued by `time`, and whose end a callback or a thread
+// awaits. Either may then go on to set a user event.
+bool AwaitedWorkIsUnderWay(const Process& process, const std::vector<Waiter>& waiters, Nanos time);
+
 // Whether waiting is the purpose of this call.
 bool IsWait(const Process& process, const Call& call);
 

@@ -89,6 +89,16 @@ def test_stall_that_ends_becomes_a_note(box, name, kind, mark):
     assert (note["severity"], note["resolved"]) == ("note", True)
 
 
+def test_output_that_waits_for_a_pager_at_exit(box):
+    script = '"$@" | (head -c 1 > /dev/null; head -c 100 > /dev/null; sleep 1.5; wc -c)'
+    outcome = box.run_watched(
+        ["sh", "-c", script, "sh", *scenario("output_at_exit")], "--stall-after", "500ms"
+    )
+    check_clean(outcome)
+    assert int(outcome.stdout) > 1 << 20
+    assert not outcome.report.all("exit-hang")
+
+
 def test_busy_compiler_gets_a_longer_leash(box):
     box.use_faults("busy-compiler=2500")
     outcome = box.run_watched(scenario("healthy"), "--stall-after", "1s")

@@ -40,6 +40,11 @@ def test_blocking_write_is_not_completion(box, each_driver):
     check_unordered(outcome, "blocking-write", "launch-after-write")
 
 
+@pytest.mark.parametrize(("rows", "kinds"), [(8, ["unordered-access"]), (4, [])])
+def test_regions_race_if_they_cover_their_buffer(box, rows, kinds):
+    assert box.run_watched(scenario("rows_written_and_read_elsewhere", rows)).report.kinds == kinds
+
+
 def test_out_of_order_queue_orders_nothing(box):
     outcome = box.run_watched(scenario("launch_then_read_out_of_order"))
     check_unordered(outcome, "out-of-order-launch", "out-of-order-read")

@@ -42,6 +42,11 @@ def test_unset_user_event(box, each_driver):
     assert "clSetUserEventStatus" in finding["advice"]
 
 
+def test_user_event_behind_a_hung_kernel_is_not_blamed(box):
+    outcome = box.catch(scenario("hang_before_callback"), "kernel-hang", at="hang-before-callback")
+    outcome.report.only("kernel-hang", "hang-before-callback")
+
+
 def test_callback_that_waits_for_its_own_queue(box):
     outcome = box.catch(scenario("callback_deadlock"), "callback-deadlock")
     finding = outcome.report.only("callback-deadlock")

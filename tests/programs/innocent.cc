@@ -1,5 +1,6 @@
 // Sound programs that resemble faulty ones.
 
+#include <cstdio>
 #include <thread>
 #include <vector>
 
@@ -108,6 +109,14 @@ SCENARIO(flushes_later) {
   rig.Launch();
   AwaitGo();
   rig.Finish();
+}
+
+// More than a pipe holds, and none of it is written before exit.
+SCENARIO(output_at_exit) {
+  static char buffer[4 * kMiB];
+  FILE* output = fdopen(1, "w");
+  std::setvbuf(output, buffer, _IOFBF, sizeof buffer);
+  std::fputs(std::string(2 * kMiB, '.').c_str(), output);
 }
 
 SCENARIO(waits_for_callback) {

@@ -35,6 +35,20 @@ SCENARIO(blocking_write_then_launch_elsewhere) {
   Check(clFinish(second));
 }
 
+// Both transfers are of `number` rows out of 8; if those are not all, they are different ones.
+SCENARIO(rows_written_and_read_elsewhere) {
+  const Queue second = rig.device.NewQueue();
+  char host[2][64] = {};
+  const Buffer grid = rig.device.NewBuffer(sizeof host[0]);
+  const auto rows = static_cast<size_t>(rig.number);
+  const size_t top[3] = {}, bottom[3] = {0, 8 - rows, 0}, region[3] = {8, rows, 1};
+  Check(clEnqueueWriteBufferRect(rig.queue, grid, CL_FALSE, top, top, region, 0, 0, 0, 0, host[0],
+                                 0, nullptr, nullptr));
+  Check(clEnqueueReadBufferRect(second, grid, CL_TRUE, bottom, top, region, 0, 0, 0, 0, host[1], 0,
+                                nullptr, nullptr));
+  rig.Finish();
+}
+
 SCENARIO(launch_then_read_out_of_order) {
   const Queue queue = rig.device.NewQueue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
   rig.Launch({.tag = 7, .queue = queue});  // blame: out-of-order-launch

@@ -50,6 +50,15 @@ SCENARIO(unset_user_event) {
   rig.Finish();
 }
 
+SCENARIO(hang_before_callback) {
+  cl_event signal = rig.NewUserEvent();
+  cl_event event = nullptr;
+  rig.Launch({.turns = kForever, .event = &event});  // blame: hang-before-callback
+  Check(clSetEventCallback(event, CL_COMPLETE, SetUserEvent, signal));
+  Check(clFlush(rig.queue));
+  Check(clWaitForEvents(1, &signal));
+}
+
 // A callback waits for its own queue, which cannot go on until the callback returns.
 SCENARIO(callback_deadlock) {
   cl_event gate = rig.NewUserEvent();

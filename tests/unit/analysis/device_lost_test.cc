@@ -129,6 +129,16 @@ TEST(DeviceLost, ACrashBetweenLooksListsCandidates) {
   EXPECT_EQ(s.Only().candidates.size(), 2);
 }
 
+TEST(DeviceLost, ACrashIsNotPinnedOnALongLaunchWhenAnotherQueueHasWork) {
+  Script s;
+  RunFor(s, kSecond);
+  s.thread = 101;
+  s.Launch(s.Queue(), s.Kernel("wild"));
+  s.End(How::kSignal, SIGSEGV);
+  ASSERT_EQ(s.Only().candidates.size(), 2);
+  EXPECT_EQ(s.Only().candidates.back()->name, "wild");
+}
+
 TEST(DeviceLost, ACrashAfterAWaitIsTheHostsOwn) {
   Script s;
   RunFor(s, kSecond);

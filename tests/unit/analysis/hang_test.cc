@@ -160,6 +160,31 @@ TEST(Hang, TheRunningHeadIsBlamedAndNotThoseItStarves) {
   EXPECT_THAT(TextOf(s.Only()), HasSubstr("#1 starved"));
 }
 
+TEST(Hang, OfSeveralRunningHeadsTheFirstIsBlamed) {
+  for (const Nanos lead : {Nanos{0}, 100 * kMillisecond}) {
+    Script s;
+    const uint64_t stuck = s.Launch(s.queue, s.Kernel("spin"));
+    s.Status(stuck, rec::kRunning);
+    s.Pass(lead);
+    s.Status(s.Launch(s.Queue(), s.Kernel("starved")), rec::kRunning);
+    s.Pass(kPastLimit);
+    EXPECT_EQ(Blamed(s), stuck);
+    EXPECT_EQ(s.Only().confidence, lead == 0 ? Confidence::kLikely : Confidence::kProven);
+    EXPECT_THAT(TextOf(s.Only()), HasSubstr("#2 starved"));
+  }
+}
+
+TEST(Hang, TwoRunningHeadsAreBothBlamedIfTheDeviceFinishesOtherWork) {
+  Script s;
+  const Handle kernel = s.Kernel("k");
+  for (int i = 0; i < 2; ++i) s.Status(s.Launch(s.Queue(), kernel), rec::kRunning);
+  for (int i = 0; i < 12; ++i) {
+    s.Done(s.Launch(s.queue, kernel));
+    s.Pass(kSecond / 2);
+  }
+  EXPECT_EQ(s.OfKind("kernel-hang").size(), 2);
+}
+
 TEST(Hang, WithoutRunningTheOldestIsLikelyAndTheNextGetsItsOwnTime) {
   Script s;
   const Handle other = s.Queue();

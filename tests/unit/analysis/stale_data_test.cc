@@ -80,6 +80,21 @@ TEST(EarlyReturn, OtherArgumentsALastingChangeNoiseAndTinyKernelsAreNone) {
   EXPECT_THAT(s.OfKind("early-return"), IsEmpty());
 }
 
+TEST(EarlyReturn, ASettingThatTheHostRewritesCountsAsAnArgument) {
+  for (const bool rewritten : {false, true}) {
+    Script s;
+    const Handle setting = s.Buffer(4);
+    const Handle kernel = s.KernelOf(s.Program("kernel void k(global const int* p) {}"), "k", 1);
+    s.SetArg(kernel, 0, setting);
+    s.Done(s.Write(s.queue, setting));
+    RunAll(s, kernel, 20, kSteady);
+    if (rewritten) s.Done(s.Write(s.queue, setting));
+    RunAll(s, kernel, 1, kQuick);
+    s.End();
+    EXPECT_EQ(s.OfKind("early-return").empty(), rewritten);
+  }
+}
+
 class Unordered : public testing::Test {
  protected:
   Handle KernelOn(std::string_view name, Handle memory) {
@@ -94,6 +109,7 @@ class Unordered : public testing::Test {
   const Handle buffer = s.Buffer(4096);
   const Handle program = s.Program(
       "kernel void store(global int* p) { p[0] = 1; }"
+      "kernel void add(global int* p) { atomic_inc(&p[0]); }"
       "kernel void load(global const int* p) { printf(\"%d\", p[0]); }");
   Handle event = 0;
 };
@@ -161,6 +177,25 @@ TEST_F(Unordered, ReadersAndSeparateRangesDoNotConflict) {
   EXPECT_FALSE(Found());
   s.Read(other, whole);
   EXPECT_TRUE(Found());
+}
+
+TEST_F(Unordered, AtomicsConflictOnlyWithPlainAccesses) {
+  const Handle add = KernelOn("add", buffer);
+  s.Launch(s.queue, add);
+  s.Launch(other, add);
+  EXPECT_FALSE(Found());
+  s.Launch(other, KernelOn("load", buffer));
+  EXPECT_TRUE(Found());
+}
+
+TEST_F(Unordered, AQueryForDeviceTimesOrdersOnceItSucceeds) {
+  constexpr int32_t kNotAvailable = -7;
+  for (const int32_t result : {0, kNotAvailable}) {
+    s.Launch(s.queue, KernelOn("store", buffer), {.event = &event});
+    s.Call(Api::clGetEventProfilingInfo, event, result);
+    s.Read(other, buffer, {.blocking = true});
+    EXPECT_EQ(Found(), result != 0);
+  }
 }
 
 TEST_F(Unordered, APipelineOverPiecesOfOneBufferIsSound) {

@@ -35,6 +35,60 @@ TEST(UserEvent, ThatNothingWaitsForIsNoFinding) {
   EXPECT_THAT(s.All(), IsEmpty());
 }
 
+TEST(UserEvent, ThatOnlyACommandWaitsForIsAWarningUntilItIsReleased) {
+  Script s;
+  const Handle gate = s.UserEvent();
+  s.Launch(s.queue, s.Kernel("k"), {.waits = {gate}});
+  s.Flush(s.queue);
+  s.Pass(kPastStallLimit);
+  EXPECT_EQ(s.Only().severity, Severity::kWarning);
+  s.Call(Api::clReleaseEvent, gate);
+  s.Tick();
+  EXPECT_TRUE(s.Only().IsLiveStall());
+}
+
+TEST(UserEvent, IsNotBlamedForTheHungKernelWhoseCallbackWouldSetIt) {
+  Script s;
+  Handle event = 0;
+  s.Status(s.Launch(s.queue, s.Kernel("k"), {.event = &event}), rec::kRunning);
+  s.Call(Api::clSetEventCallback, event);
+  s.BeginWait({s.UserEvent()});
+  s.Pass(2 * kPastStallLimit);
+  EXPECT_EQ(s.Only().kind, "kernel-hang");
+}
+
+TEST(UserEvent, IsExcusedWhileAnotherThreadWaitsForADrainingQueue) {
+  Script s;
+  const Handle kernel = s.Kernel("k");
+  for (int i = 0; i < 10; ++i) s.Launch(s.queue, kernel);
+  s.BeginWait({s.UserEvent()});
+  s.thread = 101;
+  s.BeginFinish(s.queue);
+  for (uint64_t id = 1; id <= 10; ++id) {
+    s.Pass(kSecond);
+    s.Done(id);
+  }
+  s.Return();
+  s.Pass(kSecond);
+  EXPECT_THAT(s.All(), IsEmpty());
+  s.Pass(2 * kSecond);
+  EXPECT_EQ(s.Only().kind, "unset-user-event");
+}
+
+TEST(UserEvent, IsNotExcusedByAThreadThatKeepsWorking) {
+  Script s;
+  const Handle kernel = s.Kernel("k");
+  s.BeginWait({s.UserEvent()});
+  s.thread = 101;
+  for (int i = 0; i < 26; ++i) {
+    s.Launch(s.queue, kernel);
+    s.BeginFinish(s.queue);
+    s.Pass(200 * kMillisecond);
+    s.Return();
+  }
+  EXPECT_THAT(s.Alarms(), ElementsAre("unset-user-event"));
+}
+
 TEST(UserEvent, MentionsTheUnflushedMarkerWhoseCallbackWouldSetIt) {
   Script s;
   const Handle gate = s.UserEvent();
@@ -81,6 +135,32 @@ TEST(Unflushed, PollingWaitsButOneQueryDoesNot) {
   EXPECT_THAT(s.Alarms(), IsEmpty());
 }
 
+TEST(Unflushed, PollingCountsHoweverManyEventsItGoesRound) {
+  for (const bool out_of_order : {false, true}) {
+    Script s;
+    const Handle queue = s.Queue(out_of_order), kernel = s.Kernel("k");
+    std::vector<Handle> events(40);
+    for (Handle& event : events) s.Launch(queue, kernel, {.event = &event});
+    for (int i = 0; i < 60; ++i) {
+      for (const Handle event : events) s.Poll(event, rec::kQueued);
+      s.Pass(100 * kMillisecond);
+    }
+    EXPECT_THAT(s.Alarms(), ElementsAre("unflushed-queue"));
+  }
+}
+
+TEST(Unflushed, PollingCountsWithANewMarkerEachTime) {
+  Script s;
+  s.Launch(s.queue, s.Kernel("k"));
+  for (int i = 0; i < 60; ++i) {
+    Handle marker = 0;
+    s.Marker(s.queue, {.event = &marker});
+    s.Poll(marker, rec::kQueued);
+    s.Pass(100 * kMillisecond);
+  }
+  EXPECT_EQ(s.Only().kind, "unflushed-queue");
+}
+
 // The main thread waits for two launches, and the driver runs the callback of the first.
 void EnterCallback(Script& s) {
   const Handle kernel = s.Kernel("k");
@@ -100,6 +180,21 @@ TEST(Callback, ThatWaitsForItsOwnQueueIsOneDeadlock) {
   s.Pass(kPastStallLimit);
   EXPECT_EQ(s.Only().kind, "callback-deadlock");
   EXPECT_THAT(s.Only().summary, HasSubstr("clFinish"));
+}
+
+TEST(Callback, WithNoFrameOfItsOwnIsPlacedWhereItWasRegistered) {
+  constexpr uint64_t kProgram = 0x400000, kDriver = 0x900000;
+  constexpr StackId kWaitSite = 1000;
+  for (const uint64_t caller : {kProgram, kDriver}) {
+    Script s;
+    s.Emit(rec::Module{0, kProgram, kProgram + 0x1000, "program"});
+    s.Emit(rec::Module{0, kDriver, kDriver + 0x1000, "driver"});
+    EnterCallback(s);
+    s.Emit(rec::Stack{Packer<uint64_t>{caller + 8, kDriver + 16}}, kWaitSite);
+    s.BeginFinish(s.queue, kWaitSite);
+    s.Pass(kPastStallLimit);
+    EXPECT_EQ(s.Only().stack_role, caller == kProgram ? "called" : "registered");
+  }
 }
 
 TEST(Callback, StuckInHostCodeIsBlamedForWhatDoesNotStart) {
@@ -181,6 +276,24 @@ TEST(Exit, ThatStandsStillIsAHangAndANoteOnceItEnds) {
   EXPECT_THAT(s.Alarms(), ElementsAre("exit-hang"));
   s.End();
   EXPECT_TRUE(s.Only().resolved);
+}
+
+TEST(Exit, ThatWritesToASlowReaderIsNone) {
+  Script s;
+  s.Emit(rec::Exiting{});
+  s.tick.exit_is_writing = true;
+  s.Pass(kPastStallLimit);
+  EXPECT_THAT(s.All(), IsEmpty());
+}
+
+TEST(Exit, ThatIsBusyIsAWarningForAsLongAsACompilerGets) {
+  Script s;
+  s.cpu_load = 1;
+  s.Emit(rec::Exiting{});
+  s.Pass(59 * kSecond);
+  EXPECT_EQ(s.Only().severity, Severity::kWarning);
+  s.Pass(2 * kSecond);
+  EXPECT_TRUE(s.Only().IsLiveStall());
 }
 
 TEST(Exit, NamesTheCallThatItIsStuckIn) {

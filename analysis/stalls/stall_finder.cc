@@ -214,7 +214,13 @@ Stall* StallFinder::RootOfIdleCall(const Process& process, const Waiter& waiter)
     if (stall.waiters.empty()) stall.since = std::max(stall.since, call.begin);
     return &stall;
   }
-  // Likewise one stuck call holds up the others. Waiters come oldest first.
+  // Intel's CPU runtime has a waiting thread help out, with the kernels of any queue.
+  for (auto& [key, stall] : stalls_) {
+    const bool earlier =
+        stall.kind == StallKind::kCommand && stall.head.command->position < call.position;
+    if (earlier && IsWait(process, call)) return &stall;
+  }
+  // One stuck call holds up the others. Waiters come oldest first.
   const StallKind kind = process.exiting_since != 0 ? StallKind::kExit : StallKind::kCall;
   for (auto& [key, stall] : stalls_) {
     if (stall.kind == kind) return &stall;

@@ -256,6 +256,14 @@ TEST(DriverCall, WithNothingToWaitForIsOneFindingForAllThreads) {
   EXPECT_THAT(s.Only().summary, HasSubstr("clCreateBuffer"));
 }
 
+TEST(DriverCall, ThatWaitsBesideAHungKernelIsPartOfThatHang) {
+  Script s;
+  s.Status(s.Launch(s.queue, s.Kernel("spin")), rec::kRunning);
+  s.BeginFinish(s.Queue());
+  s.Pass(kPastStallLimit);
+  EXPECT_EQ(s.Only().kind, "kernel-hang");
+}
+
 TEST(DriverCall, BehindADrainingQueueIsNone) {
   Script s;
   const Handle kernel = s.Kernel("k");

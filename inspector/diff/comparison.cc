@@ -152,6 +152,7 @@ void AddResults(Run& a, Run& b, const std::vector<Pair>& pairs, Comparison& comp
     const ResultComparison results = CompareResults(a.results.Of(*pair.a), b.results.Of(*pair.b));
     comparison.results_compared += results.compared;
     comparison.results_differing += results.differing;
+    comparison.results_unchecked += results.unchecked;
     if (results.first && (!earliest.first || results.first->b.time < earliest.first->b.time)) {
       earliest = results;
       earliest_pair = &pair;

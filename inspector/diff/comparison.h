@@ -41,7 +41,7 @@ struct Comparison {
   std::vector<Kernel> kernels;
   uint64_t common_kernels = 0, timed_kernels = 0;
   bool captured = false;  // Both runs.
-  uint64_t results_compared = 0, results_differing = 0;
+  uint64_t results_compared = 0, results_differing = 0, results_unchecked = 0;
   std::optional<Divergence> divergence;
   std::vector<std::string> notes;  // What could not be compared.
 

@@ -85,7 +85,8 @@ Json ComparisonJson(const Comparison& comparison) {
   json["compared"] = {{"kernels", comparison.common_kernels},
                       {"timed_kernels", comparison.timed_kernels},
                       {"results", comparison.results_compared},
-                      {"different_results", comparison.results_differing}};
+                      {"different_results", comparison.results_differing},
+                      {"unchecked_results", comparison.results_unchecked}};
   json["notes"] = comparison.notes;
   return json;
 }

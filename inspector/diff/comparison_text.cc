@@ -40,10 +40,18 @@ void WriteVerdict(const Comparison& comparison, Page& page) {
   if (!comparison.environment.empty()) {
     parts.push_back(Counted(comparison.environment.size(), "setting"));
   }
+  std::string caveat;
+  if (const uint64_t unchecked = comparison.results_unchecked) {
+    caveat = "; " + std::to_string(unchecked) + " of " +
+             Counted(comparison.results_compared + unchecked, "read-back") +
+             " could not be compared";
+  }
   if (parts.empty()) {
-    page.Lead(0, "SAME", 6, Ink::kGreen, "no difference was found, beyond noise");
+    page.Lead(0, "SAME", 6, caveat.empty() ? Ink::kGreen : Ink::kYellow,
+              "no difference was found, beyond noise" + caveat);
   } else {
-    page.Lead(0, "DIFFERENT", 11, Ink::kYellow, "the runs differ in " + Joined(parts, ", "));
+    page.Lead(0, "DIFFERENT", 11, Ink::kYellow,
+              "the runs differ in " + Joined(parts, ", ") + caveat);
   }
 }
 
@@ -132,10 +140,14 @@ void WriteResults(const Comparison& comparison, Page& page) {
   if (!comparison.captured) {
     page.Line(2, "not compared: record both runs with --capture");
   } else if (comparison.results_compared == 0) {
-    page.Line(2, "not compared: the runs have no read-back in common");
+    page.Line(2, "not compared: the runs have no hashed read-back in common");
   } else {
     page.Line(2, Counted(comparison.results_compared, "read-back") + " compared, " +
                      std::to_string(comparison.results_differing) + " different");
+  }
+  if (comparison.results_unchecked != 0) {
+    page.Line(2, Counted(comparison.results_unchecked, "read-back") +
+                     " without a hash, or without a like in the other run");
   }
   if (comparison.divergence) WriteDivergence(*comparison.divergence, page);
 }

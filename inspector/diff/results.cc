@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "inspector/read_back.h"
 #include "trace/capture.h"
 
 namespace clwatch::diff {
@@ -54,6 +55,11 @@ Exchange* ResultRecorder::State::Add(std::deque<Exchange>& list, uint64_t queue,
   return &list.emplace_back(Exchange{.key = key, .time = time});
 }
 
+Exchange* ResultRecorder::State::FindTransfer(uint64_t command) {
+  const auto found = std::ranges::lower_bound(results.transfers, command, {}, &Exchange::command);
+  return found != results.transfers.end() && found->command == command ? &*found : nullptr;
+}
+
 uint64_t ResultRecorder::State::WriterOf(const Use& use) const {
   const auto found = writes.find(StorageOf(*use.memory));
   if (found == writes.end()) return 0;
@@ -72,7 +78,7 @@ void ResultRecorder::State::NoteWrite(const Use& use, uint64_t command) {
 }
 
 void ResultRecorder::OnEnqueue(const Process& process, const Command& command,
-                               const rec::Enqueue&) {
+                               const rec::Enqueue& record) {
   if (!process.settings.capture) return;
   State& state = states_[process];
   uint64_t author = command.id;
@@ -89,6 +95,7 @@ void ResultRecorder::OnEnqueue(const Process& process, const Command& command,
             state.Add(transfers, command.queue->id, shape.api, shape.bytes, process.now)) {
       added->command = command.id;
       added->writer = writer;
+      added->reads_back = IsReadBack(command, record);
       // Threads can record their commands a little out of the order of their ids.
       for (size_t i = transfers.size() - 1; i > 0 && transfers.size() - i < 1024; --i) {
         if (transfers[i - 1].command < transfers[i].command) break;
@@ -99,6 +106,11 @@ void ResultRecorder::OnEnqueue(const Process& process, const Command& command,
   for (const Use& use : command.uses) {
     if (use.writes()) state.NoteWrite(use, author);
   }
+}
+
+void ResultRecorder::OnCommandEnd(const Process& process, const Command& command) {
+  if (command.outcome != Command::Outcome::kRejected) return;
+  if (Exchange* exchange = states_[process].FindTransfer(command.id)) exchange->reads_back = false;
 }
 
 void ResultRecorder::OnOtherRecord(const Process& process, const Record& record) {
@@ -114,9 +126,7 @@ void ResultRecorder::OnOtherRecord(const Process& process, const Record& record)
     exchange = state.Add(state.results.initial, 0, Api::kNone, data.size, process.now);
     if (exchange != nullptr) exchange->memory = record.id;
   } else if (data.role == DataRole::kWritten || data.role == DataRole::kReadBack) {
-    std::deque<Exchange>& transfers = state.results.transfers;
-    const auto found = std::ranges::lower_bound(transfers, record.id, {}, &Exchange::command);
-    if (found != transfers.end() && found->command == record.id) exchange = &*found;
+    exchange = state.FindTransfer(record.id);
   }
   if (exchange == nullptr) return;
   exchange->kind =
@@ -155,6 +165,11 @@ ResultComparison CompareResults(const Results& a, const Results& b) {
   };
   ForEachPair(a.initial, b.initial, visit);
   ForEachPair(a.transfers, b.transfers, visit);
+  const auto read_backs = [](const Results& results) -> uint64_t {
+    return std::ranges::count_if(results.transfers, &Exchange::reads_back);
+  };
+  comparison.unchecked =
+      std::max({read_backs(a), read_backs(b), comparison.compared}) - comparison.compared;
   if (comparison.input && comparison.first && comparison.input->b.time > comparison.first->b.time) {
     comparison.input.reset();
   }

@@ -23,6 +23,7 @@ struct Exchange {
   uint64_t hash = 0;
   Nanos time = 0;
   Kind kind{};
+  bool reads_back = false;  // Whether or not it was captured.
 };
 
 struct Results {
@@ -33,7 +34,9 @@ struct Results {
 
 class ResultRecorder : public Listener {
  public:
-  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override;
+  void OnEnqueue(const Process& process, const Command& command,
+                 const rec::Enqueue& record) override;
+  void OnCommandEnd(const Process& process, const Command& command) override;
   void OnOtherRecord(const Process& process, const Record& record) override;
   void OnGap(const Process& process, bool dropped) override;
   void OnDestroyed(const Process& process, const Object& object) override;
@@ -52,6 +55,7 @@ class ResultRecorder : public Listener {
 
     // Null once no more are kept.
     Exchange* Add(std::deque<Exchange>& list, uint64_t queue, Api api, uint64_t size, Nanos time);
+    Exchange* FindTransfer(uint64_t command);
     uint64_t WriterOf(const Use& use) const;
     void NoteWrite(const Use& use, uint64_t command);
   };
@@ -64,6 +68,7 @@ struct ResultComparison {
     Exchange a, b;
   };
   uint64_t compared = 0, differing = 0;
+  uint64_t unchecked = 0;  // Read-backs that lack a hash in either run, or a like in the other.
   uint64_t matching_before = 0;
   std::optional<Pair> first;  // The first result of B that differs.
   std::optional<Pair> input;  // The first input that differs, if it comes before that.

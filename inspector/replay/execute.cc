@@ -86,7 +86,7 @@ class Executor {
     if (transfer.target.memory != 0) return memory_.Write(transfer.target, bytes);
 
     progress_.Enter(Phase::kPreparing);
-    if (transfer.hash) Compare(command, *transfer.hash, bytes);
+    if (transfer.to_compare) Compare(command, transfer.hash, bytes);
     const auto kept = kept_reads_.find(command);
     if (kept != kept_reads_.end()) kept->second.bytes = std::move(bytes);
   }
@@ -104,8 +104,12 @@ class Executor {
     return bytes;
   }
 
-  void Compare(uint64_t command, uint64_t recorded, std::string_view bytes) {
+  void Compare(uint64_t command, std::optional<uint64_t> recorded, std::string_view bytes) {
     Tally& tally = progress_.tally;
+    if (!recorded) {
+      ++tally.unchecked;
+      return;
+    }
     ++tally.compared;
     if (ContentHash(bytes) != recorded && tally.differing++ == 0) tally.first_difference = command;
   }

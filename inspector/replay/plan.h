@@ -78,7 +78,8 @@ struct Transfer {
   std::string pattern;  // Of a fill.
   ContentRef content;   // Of a write.
   std::vector<Forward> forwards;
-  std::optional<uint64_t> hash;  // What a read gave in the recording.
+  bool to_compare = false;       // It is a read-back of a capture,
+  std::optional<uint64_t> hash;  // and this is what it gave, if that is known.
 };
 
 struct Unsupported {

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "inspector/read_back.h"
 #include "inspector/replay/transfers.h"
 
 namespace clwatch::replay {
@@ -52,7 +53,7 @@ void ForgetUndefinedReads(Plan& plan) {
       if (!only_reads) {
         written.insert(storage);
       } else if (!written.contains(storage) && !plan.memory.at(storage).from_host) {
-        transfer->hash.reset();
+        transfer->to_compare = false;
       }
     }
   }
@@ -159,6 +160,9 @@ void PlanBuilder::OnEnqueue(const Process& process, const Command& command,
 
   Step step{command.id, record.kernel != 0 ? WorkOfLaunch(state, process, command, record)
                                            : WorkOfTransfer(command, record)};
+  if (auto* transfer = std::get_if<Transfer>(&step.work)) {
+    transfer->to_compare = process.settings.capture && IsReadBack(command, record);
+  }
   for (const Use& use : command.uses) {
     if (const char* obstacle = ObstacleIn(*use.memory)) {
       step.work = Unsupported{obstacle};

@@ -44,6 +44,7 @@ struct NonFinite {
 // What the child counts as it goes.
 struct Tally {
   uint64_t compared = 0, differing = 0;  // Read-backs.
+  uint64_t unchecked = 0;                // Those that the capture has no hash of.
   uint64_t first_difference = 0;         // A command.
   NonFinite non_finite;
 };

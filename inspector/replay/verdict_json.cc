@@ -47,6 +47,7 @@ std::string Verdict::Json() const {
   json["commands"] = plan.steps.size();
   json["read_backs"]["compared"] = run.tally.compared;
   json["read_backs"]["differing"] = run.tally.differing;
+  json["read_backs"]["unchecked"] = run.tally.unchecked;
   json["read_backs"]["first_difference"] = CommandOrNull(first_difference, symbolizer);
   json["reproducer"] = nullptr;
   for (const Step& launch : launches) {

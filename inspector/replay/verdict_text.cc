@@ -15,6 +15,12 @@ std::string Mention(const CommandSnapshot& command) {
   return "#" + std::to_string(command.id) + " " + command.name;
 }
 
+std::string UncheckedClause(const Tally& tally) {
+  if (tally.unchecked == 0) return "";
+  return "; " + std::to_string(tally.unchecked) + " of " +
+         Counted(tally.compared + tally.unchecked, "read-back") + " could not be compared";
+}
+
 void WriteHeadline(const Verdict& verdict, Page& page) {
   const Run& run = verdict.run;
   const std::string subject = verdict.command ? Mention(*verdict.command) : "the replay";
@@ -25,7 +31,8 @@ void WriteHeadline(const Verdict& verdict, Page& page) {
   switch (run.outcome) {
     case Outcome::kComplete:
       return lead("COMPLETE", Page::Ink::kGreen,
-                  Counted(verdict.plan.steps.size(), "command") + " ran to the end");
+                  Counted(verdict.plan.steps.size(), "command") + " ran to the end" +
+                      UncheckedClause(run.tally));
     case Outcome::kHang:
       return lead("HANG", Page::Ink::kRed,
                   subject + " did not finish in " + FormatDuration(run.deadline) + reason);
@@ -71,6 +78,9 @@ void WriteNans(const Verdict& verdict, Symbolizer& symbolizer, Page& page) {
 
 void WriteReadBacks(const Verdict& verdict, Page& page) {
   const Tally& tally = verdict.run.tally;
+  if (tally.unchecked != 0) {
+    page.Field("Results", Counted(tally.unchecked, "read-back") + " without a hash in the capture");
+  }
   if (tally.compared == 0) return;
   const std::string all = Counted(tally.compared, "read-back");
   if (tally.differing == 0) return page.Field("Results", all + " compared, and all match");

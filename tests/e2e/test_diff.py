@@ -109,6 +109,19 @@ def test_result_that_differs_because_its_input_did(box):
     assert (first["kernel"], first["different_input"]) == ("copy", {"command": first["id"] - 1})
 
 
+def test_tiles_of_one_array_are_all_compared(box):
+    a, b = (record(box, scenario("reads_in_tiles", number), "--capture") for number in (1, 2))
+    compared = diff(box, a, b)["compared"]
+    assert (compared["results"], compared["different_results"]) == (8, 1)
+    assert compared["unchecked_results"] == 0
+
+
+def test_read_back_without_a_hash_is_counted(box):
+    a, b = (record(box, scenario("reads_over_each_other"), "--capture") for _ in "ab")
+    headline = box.inspect("diff", a, b).stdout.splitlines()[0]
+    assert headline.startswith("SAME") and "1 of 2 read-backs could not be compared" in headline
+
+
 def test_processes_pair_by_rank(box):
     a, b = box.new_path("a"), box.new_path("b")
     for trace, ranks in ((a, (0, 1)), (b, (1, 2, 0))):

@@ -46,6 +46,7 @@ def capture_files(trace):
         ("writes_from_unfilled_memory", 2, "last 3066"),
         ("queues_out_of_enqueue_order", 2, "first 2\nthen 1"),
         ("reads_that_do_not_block", 6, "done"),
+        ("reads_in_tiles", 8, "done"),
         ("linked_program", 1, "last 3072"),
         ("program_from_binary", 1, "last 3072"),
     ],
@@ -53,7 +54,15 @@ def capture_files(trace):
 def test_replay_matches(box, name, compared, said):
     outcome = capture(box, scenario(name))
     assert said in outcome.stdout
-    check_matches(box, outcome.trace, compared)
+    verdict = check_matches(box, outcome.trace, compared)
+    assert verdict["read_backs"]["unchecked"] == (name == "reads_that_do_not_block")
+
+
+def test_read_back_without_a_hash_is_counted(box):
+    trace = capture(box, scenario("reads_over_each_other")).trace
+    assert check_matches(box, trace, 1)["read_backs"]["unchecked"] == 1
+    headline = box.inspect("replay", trace).stdout.splitlines()[0]
+    assert "1 of 2 read-backs could not be compared" in headline
 
 
 def test_headers_are_kept(box):
@@ -114,7 +123,7 @@ def test_budget_ends_the_capture(box):
     assert sum(path.stat().st_size for path in outcome.trace.iterdir()) <= 8 * MIB
     verdict = replay(box, outcome.trace)
     assert verdict["outcome"] == "unsupported" and "--max-trace" in verdict["reason"]
-    assert verdict["read_backs"] == {"compared": 5, "differing": 0, "first_difference": None}
+    assert (verdict["read_backs"]["compared"], verdict["read_backs"]["differing"]) == (5, 0)
 
 
 def test_damaged_data_is_never_used(box):

@@ -282,4 +282,30 @@ __kernel void scatter(__global int* numbers) {
   }
 }
 
+// Eight tiles of a block of 16 x 8 x 8 go into one array at once. The number is in the first.
+SCENARIO(reads_in_tiles) {
+  Numbers host = Counting(1);
+  host[0] = rig.number;
+  const Buffer buffer = rig.device.NewBuffer(kBytes, host.data());
+  const size_t tile[3] = {32, 4, 4};
+  for (size_t i = 0; i < 8; ++i) {
+    const size_t at[3] = {i % 2 * tile[0], i / 2 % 2 * tile[1], i / 4 * tile[2]};
+    Check(clEnqueueReadBufferRect(rig.queue, buffer, CL_FALSE, at, at, tile, 64, 512, 64, 512,
+                                  host.data(), 0, nullptr, nullptr));
+  }
+  rig.Finish();
+}
+
+// The second tile covers a corner of the first, whose bytes the program therefore never sees.
+SCENARIO(reads_over_each_other) {
+  Numbers host = Counting(1);
+  const Buffer buffer = rig.device.NewBuffer(kBytes, host.data());
+  const size_t tile[3] = {32, 4, 1}, first[3] = {}, second[3] = {28, 3, 0};
+  for (const size_t* at : {first, second}) {
+    Check(clEnqueueReadBufferRect(rig.queue, buffer, CL_FALSE, first, at, tile, 64, 0, 64, 0,
+                                  host.data(), 0, nullptr, nullptr));
+  }
+  rig.Finish();
+}
+
 }  // namespace clwatch::kernels

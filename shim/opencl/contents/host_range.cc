@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <memory>
+#include <numeric>
 
 #include "trace/capture.h"
 #include "trace/capture_image.h"
@@ -20,6 +21,13 @@ HostRange RangeOfImage(cl_uint type, uint64_t address, uint64_t row_size, uint64
 }
 
 uint64_t PitchAt(uint64_t place) { return place != 0 ? *FromWord<const size_t*>(place) : 0; }
+
+// Whether two runs of bytes never meet, though each repeats at any multiples of `period`.
+bool TakeTurns(uint64_t period, uint64_t a, uint64_t a_size, uint64_t b, uint64_t b_size) {
+  if (period == 0) return false;
+  const uint64_t ahead = (b % period + period - a % period) % period;
+  return ahead >= a_size && period - ahead >= b_size;
+}
 
 bool Copy(char* to, uint64_t from, size_t size, Presence presence) {
   if (presence == Presence::kDoubtful) {
@@ -47,7 +55,18 @@ uint64_t HostRange::end() const {
 }
 
 bool HostRange::Overlaps(const HostRange& other) const {
-  return std::max(address, other.address) < std::min(end(), other.end());
+  if (std::max(address, other.address) >= std::min(end(), other.end())) return false;
+  const auto row_step = [](const HostRange& range) { return range.rows > 1 ? range.row_pitch : 0; };
+  const auto slice_step = [](const HostRange& range) {
+    return range.slices > 1 ? range.slice_pitch : 0;
+  };
+  const auto slice_span = [](const HostRange& range) {
+    return (range.rows - 1) * range.row_pitch + range.row_size;
+  };
+  const uint64_t slice_period = std::gcd(slice_step(*this), slice_step(other));
+  const uint64_t row_period = std::gcd(slice_period, std::gcd(row_step(*this), row_step(other)));
+  return !TakeTurns(row_period, address, row_size, other.address, other.row_size) &&
+         !TakeTurns(slice_period, address, slice_span(*this), other.address, slice_span(other));
 }
 
 HostRange RangeOfTransfer(const Driver& driver, const Arguments& arguments, void* mapped) {

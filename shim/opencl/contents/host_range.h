@@ -19,6 +19,7 @@ struct HostRange {
   uint64_t size() const { return row_size * rows * slices; }
   uint64_t end() const;
   bool dense() const { return end() - address == size(); }
+  // Exact for tiles of one array. Ranges with unrelated pitches may only seem to overlap.
   bool Overlaps(const HostRange& other) const;
   bool operator==(const HostRange&) const = default;
 };

@@ -1,0 +1,29 @@
+#include "inspector/read_back.h"
+
+#include <algorithm>
+
+namespace clwatch {
+
+bool IsReadBack(const Command& command, const rec::Enqueue& record) {
+  constexpr uint64_t kMapRead = 1 << 0;  // CL_MAP_READ
+  const auto maps_to_read = [&](std::string_view flags) {
+    return (record.values.At(InfoOf(record.api).IndexOf(flags)).number & kMapRead) != 0;
+  };
+  switch (record.api) {
+    case Api::clEnqueueReadBuffer:
+    case Api::clEnqueueReadBufferRect:
+    case Api::clEnqueueReadImage:
+      return true;
+    case Api::clEnqueueMapBuffer:
+    case Api::clEnqueueMapImage:
+      return maps_to_read("map_flags");
+    case Api::clEnqueueSVMMap:
+      return maps_to_read("flags");
+    case Api::clEnqueueSVMMemcpy:
+      return std::ranges::none_of(command.uses, &Use::writes);
+    default:
+      return false;
+  }
+}
+
+}  // namespace clwatch

@@ -1,0 +1,11 @@
+// Which commands bring results to the host. A capture holds a hash of most of them.
+#pragma once
+
+#include "analysis/command.h"
+
+namespace clwatch {
+
+// A read, a map for reading, or a copy from SVM into the host's own memory.
+bool IsReadBack(const Command& command, const rec::Enqueue& record);
+
+}  // namespace clwatch

@@ -13,6 +13,8 @@ namespace {
 using How = rec::End::How;
 
 constexpr size_t kMaxDescribed = 8;
+constexpr const char* kOneOrderAdvice =
+    "make every rank issue its collectives in one order, across all communicators";
 
 struct Doing {
   std::string brief;   // "in other code"
@@ -107,12 +109,47 @@ void DescribeAbsent(const Wait& wait, const std::string& call, Finding& finding)
   if (briefs.contains("dead")) {
     finding.advice = "read that rank's own output for why it ended; the others only wait for it";
   } else if (briefs.contains("in another collective")) {
-    finding.advice = "make every rank issue its collectives in one order, across all communicators";
+    finding.advice = kOneOrderAdvice;
   } else {
     finding.advice =
         "look at what that rank does after its last call (py-spy dump or gdb -p): a branch that "
         "only some ranks take, a data loader, a checkpoint; if it does come, raise --stall-after";
   }
+}
+
+void DescribeCircle(const Wait& wait, Finding& finding) {
+  std::set<int64_t> ranks;
+  std::set<std::string_view> calls;
+  bool only_messages = true;
+  for (const Wait& link : wait.circle) {
+    const Operation& operation = link.first();
+    const std::vector<int64_t> waiters = RanksOf(link.waiters);
+    ranks.insert(waiters.begin(), waiters.end());
+    const bool is_new_call = calls.insert(InfoOf(operation.api).name).second;
+    only_messages = only_messages && operation.line.kind == Line::Kind::kMessages;
+    if (finding.evidence.size() == kMaxDescribed) continue;
+    std::vector<int64_t> absent;
+    for (const Absentee& absentee : link.absent) absent.push_back(absentee.rank);
+    finding.evidence.push_back({"Circle", NameRanks(waiters) +
+                                              (waiters.size() == 1 ? " waits for " : " wait for ") +
+                                              NameRanks(absent) + " in " + NameCall(operation) +
+                                              ", on " + NameClique(*operation.member->clique)});
+    if (operation.stack && is_new_call && operation.api != wait.first().api) {
+      finding.related.push_back({NameRanks({waiters.front()}) + " was last seen", operation.stack});
+    }
+  }
+  if (wait.circle.size() > kMaxDescribed) {
+    finding.evidence.push_back(
+        {"Circle", "and " + std::to_string(wait.circle.size() - kMaxDescribed) + " more"});
+  }
+  finding.ranks.assign(ranks.begin(), ranks.end());
+  finding.summary =
+      NameRanks(finding.ranks) + " have waited for each other for " + FormatDuration(wait.age);
+  if (calls.size() == 1) finding.summary += ": each is in " + std::string(*calls.begin());
+  finding.advice =
+      only_messages
+          ? "put each rank's ncclSend and ncclRecv between one ncclGroupStart and ncclGroupEnd"
+          : kOneOrderAdvice;
 }
 
 }  // namespace
@@ -134,7 +171,9 @@ Finding DescribeWait(const Wait& wait, const Process& host) {
   const std::string call = NameCall(operation);
   const std::string stuck = call + " has not finished for " + FormatDuration(wait.age);
   const std::string untraced = NameRanks(wait.untraced, wait.untraced_count);
-  if (!wait.absent.empty()) {
+  if (!wait.circle.empty()) {
+    DescribeCircle(wait, finding);
+  } else if (!wait.absent.empty()) {
     DescribeAbsent(wait, call, finding);
   } else if (wait.untraced_count != 0) {
     finding.summary = stuck + "; who holds it up is undecided without the trace of " + untraced;
@@ -155,10 +194,12 @@ Finding DescribeWait(const Wait& wait, const Process& host) {
                                : "the trace is missing, or does not cover this moment")});
   }
   const std::string arguments = NameArguments(operation);
-  finding.evidence.push_back(
-      {"Waiting", NameRanks(RanksOf(wait.waiters)) + ", on " +
-                      NameClique(*operation.member->clique) +
-                      (arguments.empty() || operation.command == 0 ? "" : ", with " + arguments)});
+  if (wait.circle.empty()) {
+    finding.evidence.push_back(
+        {"Waiting",
+         NameRanks(RanksOf(wait.waiters)) + ", on " + NameClique(*operation.member->clique) +
+             (arguments.empty() || operation.command == 0 ? "" : ", with " + arguments)});
+  }
   if (!wait.observed) {
     finding.evidence.push_back({"Seen", "only the calls, and not whether their work has finished"});
   }
@@ -167,7 +208,10 @@ Finding DescribeWait(const Wait& wait, const Process& host) {
 
 std::string DescribeEndOfWait(const Operation& operation, const std::vector<int64_t>& late,
                               Nanos age) {
-  if (late.empty()) return NameCall(operation) + " took " + FormatDuration(age) + ", then finished";
+  const bool in_circle = std::ranges::find(late, operation.member->job_rank) != late.end();
+  if (late.empty() || in_circle) {
+    return NameCall(operation) + " took " + FormatDuration(age) + ", then finished";
+  }
   return NameRanks(late) + " came " + FormatDuration(age) + " late to " + NameCall(operation);
 }
 

@@ -83,11 +83,30 @@ class Finder {
       }
       if (root == nullptr || Order(wait) < Order(*root)) root = &wait;
     }
-    if (root == nullptr || !root->overdue()) return std::nullopt;
-    return std::move(*root);
+    if (root == nullptr) return std::nullopt;
+    std::vector<Wait*> circle;
+    if (std::get<0>(Order(*root)) == kForWaitingRanks) circle = Circle();
+    if (!circle.empty()) {
+      root = std::ranges::min(circle, {}, [this](const Wait* wait) { return Order(*wait); });
+    }
+    if (!root->overdue()) return std::nullopt;
+    Wait found = *root;
+    if (found.absent.size() < found.waiters.size()) return found;
+    for (Wait* wait : circle) {
+      found.proven = found.proven && wait->proven;
+      found.circle.push_back(std::move(*wait));
+    }
+    return found;
   }
 
  private:
+  enum Cause : uint8_t {
+    kForFreeRanks,
+    kForSomeFreeRanks,
+    kForNobody,
+    kForWaitingRanks,
+    kBesideAnother
+  };
   using Who = std::pair<const Process*, int64_t>;
   static Who WhoIs(const Member& member) { return {member.process, member.job_rank}; }
 
@@ -239,12 +258,35 @@ class Finder {
     return wait.age >= stall_after / 2;
   }
 
+  // The waits of ranks that wait for each other, without those that only lead to or from them.
+  std::vector<Wait*> Circle() {
+    std::vector<Wait*> circle;
+    for (auto& [key, wait] : waits_) circle.push_back(&wait);
+    for (size_t removed = 1; removed != 0;) {
+      std::set<Who> waiting, awaited;
+      for (const Wait* wait : circle) {
+        for (const OperationRef& waiter : wait->waiters) waiting.insert(WhoIs(*waiter->member));
+        for (const Absentee& each : wait->absent) awaited.emplace(each.process, each.rank);
+      }
+      const auto is_awaited = [&](const OperationRef& each) {
+        return awaited.contains(WhoIs(*each->member));
+      };
+      const auto is_waiting = [&](const Absentee& each) {
+        return waiting.contains({each.process, each.rank});
+      };
+      removed = std::erase_if(circle, [&](const Wait* wait) {
+        return std::ranges::none_of(wait->waiters, is_awaited) ||
+               std::ranges::none_of(wait->absent, is_waiting);
+      });
+    }
+    return circle;
+  }
+
   // Lower is nearer to the root.
-  std::tuple<int, size_t, Nanos> Order(const Wait& wait) const {
-    enum { kForFreeRanks, kForSomeFreeRanks, kForNobody, kForWaitingRanks, kBesideAnother };
+  std::tuple<Cause, size_t, ptrdiff_t, Nanos> Order(const Wait& wait) const {
     const auto free = static_cast<size_t>(
         std::ranges::count_if(wait.absent, [](const Absentee& each) { return !each.elsewhere; }));
-    int order = free == wait.absent.size() ? kForFreeRanks : kForSomeFreeRanks;
+    Cause order = free == wait.absent.size() ? kForFreeRanks : kForSomeFreeRanks;
     if (free == 0) order = kForWaitingRanks;
     if (wait.absent.empty()) {
       // The operations of a group end together, so most of them only share another's wait.
@@ -253,8 +295,9 @@ class Finder {
       });
       order = beside ? kBesideAnother : kForNobody;
     }
+    if (order != kForWaitingRanks) return {order, 0, 0, wait.first().launched};
     // In a circle, the few have strayed from the many.
-    return {order, order == kForWaitingRanks ? wait.absent.size() : 0, wait.first().launched};
+    return {order, wait.absent.size(), -std::ssize(wait.waiters), wait.first().launched};
   }
 
   const WaitSearch& search_;

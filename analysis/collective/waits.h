@@ -32,6 +32,8 @@ struct Wait {
   Nanos age = 0, limit = 0;
   bool observed = false;  // One of the waiters is seen to wait; otherwise it may have gone on.
   bool proven = true;
+  // If ranks wait for each other and no few of them stand out: all those waits, this one too.
+  std::vector<Wait> circle;
 
   const Operation& first() const { return *waiters.front(); }
   bool overdue() const { return age >= limit; }

@@ -157,6 +157,25 @@ static void NoReceive(void) {
   AwaitGo();
 }
 
+static void SendTo(int peer) {
+  Settle(world, ncclSend(NULL, kCount, kFloat32, peer, world, stream));
+  Synchronize();
+}
+
+static void AllSend(void) { SendTo((rank + 1) % kMaxRanks); }
+
+// Rank 0 is first to wait, and for one of the ring, but is not in it.
+static void ThreeSend(void) {
+  if (rank != 0) usleep(100 * kMillisecond);
+  SendTo(rank % 3 + 1);
+}
+
+// The stray is first to wait, and for a single rank, as the others do.
+static void OneSends(void) {
+  if (rank == kCulprit) SendTo(1);
+  usleep(100 * kMillisecond);
+}
+
 static void GivesUp(void) {
   if (rank != kCulprit) Enqueue(world, kCount, kFloat32);
   AwaitGo();
@@ -217,6 +236,9 @@ static const struct {
     {"chain", Chain},
     {"half_nonblocking", LateToHalf},
     {"no_receive", NoReceive},
+    {"all_send", AllSend},
+    {"three_send", ThreeSend},
+    {"one_sends", OneSends},
     {"gives_up", GivesUp},
     {"other_count", OtherCount},
     {"other_type", OtherType},

@@ -92,6 +92,7 @@ def test_a_late_rank_is_named_and_then_becomes_a_note(box, scenario, stack):
         ("behind", "cuda", "behind on its GPU"),
         ("crossed", "cuda", "in another collective"),
         ("crossed", "blocking", "in another collective"),
+        ("one_sends", "cuda", "in another collective"),
         ("chain", "cuda", "in other code"),
         ("half_nonblocking", "cuda", "ncclAllReduce #2"),
         ("no_receive", "cuda", "ncclSend #1 to rank 2"),
@@ -101,6 +102,22 @@ def test_one_hang_says_what_the_absent_rank_does(box, scenario, stack, doing):
     watch = watch_until(box, job(scenario, stack), words=doing)
     hang = stop(box, watch).report.only("collective-hang")
     assert hang["ranks"] == [2] and doing in hang["summary"]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "stack", "ring"),
+    [
+        ("all_send", "cuda", [0, 1, 2, 3]),
+        ("all_send", "blocking", [0, 1, 2, 3]),
+        ("three_send", "cuda", [1, 2, 3]),
+    ],
+)
+def test_a_ring_of_sends_is_blamed_as_a_whole(box, scenario, stack, ring):
+    watch = watch_until(box, job(scenario, stack), words="each other")
+    hang = stop(box, watch).report.only("collective-hang")
+    assert hang["ranks"] == ring and "each is in ncclSend" in hang["summary"]
+    links = [line["text"].split(" in ")[0] for line in hang["evidence"]]
+    assert links == [f"rank {a} waits for rank {b}" for a, b in zip(ring, ring[1:] + ring[:1])]
 
 
 def test_a_rank_that_never_joins_is_named_when_all_are_on_this_host(box):

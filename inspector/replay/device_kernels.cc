@@ -165,7 +165,7 @@ void DeviceKernels::SetArgument(cl_kernel kernel, const Arguments& arguments, cl
 // running. That time must not count as a hang.
 void DeviceKernels::AwaitStart(cl_event event) const {
   if (!target_.platform.starts_with("Portable Computing Language")) return;
-  progress_.Enter(Phase::kCompiling);
+  progress_.Enter(Phase::kStarting);
   CLWATCH_CHECKED(clFlush, target_.queue);
   for (const Nanos start = MonotonicNow(); StatusOf(event) > CL_RUNNING;) {
     SleepFor(std::min((MonotonicNow() - start) / 4, kMillisecond));

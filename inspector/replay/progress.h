@@ -9,8 +9,9 @@ namespace clwatch::replay {
 
 struct Progress {
   static constexpr uint64_t kNoStep = UINT64_MAX;
-  // Only a command that runs is held to the timeout.
-  enum class Phase : uint8_t { kPreparing, kCompiling, kRunning };
+  // Only a command that runs is held to the timeout. A launch that is kStarting was in the compiler
+  // at the last look, and may have begun to run since.
+  enum class Phase : uint8_t { kPreparing, kCompiling, kStarting, kRunning };
 
   // A kernel on a CPU device can overwrite anything here, so the text need not end in a zero.
   struct Text {

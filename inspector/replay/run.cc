@@ -86,6 +86,7 @@ Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings) {
     run.reason = Death(*status) + (run.in_compiler ? " while its kernel was compiled" : "");
   } else {
     run.outcome = Outcome::kHang;
+    run.in_compiler = run.in_compiler || progress->phase == Phase::kStarting;
     if (run.in_compiler) run.reason = "its kernel was still being compiled";
   }
   if (run.outcome == Outcome::kComplete) run.step.reset();

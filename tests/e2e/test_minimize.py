@@ -74,6 +74,14 @@ def test_crash_right_after_a_write(box):
     assert start_reproducer(box, folder).wait().returncode != 0
 
 
+def test_crash_of_a_kernel_is_not_blamed_on_the_compiler(box):
+    trace = box.run_watched(scenario("crash_after_write"), "--capture").trace
+    # About one time in six, the kernel crashes before replay has seen it start.
+    for _ in range(20):
+        reason = box.inspect_json("replay", trace)["reason"]
+        assert "crashed" in reason and "compiled" not in reason
+
+
 def test_healthy_run_has_no_reproducer(box):
     trace = box.run_watched(scenario("healthy"), "--capture").trace
     result = box.inspect("replay", trace, "--minimize", box.path / "repro")

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
 
@@ -78,8 +79,14 @@ void TraceNans(const RunSettings& settings, Verdict& verdict) {
     return;
   }
   verdict.non_finite = run.tally.non_finite;
-  if (const uint32_t untyped = verdict.non_finite.untyped) {
-    verdict.notes.push_back(Counted(untyped, "pointer") + " of unknown type went unexamined");
+  const bool lacks_types = verdict.non_finite.untyped != 0 || verdict.non_finite.origin_untyped;
+  const auto is_binary = [](const Build& build) {
+    return build.units.front().form == rec::Program::Form::kBinary;
+  };
+  if (lacks_types && std::ranges::any_of(plan.builds, is_binary)) {
+    verdict.notes.emplace_back(
+        "a program from a binary gives no types; if it comes from a cache, record again with that "
+        "turned off, as with PYOPENCL_NO_CACHE=1");
   }
 }
 

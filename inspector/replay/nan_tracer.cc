@@ -59,12 +59,14 @@ NanTracer::Found NanTracer::Scan(uint64_t id, uint64_t offset, size_t lane_size)
 
 NonFinite NanTracer::BeforeLaunch(const Launch& launch) {
   const std::vector<KernelParameter>& parameters = kernels_.ParametersOf(launch);
+  const Blame own = blame_;
   NonFinite result;
   for (uint32_t index = 0; index < parameters.size(); ++index) {
     const KernelParameter& parameter = parameters[index];
     const Arguments::Slot& slot = launch.arguments.slots[index];
     Found found;
     if (slot.kind == Arguments::Kind::kValue && parameter.kind == KernelParameter::Kind::kValue) {
+      result.untyped += !parameter.number.known();
       found = {CountInValue(launch.arguments.Bytes(index), parameter.number), blame_};
     } else if (slot.kind == Arguments::Kind::kMemory && parameter.may_read) {
       const MemoryObject& object = plan_.memory.at(slot.object);
@@ -78,6 +80,8 @@ NonFinite NanTracer::BeforeLaunch(const Launch& launch) {
     blame_ = std::min(blame_, found.earliest);
   }
   result.origin = result.count != 0 && blame_ != 0 ? steps_[blame_ - 1].command : 0;
+  result.origin_untyped = untyped_.contains(blame_);
+  if (result.untyped != 0) untyped_.insert(own);
   return result;
 }
 

@@ -5,6 +5,8 @@
 // Bytes count as floating-point only when a kernel takes them as such.
 #pragma once
 
+#include <set>
+
 #include "inspector/replay/device_kernels.h"
 
 namespace clwatch::replay {
@@ -44,7 +46,8 @@ class NanTracer {
   DeviceMemory& memory_;
   DeviceKernels& kernels_;
   std::map<uint64_t, Mirror> mirrors_;
-  Blame blame_ = 0;  // For what the current step changes.
+  std::set<Blame> untyped_;  // Launches with arguments that could not be examined.
+  Blame blame_ = 0;          // For what the current step changes.
 };
 
 }  // namespace clwatch::replay

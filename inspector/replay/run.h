@@ -38,7 +38,8 @@ struct NonFinite {
   uint64_t count = 0;
   uint32_t argument = 0;  // Where the earliest of them is.
   uint64_t origin = 0;    // The command that made that one; 0 if a buffer was created with it.
-  uint32_t untyped = 0;   // Pointers that were not examined, since their type is unknown.
+  uint32_t untyped = 0;   // Arguments that were not examined, since their type is unknown.
+  bool origin_untyped = false;  // `origin` had such arguments, so it may only have passed one on.
 };
 
 // What the child counts as it goes.

@@ -40,7 +40,10 @@ std::string Verdict::Json() const {
   json["reason"] = run.reason;
   json["command"] = CommandOrNull(command, symbolizer);
   json["nan_origin"] = CommandOrNull(nan_origin, symbolizer);
-  json["non_finite_inputs"] = non_finite.count;
+  json["non_finite_inputs"] = nullptr;
+  if (examined && (non_finite.count != 0 || non_finite.untyped == 0)) {
+    json["non_finite_inputs"] = non_finite.count;
+  }
   json["pid"] = plan.pid;
   json["device"] = run.device;
   json["captured"] = plan.captured;

@@ -62,7 +62,14 @@ void WriteCommand(const CommandSnapshot& command, Symbolizer& symbolizer, Page& 
 void WriteNans(const Verdict& verdict, Symbolizer& symbolizer, Page& page) {
   const NonFinite& found = verdict.non_finite;
   if (!verdict.examined || !verdict.command) return;
-  if (found.count == 0) return page.Field("NaN", "no NaN or infinity is in its arguments");
+  if (found.untyped != 0) {
+    page.Field("NaN",
+               Counted(found.untyped, "argument") + " of unknown type could not be examined");
+  }
+  if (found.count == 0) {
+    if (found.untyped == 0) page.Field("NaN", "no NaN or infinity is in its arguments");
+    return;
+  }
 
   const std::vector<ArgumentValue> values =
       ArgumentValues(*verdict.command, ParametersOf(*verdict.command));
@@ -74,6 +81,10 @@ void WriteNans(const Verdict& verdict, Symbolizer& symbolizer, Page& page) {
   const std::string site = symbolizer.Site(verdict.nan_origin->stack);
   page.Field("Origin",
              Mention(*verdict.nan_origin) + (site.empty() ? "" : ", enqueued by " + site));
+  if (found.origin_untyped) {
+    page.Field("Origin",
+               "or an earlier command: that one's own arguments could not all be examined");
+  }
 }
 
 void WriteReadBacks(const Verdict& verdict, Page& page) {

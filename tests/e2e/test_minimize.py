@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from harness import blames, scenario, workload
 
 
@@ -60,6 +61,24 @@ def test_integers_are_no_nans_and_options_stay_text(box):
     assert "*/x" in verdict["command"]["build_options"]
     assert "*/x" not in (folder / "repro.c").read_text()
     check_reproducer_hangs(box, folder)
+
+
+def is_kernel_stuck(hang):
+    return hang["command"].get("kernel") == "stuck"
+
+
+@pytest.mark.parametrize(
+    ("number", "count", "doubt"),
+    [(0, None, "1 argument of unknown type could not be examined"), (1, 1, "an earlier command")],
+    ids=["stuck", "origin"],
+)
+def test_inputs_of_a_binary_are_not_called_clean(box, number, count, doubt):
+    folder = box.path / "repro"
+    program = scenario("hang_in_binary", number)
+    verdict = catch_and_replay(box, program, is_kernel_stuck, "--minimize", folder)
+    text = (folder / "README.txt").read_text()
+    assert "no NaN" not in text and doubt in text and "PYOPENCL_NO_CACHE=1" in text
+    assert verdict["non_finite_inputs"] == count
 
 
 def test_crash_right_after_a_write(box):

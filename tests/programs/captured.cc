@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <numeric>
 #include <random>
 #include <vector>
@@ -45,6 +46,19 @@ void TripleAndRead(const Rig& rig, cl_program program, cl_mem buffer) {
 
 Program FromSource(const Rig& rig, const char* source) {
   return Program(clCreateProgramWithSource(rig.device.context(), 1, &source, nullptr, nullptr));
+}
+
+Program ThroughBinary(const Rig& rig, cl_program original) {
+  size_t size = 0;
+  Check(clGetProgramInfo(original, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr));
+  std::vector<unsigned char> binary(size);
+  const unsigned char* bytes = binary.data();
+  Check(clGetProgramInfo(original, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr));
+  cl_device_id device = rig.device.id();
+  Program program(
+      clCreateProgramWithBinary(rig.device.context(), 1, &device, &size, &bytes, nullptr, nullptr));
+  Check(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));
+  return program;
 }
 
 }  // namespace
@@ -212,16 +226,7 @@ __kernel void triple(__global int* numbers) { numbers[get_global_id(0)] *= facto
 }
 
 SCENARIO(program_from_binary) {
-  const Program original = rig.device.Build(kTriple);
-  size_t size = 0;
-  Check(clGetProgramInfo(original, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr));
-  std::vector<unsigned char> binary(size);
-  const unsigned char* bytes = binary.data();
-  Check(clGetProgramInfo(original, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr));
-  cl_device_id device = rig.device.id();
-  const Program program(
-      clCreateProgramWithBinary(rig.device.context(), 1, &device, &size, &bytes, nullptr, nullptr));
-  Check(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));
+  const Program program = ThroughBinary(rig, rig.device.Build(kTriple));
   TripleAndRead(rig, program, rig.device.NewBuffer(kBytes, Counting(1).data()));
 }
 
@@ -305,6 +310,24 @@ SCENARIO(reads_over_each_other) {
     Check(clEnqueueReadBufferRect(rig.queue, buffer, CL_FALSE, first, at, tile, 64, 0, 64, 0,
                                   host.data(), 0, nullptr, nullptr));
   }
+  rig.Finish();
+}
+
+// A kernel from a binary passes a NaN on. The one that hangs on it is from a binary too, or with
+// the number 1 from source.
+SCENARIO(hang_in_binary) {
+  const Program source = rig.device.Build(R"(
+__kernel void pass_on(__global const float* from, __global float* to) { to[0] = from[0]; }
+__kernel void stuck(__global volatile float* values) { while (isnan(values[0])) {} })");
+  const Program binary = ThroughBinary(rig, source);
+  const float nan = NAN;
+  const Buffer from = rig.device.NewBuffer(sizeof nan, &nan), to = rig.NewCell();
+  const Kernel pass_on = NewKernel(binary, "pass_on");
+  const Kernel stuck = NewKernel(rig.number == 1 ? source : binary, "stuck");
+  SetArgs(pass_on, from, to);
+  SetArgs(stuck, to);
+  RunOver(rig.queue, pass_on, 1);
+  RunOver(rig.queue, stuck, 1);
   rig.Finish();
 }
 

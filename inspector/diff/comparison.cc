@@ -129,18 +129,32 @@ class DivergentCommandFinder : public Listener {
   size_t process_;
 };
 
-std::optional<Divergence> Identified(const Run& b, const Pair& pair,
-                                     const ResultComparison& results) {
-  const Exchange& exchange = results.first.value().b;
-  DivergentCommandFinder finder(pair.b->index);
+Divergence Identified(const Run& run, const Process& process, const Exchange& exchange) {
+  DivergentCommandFinder finder(process.index);
   finder.wanted = {{exchange.command, nullptr}, {exchange.writer, nullptr}};
-  Playback playback(b.playback.paths(), Engine::Rules::kNone);
+  Playback playback(run.playback.paths(), Engine::Rules::kNone);
   playback.engine().Attach(finder);
   playback.Run();
   const CommandRef read = finder.wanted[exchange.command];
   const CommandRef writer = finder.wanted[exchange.writer];
-  if (!read) throw TraceError(b.summary.trace + " changed while it was being read");
-  return Divergence{writer ? writer : read, read, results, pair.name};
+  if (!read) throw TraceError(run.summary.trace + " changed while it was being read");
+  return {writer ? writer : read, read};
+}
+
+// Memory and samplers are left out: their ids mean nothing in another run.
+std::vector<ArgumentChange> DifferentValues(const CommandSnapshot& a, const CommandSnapshot& b) {
+  if (!a.variant || !b.variant || a.variant->name != b.variant->name) return {};
+  const std::vector<ArgumentValue> in_a = ArgumentValues(a, ParametersOf(a));
+  const std::vector<ArgumentValue> in_b = ArgumentValues(b, ParametersOf(b));
+  const auto is_value = [](const Arguments::Slot& slot) {
+    return slot.kind == Arguments::Kind::kValue || slot.kind == Arguments::Kind::kLocal;
+  };
+  std::vector<ArgumentChange> changes;
+  for (size_t i = 0; i < std::min(in_a.size(), in_b.size()); ++i) {
+    if (!is_value(a.arguments.slots[i]) && !is_value(b.arguments.slots[i])) continue;
+    if (!a.arguments.Same(i, b.arguments)) changes.push_back({in_a[i], in_b[i]});
+  }
+  return changes;
 }
 
 void AddResults(Run& a, Run& b, const std::vector<Pair>& pairs, Comparison& comparison) {
@@ -158,7 +172,13 @@ void AddResults(Run& a, Run& b, const std::vector<Pair>& pairs, Comparison& comp
       earliest_pair = &pair;
     }
   }
-  if (earliest_pair != nullptr) comparison.divergence = Identified(b, *earliest_pair, earliest);
+  if (!earliest.first) return;
+  const Divergence in_a = Identified(a, *earliest_pair->a, earliest.first->a);
+  Divergence in_b = Identified(b, *earliest_pair->b, earliest.first->b);
+  in_b.results = earliest;
+  in_b.process = earliest_pair->name;
+  in_b.arguments = DifferentValues(*in_a.command, *in_b.command);
+  comparison.divergence = std::move(in_b);
 }
 
 void AddNotes(Run& run, Comparison& comparison) {

@@ -7,6 +7,7 @@
 #include "inspector/diff/environment.h"
 #include "inspector/diff/kernels.h"
 #include "inspector/diff/results.h"
+#include "report/arguments.h"
 #include "report/json.h"
 
 namespace clwatch::diff {
@@ -23,6 +24,8 @@ struct Divergence {
   CommandRef command, read;
   ResultComparison results;
   std::string process;
+  // The values that `command` and its like in A were given, where they differ: `before` is A's.
+  std::vector<ArgumentChange> arguments;
 };
 
 // A `process` names a pair of processes, as "rank 2"; it is empty if each run has only one.

@@ -63,6 +63,10 @@ Json DivergenceJson(const Divergence& divergence) {
     json["different_input"][written ? "command" : "memory"] =
         written ? input->b.command : input->b.memory;
   }
+  Json& arguments = json["different_arguments"] = Json::array();
+  for (const auto& [a, b] : divergence.arguments) {
+    arguments.push_back({{"name", b.Label()}, {"a", a.text}, {"b", b.text}});
+  }
   if (!divergence.process.empty()) json["process"] = divergence.process;
   return json;
 }

@@ -14,7 +14,7 @@ namespace {
 using Ink = Page::Ink;
 
 constexpr size_t kMaxSettings = 40, kMaxKernels = 25, kListedShapes = 3, kMaxNotes = 6;
-constexpr size_t kMaxValueSize = 200;
+constexpr size_t kMaxArguments = 8, kMaxValueSize = 200;
 
 void Heading(Page& page, std::string_view title) {
   page.Gap();
@@ -124,14 +124,20 @@ void WriteDivergence(const Divergence& divergence, Page& page) {
     page.Line(4, "read back by #" + std::to_string(divergence.read->id) + ", after " +
                      Counted(divergence.results.matching_before, "equal read-back"));
   }
+  Listed(page, 4, divergence.arguments, kMaxArguments, [&](const ArgumentChange& change) {
+    page.Line(4, "its argument " + change.now.Label() + " is " +
+                     Abridged(change.before.text, kMaxValueSize) + " in A, " +
+                     Abridged(change.now.text, kMaxValueSize) + " in B");
+  });
   if (const auto& input = divergence.results.input) {
     const std::string where = input->b.command != 0
                                   ? "at #" + std::to_string(input->b.command)
                                   : "when it made memory object " + std::to_string(input->b.memory);
     page.Line(4, "the host had given the device different data before that, " + where);
-  } else {
-    page.Line(4, "the inputs compared until then were equal; a command whose output is never read");
-    page.Line(4, "back may have differed earlier");
+  } else if (divergence.arguments.empty()) {
+    page.Line(4,
+              "the data that the host had written until then was equal; an earlier command whose");
+    page.Line(4, "output is never read back may have differed, also in its arguments");
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "inspector/read_back.h"
 #include "trace/capture.h"
+#include "trace/hash.h"
 
 namespace clwatch::diff {
 namespace {
@@ -18,6 +19,13 @@ uint64_t StorageOf(const Memory& memory) { return memory.parent ? memory.parent-
 std::pair<uint64_t, uint64_t> RangeOf(const Use& use) {
   const uint64_t begin = use.memory->offset + use.offset;
   return {begin, begin + (use.size != 0 ? use.size : use.memory->size)};
+}
+
+// Empty unless it is a fill.
+std::string_view FillPatternOf(const rec::Enqueue& record) {
+  const int index =
+      InfoOf(record.api).IndexOf(record.api == Api::clEnqueueFillImage ? "fill_color" : "pattern");
+  return index < 0 ? std::string_view() : record.values.At(index).bytes;
 }
 
 uint64_t Mixed(std::initializer_list<uint64_t> numbers) {
@@ -96,6 +104,10 @@ void ResultRecorder::OnEnqueue(const Process& process, const Command& command,
       added->command = command.id;
       added->writer = writer;
       added->reads_back = IsReadBack(command, record);
+      if (const std::string_view pattern = FillPatternOf(record); !pattern.empty()) {
+        added->kind = Exchange::Kind::kInput;
+        added->hash = Hash(pattern);
+      }
       // Threads can record their commands a little out of the order of their ids.
       for (size_t i = transfers.size() - 1; i > 0 && transfers.size() - i < 1024; --i) {
         if (transfers[i - 1].command < transfers[i].command) break;

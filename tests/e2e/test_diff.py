@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 from harness import CLWATCH, SHIM, TEST_LIB, blames, scenario, workload
 
 
@@ -101,12 +102,19 @@ def test_first_result_that_differs(box):
     assert (first["equal_before"], first["different_input"]) == (4, None)
     assert first["id"] == first["id_in_a"] + 2
     assert blames(first, "drifts")
+    text = box.inspect("diff", a, b).stdout
+    assert "its argument tag is 6 in A, 8 in B" in text and "until then" not in text
+    assert first["different_arguments"] == [{"name": "tag", "a": "6", "b": "8"}]
 
 
-def test_result_that_differs_because_its_input_did(box):
-    a, b = (record(box, scenario("copies_its_number", number), "--capture") for number in (1, 2))
+@pytest.mark.parametrize(
+    ("name", "kernel"), [("copies_its_number", "copy"), ("fills_with_its_number", "triple")]
+)
+def test_result_that_differs_because_its_input_did(box, name, kernel):
+    a, b = (record(box, scenario(name, number), "--capture") for number in (1, 2))
     first = diff(box, a, b)["first_divergence"]
-    assert (first["kernel"], first["different_input"]) == ("copy", {"command": first["id"] - 1})
+    assert (first["kernel"], first["different_input"]) == (kernel, {"command": first["id"] - 1})
+    assert first["different_arguments"] == []
 
 
 def test_tiles_of_one_array_are_all_compared(box):

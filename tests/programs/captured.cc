@@ -331,4 +331,11 @@ __kernel void stuck(__global volatile float* values) { while (isnan(values[0])) 
   rig.Finish();
 }
 
+SCENARIO(fills_with_its_number) {
+  const Buffer buffer = rig.device.NewBuffer(kBytes);
+  Check(clEnqueueFillBuffer(rig.queue, buffer, &rig.number, sizeof rig.number, 0, kBytes, 0,
+                            nullptr, nullptr));
+  TripleAndRead(rig, rig.device.Build(kTriple), buffer);
+}
+
 }  // namespace clwatch::kernels

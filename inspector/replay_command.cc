@@ -134,7 +134,7 @@ void Reproduce(const cli::Arguments& arguments, const RunSettings& settings, Ver
     verdict.notes.push_back("no reproducer was written: " + problem);
     return;
   }
-  WriteReproducer(verdict.plan, verdict.launches, verdict.folder);
+  WriteReproducer(verdict.plan, verdict.launches, verdict.run.device, verdict.folder);
   if (arguments.Has("--oclgrind")) {
     const Nanos limit = std::max(kOclgrindLimit, settings.timeout.value_or(0));
     verdict.oclgrind = RunOclgrind(verdict.folder, limit);

@@ -129,8 +129,10 @@ class Executor {
 void Execute(const Plan& plan, const Job& job, const RunSettings& settings, Progress& progress) {
   try {
     const Target target(settings.device, plan.platform);
-    progress.device.Set(target.place.Text() + " " + target.name + " (" + target.platform + " " +
-                        target.driver + ")");
+    progress.place = target.place;
+    progress.platform.Set(target.platform);
+    progress.device.Set(target.name);
+    progress.driver.Set(target.driver);
     // For headers that were not captured, if the place is there.
     std::ignore = chdir(plan.directory.c_str());
     Executor(plan, job, target, progress).Run();

@@ -33,7 +33,8 @@ struct Progress {
 
   // The parent reads these once the child is gone.
   Outcome outcome{};
-  Text device, reason;
+  DeviceChoice place;
+  Text platform, device, driver, reason;
   Tally tally;
 };
 

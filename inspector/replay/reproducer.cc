@@ -46,7 +46,10 @@ class Writer {
   Writer(const Plan& plan, const std::vector<Step>& launches, const std::filesystem::path& folder)
       : plan_(plan), launches_(launches), folder_(folder) {}
 
-  void Write() {
+  void Write(const UsedDevice& device) {
+    Line(Call("open_device", {"argc > 1 ? argv[1] : NULL", CString(device.place.Text()),
+                              CString(device.platform), CString(device.name)}) +
+         ";");
     for (const Step& step : launches_) AddLaunch(step, *step.launch());
     WriteFile(folder_ / "repro.c", code_ + "  return 0;\n}\n");
   }
@@ -249,9 +252,9 @@ std::string UnitFileName(const Plan& plan, const std::vector<Step>& launches, si
   return name + (form == Form::kSource ? ".cl" : form == Form::kIl ? ".spv" : ".bin");
 }
 
-void WriteReproducer(const Plan& plan, const std::vector<Step>& launches,
+void WriteReproducer(const Plan& plan, const std::vector<Step>& launches, const UsedDevice& device,
                      const std::filesystem::path& folder) {
-  Writer(plan, launches, folder).Write();
+  Writer(plan, launches, folder).Write(device);
 }
 
 }  // namespace clwatch::replay

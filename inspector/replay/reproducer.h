@@ -1,7 +1,7 @@
 // Writes launches as a C program that needs nothing but OpenCL.
 #pragma once
 
-#include "inspector/replay/plan.h"
+#include "inspector/replay/run.h"
 
 namespace clwatch::replay {
 
@@ -9,8 +9,9 @@ namespace clwatch::replay {
 std::string UnitFileName(const Plan& plan, const std::vector<Step>& launches, size_t build,
                          size_t unit);
 
-// Writes repro.c and the programs' files beside the launches' snapshots.
-void WriteReproducer(const Plan& plan, const std::vector<Step>& launches,
+// Writes repro.c and the programs' files beside the launches' snapshots. The program prefers
+// `device`, on which they were checked.
+void WriteReproducer(const Plan& plan, const std::vector<Step>& launches, const UsedDevice& device,
                      const std::filesystem::path& folder);
 
 // A C string literal that holds exactly these bytes.

@@ -4,12 +4,14 @@ namespace clwatch::replay {
 
 const char* const kReproducerPrologue =
     R"c(/* Build it with `cc repro.c -lOpenCL` and run it in this folder; README.txt says what happens.
- * `./a.out P:D` takes device D of platform P. The default is a CPU device, if there is one. */
+ * `./a.out P:D` takes device D of platform P. The default is the device on which this was checked;
+ * without that, a CPU device if there is one. */
 #define CL_TARGET_OPENCL_VERSION 210
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CHECK(status) check(status, __LINE__)
 
@@ -39,33 +41,40 @@ const void* load(const char* path) {
   exit(1);
 }
 
-void open_device(const char* choice) {
+/* Without a `choice` it goes by the checked device's names, since places differ between machines. */
+void open_device(const char* choice, const char* checked_place, const char* checked_platform,
+                 const char* checked_name) {
+  enum { SAME_PLACE = 1, SAME_PLATFORM = 2, CPU = 4, SAME_DEVICE = 8 };
   cl_platform_id platforms[64];
   cl_uint platform_count = 0;
-  int have_cpu = 0;
+  char name[1024] = "", platform[1024] = "", place[32];
+  int best = -1;
   CHECK(clGetPlatformIDs(64, platforms, &platform_count));
   for (cl_uint p = 0; p < platform_count && p < 64; ++p) {
     cl_device_id devices[64];
     cl_uint count = 0;
+    clGetPlatformInfo(platforms[p], CL_PLATFORM_NAME, sizeof platform - 1, platform, NULL);
     clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, 64, devices, &count);
     for (cl_uint d = 0; d < count && d < 64; ++d) {
       cl_device_type type = 0;
-      unsigned wanted_p, wanted_d;
       clGetDeviceInfo(devices[d], CL_DEVICE_TYPE, sizeof type, &type, NULL);
-      if (choice) {
-        if (sscanf(choice, "%u:%u", &wanted_p, &wanted_d) != 2) continue;
-        if (wanted_p == p && wanted_d == d) device = devices[d];
-      } else if (!have_cpu && (!device || (type & CL_DEVICE_TYPE_CPU))) {
-        device = devices[d];
-        have_cpu = (type & CL_DEVICE_TYPE_CPU) != 0;
-      }
+      clGetDeviceInfo(devices[d], CL_DEVICE_NAME, sizeof name - 1, name, NULL);
+      snprintf(place, sizeof place, "%u:%u", p, d);
+      if (choice && strcmp(place, choice) != 0) continue;
+      int score = strcmp(platform, checked_platform) == 0 ? SAME_PLATFORM : 0;
+      if (score && strcmp(name, checked_name) == 0) score += SAME_DEVICE;
+      if (type & CL_DEVICE_TYPE_CPU) score += CPU;
+      if (strcmp(place, checked_place) == 0) score += SAME_PLACE;
+      if (score <= best) continue;
+      best = score;
+      device = devices[d];
     }
   }
   CHECK(device ? CL_SUCCESS : CL_DEVICE_NOT_FOUND);
 
-  char name[256] = "";
   clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
   printf("device: %s\n", name);
+  if (best < SAME_DEVICE) printf("this was checked on another: %s (%s)\n", checked_name, checked_platform);
   context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
   CHECK(status);
   queue = clCreateCommandQueue(context, device, 0, &status);
@@ -90,7 +99,6 @@ void run(cl_kernel kernel, cl_uint dimensions, const size_t* offset, const size_
 }
 
 int main(int argc, char** argv) {
-  open_device(argc > 1 ? argv[1] : NULL);
 )c";
 
 }  // namespace clwatch::replay

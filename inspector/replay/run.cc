@@ -50,6 +50,11 @@ std::string Death(int status) {
 
 }  // namespace
 
+std::string UsedDevice::Text() const {
+  if (name.empty() && platform.empty()) return "";
+  return place.Text() + " " + name + " (" + platform + " " + driver + ")";
+}
+
 std::string SnapshotName(uint64_t command, uint64_t storage) {
   return "launch" + std::to_string(command) + "-memory" + std::to_string(storage) + ".bin";
 }
@@ -74,7 +79,8 @@ Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings) {
   }
   child.Kill();
 
-  run.device = progress->device.Get();
+  run.device = {progress->place, progress->platform.Get(), progress->device.Get(),
+                progress->driver.Get()};
   run.tally = progress->tally;
   run.in_compiler = progress->phase == Phase::kCompiling;
   if (progress->step < job.steps.size()) run.step = progress->step;

@@ -16,6 +16,15 @@ struct DeviceChoice {
   bool operator==(const DeviceChoice&) const = default;
 };
 
+// The device that a run was on.
+struct UsedDevice {
+  DeviceChoice place;
+  std::string platform, name, driver;
+
+  // Empty if none was found.
+  std::string Text() const;
+};
+
 struct RunSettings {
   std::optional<DeviceChoice> device;
   std::optional<Nanos> timeout;  // For each command; otherwise it follows from the trace.
@@ -56,7 +65,7 @@ struct Run {
   std::optional<size_t> step;  // The one that it ended at.
   bool in_compiler = false;
   Nanos deadline = 0;  // The one that a hang passed.
-  std::string device;  // Empty if none was found.
+  UsedDevice device;
   Tally tally;
 };
 

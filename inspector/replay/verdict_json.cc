@@ -45,7 +45,7 @@ std::string Verdict::Json() const {
     json["non_finite_inputs"] = non_finite.count;
   }
   json["pid"] = plan.pid;
-  json["device"] = run.device;
+  json["device"] = run.device.Text();
   json["captured"] = plan.captured;
   json["commands"] = plan.steps.size();
   json["read_backs"]["compared"] = run.tally.compared;

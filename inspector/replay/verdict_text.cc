@@ -121,7 +121,8 @@ void WriteFindings(const Verdict& verdict, Page& page) {
   if (!plan.device.empty()) {
     page.Field("Recorded", "on " + plan.device + " (" + plan.platform + " " + plan.driver + ")");
   }
-  if (!verdict.run.device.empty()) page.Field("Replayed", "on " + verdict.run.device);
+  const std::string device = verdict.run.device.Text();
+  if (!device.empty()) page.Field("Replayed", "on " + device);
   WriteReadBacks(verdict, page);
   WriteNans(verdict, symbolizer, page);
   WriteOclgrind(verdict, page);

@@ -93,6 +93,18 @@ def test_crash_right_after_a_write(box):
     assert start_reproducer(box, folder).wait().returncode != 0
 
 
+def test_reproducer_takes_the_device_that_it_was_checked_on(box):
+    trace = box.run_watched(scenario("crash_after_write"), "--capture").trace
+    folder = box.path / "repro"
+    box.env["POCL_DEVICES"] = "basic pthread"
+    checked = box.inspect_json("replay", trace, "--device", "0:1", "--minimize", folder)["device"]
+    for devices, found in (("basic pthread", True), ("pthread", True), ("basic", False)):
+        box.env["POCL_DEVICES"] = devices
+        said = start_reproducer(box, folder).wait().stdout
+        assert (said.splitlines()[0].removeprefix("device: ") in checked) == found
+        assert ("checked on another" in said) != found
+
+
 def test_crash_of_a_kernel_is_not_blamed_on_the_compiler(box):
     trace = box.run_watched(scenario("crash_after_write"), "--capture").trace
     # About one time in six, the kernel crashes before replay has seen it start.

@@ -1,5 +1,6 @@
 #include "shim/opencl/queues.h"
 
+#include "shim/opencl/contents/contents.h"
 #include "shim/opencl/objects.h"
 
 namespace clwatch::shim::opencl {
@@ -182,13 +183,17 @@ cl_int GetEventInfo(Invocation& call, decltype(&clGetEventInfo) real, cl_event e
     return call.Forward(real, event, what, room, value, size_out);
   }
   Follower* follower = FindFollower(call.session(), QueueOf(call.driver, event));
+  const Contents* contents = Contents::Of(call);
+  const auto ours = [&]() -> cl_uint {
+    return (follower && follower->Holds(event)) + (contents && contents->Holds(event));
+  };
   // Asked again if the observer let go of the event in between.
   while (true) {
-    const bool held = follower && follower->Holds(event);
+    const cl_uint held = ours();
     const cl_int error = call.Forward(real, event, what, room, value, size_out);
     if (error != CL_SUCCESS || !held) return error;
-    if (!follower->Holds(event)) continue;
-    --*static_cast<cl_uint*>(value);
+    if (ours() != held) continue;
+    *static_cast<cl_uint*>(value) -= held;
     return error;
   }
 }

@@ -65,6 +65,12 @@ def test_read_back_without_a_hash_is_counted(box):
     assert "1 of 2 read-backs could not be compared" in headline
 
 
+def test_capture_hides_its_reference_to_a_pending_read(box):
+    program = scenario("references_of_a_pending_read")
+    bare = box.run(program).stdout
+    assert "references" in bare and capture(box, program).stdout == bare
+
+
 def test_headers_are_kept(box):
     include = box.path / "include"
     (include / "more").mkdir(parents=True)

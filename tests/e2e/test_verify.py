@@ -58,3 +58,9 @@ def test_sound_driver_gives_the_same_results(box, each_driver):
     outcome = box.run_watched(workload("fir", "--blocks", "3", "--taps", "64"), "--verify")
     assert "0 of 3 blocks were stale" in outcome.stdout
     assert outcome.report.problems == []
+
+
+def test_context_that_is_released_before_its_buffer_is_destroyed(box):
+    program = scenario("context_released_first")
+    assert "destroyed" in box.run(program).stdout
+    assert "destroyed" in box.run_watched(program, "--verify").stdout

@@ -30,6 +30,7 @@ class Capture {
   void AfterCommand(const Driver& driver, const Arguments& arguments, const Accepted& command,
                     const std::optional<Taken>& unmapped);
   void AfterWait(const Wait& wait) { read_backs_.Collect(wait); }
+  bool Holds(cl_event event) { return read_backs_.Holds(event); }
   void BeforeExit() { spool_.Drain(); }
 
  private:

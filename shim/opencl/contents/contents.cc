@@ -48,6 +48,8 @@ void Contents::BeforeExit() {
   this_thread.in_opencl = false;
 }
 
+bool Contents::Holds(cl_event event) const { return capture_ && capture_->Holds(event); }
+
 void Contents::BeforeCall(const Driver& driver, const Arguments& arguments) {
   if (capture_) capture_->BeforeCall(driver, arguments);
   if (verifier_) verifier_->BeforeCall(driver, arguments);

@@ -32,6 +32,9 @@ class Contents {
 
   Moment Now() { return ++clock_; }
 
+  // Whether one of the event's references is ours.
+  bool Holds(cl_event event) const;
+
   // Any call but an enqueue, before its record.
   void BeforeCall(const Driver& driver, const Arguments& arguments);
   // These follow calls that succeeded.

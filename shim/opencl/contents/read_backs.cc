@@ -91,6 +91,11 @@ std::vector<ReadBacks::Unfinished> ReadBacks::Filling(const HostRange& range) {
   return filling;
 }
 
+bool ReadBacks::Holds(cl_event event) {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(reads_, [&](auto& read) { return read->command.event == event; });
+}
+
 void ReadBacks::Collect(const Wait& wait) {
   Reads ended = Current();
   std::erase_if(ended, [&](const std::shared_ptr<Read>& read) {

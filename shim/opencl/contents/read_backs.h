@@ -29,6 +29,9 @@ class ReadBacks {
   // Oldest first.
   std::vector<Unfinished> Filling(const HostRange& range);
 
+  // Whether one of the event's references is ours.
+  bool Holds(cl_event event);
+
   void Collect(const Wait& wait);
   // The range is about to be unmapped or freed.
   void Abandon(const HostRange& range);

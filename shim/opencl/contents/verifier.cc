@@ -79,17 +79,18 @@ void Verifier::BeforeCall(const Driver& driver, const Arguments& arguments) {
     const auto view = views_.find(FromWord<cl_mem>(subject));
     if (view != views_.end()) ++view->second.references;
   } else if (arguments.api == Api::clReleaseMemObject) {
-    BeforeRelease(FromWord<cl_mem>(subject));
+    BeforeRelease(driver, FromWord<cl_mem>(subject));
   } else if (arguments.api == Api::clReleaseContext || arguments.api == Api::clGetContextInfo) {
     rereader_.ReleaseQueues(driver, FromWord<cl_context>(subject));
   }
 }
 
-void Verifier::BeforeRelease(cl_mem handle) {
+void Verifier::BeforeRelease(const Driver& driver, cl_mem handle) {
   std::unique_lock lock(mutex_);
   const auto view = views_.find(handle);
   if (view == views_.end() || --view->second.references != 0) return;
   const StorageRef storage = view->second.storage;
+  const cl_context context = view->second.target.context;
   lock.unlock();
   Recheck(*storage);
 
@@ -102,6 +103,16 @@ void Verifier::BeforeRelease(cl_mem handle) {
     // The handle may live on behind another view, and reach commands that we cannot match to it.
     storage->checked = false;
   }
+  lock.unlock();
+  LetGoIfEmpty(driver, context);
+}
+
+void Verifier::LetGoIfEmpty(const Driver& driver, cl_context context) {
+  std::unique_lock lock(mutex_);
+  const bool empty = std::ranges::none_of(
+      views_, [&](const auto& view) { return view.second.target.context == context; });
+  lock.unlock();
+  if (empty) rereader_.ReleaseQueues(driver, context);
 }
 
 void Verifier::AfterCreation(const Arguments& arguments, void* made) {

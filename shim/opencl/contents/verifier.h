@@ -85,7 +85,9 @@ class Verifier {
 
   std::optional<uint64_t> Reread(Storage& storage, const Watch& watch);
   void Recheck(Storage& storage);
-  void BeforeRelease(cl_mem handle);
+  void BeforeRelease(const Driver& driver, cl_mem handle);
+  // Our queues would keep a context alive that the program released before its memory objects.
+  void LetGoIfEmpty(const Driver& driver, cl_context context);
 
   Rereader rereader_;
   std::mutex mutex_;

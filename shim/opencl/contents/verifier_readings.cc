@@ -82,7 +82,11 @@ std::optional<uint64_t> Verifier::Reread(Storage& storage, const Watch& watch) {
   const std::optional<uint64_t> hash = rereader_.HashOf(*watch.driver, watch.target);
   watch.driver->Call<Api::clReleaseMemObject>(watch.target.handle);
   lock.lock();
-  return untouched() ? hash : std::nullopt;
+  if (untouched()) return hash;
+  lock.unlock();
+  // Another thread may have released it while our queue was in use.
+  LetGoIfEmpty(*watch.driver, watch.target.context);
+  return std::nullopt;
 }
 
 void Verifier::Recheck(Storage& storage) {

@@ -119,6 +119,10 @@ void AddCaveats(Verdict& verdict) {
         "it completed in the recording: it may need a longer --timeout here, or wait for the host "
         "or for a command that ran beside it");
   }
+  if (run.outcome == Outcome::kHang && run.tally.given_addresses != 0) {
+    notes.push_back("#" + std::to_string(run.tally.given_addresses) +
+                    " may follow pointers that are stored in SVM, which point nowhere in replay");
+  }
   if (run.tally.differing != 0) {
     notes.emplace_back(
         "results are compared bit for bit, so another device's rounding, the order of atomics and "

@@ -41,6 +41,17 @@ uint64_t StartOfRow(const Region& region, uint64_t row) {
 
 }  // namespace
 
+DeviceMemory::DeviceMemory(const Plan& plan, const Target& target)
+    : plan_(plan), target_(target), chunks_(plan.files) {
+  for (const auto& [id, object] : plan.memory) {
+    if (object.kind != Kind::kSvm) continue;
+    uint64_t& end = recorded_svm_[object.address];
+    end = std::max(end, object.address + object.size);
+  }
+  uint64_t furthest = 0;
+  for (auto& [address, end] : recorded_svm_) end = furthest = std::max(furthest, end);
+}
+
 DeviceMemory::Made DeviceMemory::Get(uint64_t id) {
   const MemoryObject& object = plan_.memory.at(id);
   if (const auto found = made_.find({object.storage, id}); found != made_.end())
@@ -51,7 +62,6 @@ DeviceMemory::Made DeviceMemory::Get(uint64_t id) {
            FormatSize(largest));
   }
   const Made made = made_[{object.storage, id}] = Make(object, id);
-  if (object.kind == Kind::kSvm) recorded_svm_[object.address] = object.size;
   if (object.storage == id) {
     const Region whole = plan_.Whole(id);
     Write(whole, object.from_host ? Load(object.initial, whole) : std::string(SizeOf(whole), 0));
@@ -152,7 +162,7 @@ std::string DeviceMemory::ReadRow(uint64_t id, uint64_t offset, size_t size) {
 
 void DeviceMemory::WriteRow(uint64_t id, uint64_t offset, std::string_view bytes) {
   const auto [handle, pointer] = Get(id);
-  if (plan_.memory.at(id).kind == Kind::kSvm) RefuseStoredPointers(bytes);
+  if (plan_.memory.at(id).kind == Kind::kSvm && HasAddress(bytes)) with_addresses_.insert(id);
   if (pointer != nullptr) {
     CLWATCH_CHECKED(clEnqueueSVMMemcpy, target_.queue, CL_TRUE, pointer + offset, bytes.data(),
                     bytes.size(), 0, nullptr, nullptr);
@@ -162,16 +172,14 @@ void DeviceMemory::WriteRow(uint64_t id, uint64_t offset, std::string_view bytes
   }
 }
 
-// A kernel that followed one would crash, through no fault of its own.
-void DeviceMemory::RefuseStoredPointers(std::string_view bytes) const {
+bool DeviceMemory::HasAddress(std::string_view bytes) const {
   for (size_t at = 0; at + sizeof(uint64_t) <= bytes.size(); at += sizeof(uint64_t)) {
     uint64_t word = 0;
     std::memcpy(&word, &bytes[at], sizeof word);
-    auto found = recorded_svm_.upper_bound(word);
-    if (found == recorded_svm_.begin()) continue;
-    --found;
-    if (word - found->first < found->second) Refuse("it stores pointers in SVM");
+    const auto next = recorded_svm_.upper_bound(word);
+    if (next != recorded_svm_.begin() && word < std::prev(next)->second) return true;
   }
+  return false;
 }
 
 std::string DeviceMemory::Read(const Region& region) {

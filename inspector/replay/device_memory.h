@@ -2,6 +2,8 @@
 // the program gave it. Contents pass to and fro without padding.
 #pragma once
 
+#include <set>
+
 #include "inspector/replay/target.h"
 #include "trace/capture_files.h"
 
@@ -15,8 +17,7 @@ class DeviceMemory {
     char* pointer = nullptr;
   };
 
-  DeviceMemory(const Plan& plan, const Target& target)
-      : plan_(plan), target_(target), chunks_(plan.files) {}
+  DeviceMemory(const Plan& plan, const Target& target);
 
   Made Get(uint64_t id);
   // Frees an object that owns storage, and all that use it.
@@ -31,19 +32,25 @@ class DeviceMemory {
   // What the host gave for the region; zeros if nothing was captured at all.
   std::string Load(const ContentRef& content, const Region& region);
 
+  // Whether this SVM was given words that look like addresses of the recorded process's SVM. They
+  // may be pointers, which are void here, or what the allocator left in bytes never written.
+  bool HoldsAddresses(uint64_t id) const { return with_addresses_.contains(id); }
+
  private:
   Made Make(const MemoryObject& object, uint64_t id);
   cl_mem MakeSubBuffer(const MemoryObject& object, uint64_t size);
   cl_mem MakeImage(const MemoryObject& object, uint64_t id);
   std::string ReadRow(uint64_t id, uint64_t offset, size_t size);
   void WriteRow(uint64_t id, uint64_t offset, std::string_view bytes);
-  void RefuseStoredPointers(std::string_view bytes) const;
+  bool HasAddress(std::string_view bytes) const;
 
   const Plan& plan_;
   const Target& target_;
   ChunkReader chunks_;
   std::map<std::pair<uint64_t, uint64_t>, Made> made_;  // By storage and id.
-  std::map<uint64_t, uint64_t> recorded_svm_;           // Sizes by address.
+  std::map<uint64_t, uint64_t>
+      recorded_svm_;  // By address, the furthest end of any SVM up to there.
+  std::set<uint64_t> with_addresses_;
 };
 
 }  // namespace clwatch::replay

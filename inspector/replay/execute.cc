@@ -67,8 +67,24 @@ class Executor {
     if (const auto* unsupported = std::get_if<Unsupported>(&step.work)) {
       throw Failure{Outcome::kUnsupported, unsupported->reason};
     }
-    if (step.launch()) kernels_.Run(*step.launch(), memory_);
+    if (const Launch* launch = step.launch()) {
+      if (MayFollowPointers(*launch)) progress_.tally.given_addresses = step.command;
+      kernels_.Run(*launch, memory_);
+    }
     if (step.transfer()) Move(step.command, *step.transfer());
+  }
+
+  // Structures, bytes and 64-bit integers can hold a pointer; other numbers are plain data.
+  bool MayFollowPointers(const Launch& launch) {
+    for (size_t i = 0; i < launch.arguments.slots.size(); ++i) {
+      const Arguments::Slot& slot = launch.arguments.slots[i];
+      if (slot.kind != Arguments::Kind::kMemory || !memory_.HoldsAddresses(slot.object)) continue;
+      const NumberType& type = kernels_.ParametersOf(launch)[i].number;
+      const bool plain =
+          type.kind == NumberType::Kind::kFloat || type.lane_size == 2 || type.lane_size == 4;
+      if (!plain) return true;
+    }
+    return false;
   }
 
   void Move(uint64_t command, const Transfer& transfer) {
@@ -110,8 +126,13 @@ class Executor {
       ++tally.unchecked;
       return;
     }
+    const bool differs = ContentHash(bytes) != recorded;
+    if (differs && tally.given_addresses != 0) {
+      throw Failure{Outcome::kUnsupported, "#" + std::to_string(tally.given_addresses) +
+                                               " seems to use pointers that are stored in SVM"};
+    }
     ++tally.compared;
-    if (ContentHash(bytes) != recorded && tally.differing++ == 0) tally.first_difference = command;
+    if (differs && tally.differing++ == 0) tally.first_difference = command;
   }
 
   const Plan& plan_;

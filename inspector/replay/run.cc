@@ -48,6 +48,15 @@ std::string Death(int status) {
          strsignal(WTERMSIG(status)) + ")";
 }
 
+// A kernel that follows the recorded process's pointers fails through no fault of its own.
+void ExcuseStoredPointers(const Step& step, Run& run) {
+  if (run.in_compiler || step.command == 0 || step.command != run.tally.given_addresses) return;
+  if (run.outcome == Outcome::kError || (run.outcome == Outcome::kHang && step.completed)) {
+    run.outcome = Outcome::kUnsupported;
+    run.reason = "it seems to follow pointers that are stored in SVM";
+  }
+}
+
 }  // namespace
 
 std::string UsedDevice::Text() const {
@@ -96,6 +105,7 @@ Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings) {
     if (run.in_compiler) run.reason = "its kernel was still being compiled";
   }
   if (run.outcome == Outcome::kComplete) run.step.reset();
+  if (run.step) ExcuseStoredPointers(job.steps[*run.step], run);
   return run;
 }
 

@@ -57,6 +57,7 @@ struct Tally {
   uint64_t unchecked = 0;                // Those that the capture has no hash of.
   uint64_t first_difference = 0;         // A command.
   NonFinite non_finite;
+  uint64_t given_addresses = 0;  // The last launch that may have followed pointers stored in SVM.
 };
 
 struct Run {

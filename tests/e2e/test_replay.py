@@ -147,6 +147,19 @@ def test_fine_grained_svm_is_unsupported(box):
     assert verdict["outcome"] == "unsupported" and "fine-grained" in verdict["reason"]
 
 
+@pytest.mark.parametrize("use", [0, 1], ids=["numbers", "structure"])
+def test_svm_that_only_seems_to_hold_pointers(box, use):
+    check_matches(box, capture(box, scenario("address_in_svm", use)).trace, 1)
+
+
+@pytest.mark.parametrize("use", [2, 3], ids=["followed", "compared"])
+def test_pointers_in_svm_are_unsupported(box, use):
+    outcome = capture(box, scenario("address_in_svm", use))
+    assert "value 21" in outcome.stdout
+    verdict = replay(box, outcome.trace)
+    assert verdict["outcome"] == "unsupported" and "pointers" in verdict["reason"]
+
+
 def test_trace_without_a_capture(box):
     trace = box.run_watched(scenario("every_buffer_transfer")).trace
     assert capture_files(trace) == []

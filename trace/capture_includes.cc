@@ -46,6 +46,7 @@ bool EndsInComment(std::string_view line, bool in_comment) {
 
 std::vector<Include> FindIncludes(std::string_view source) {
   std::vector<Include> includes;
+  if (source.starts_with(kByteOrderMark)) source.remove_prefix(kByteOrderMark.size());
   for (bool in_comment = false; !source.empty();) {
     const std::string_view line = source.substr(0, source.find('\n'));
     source.remove_prefix(std::min(line.size() + 1, source.size()));

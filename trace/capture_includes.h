@@ -6,6 +6,9 @@
 
 namespace clwatch {
 
+// Compilers take it at the start of a file, and nowhere else.
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 struct Include {
   std::string_view directive;  // From the # to the closing quote or bracket.
   std::string_view name;

@@ -1,6 +1,7 @@
 #include "inspector/replay/programs.h"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "analysis/kernel_signature.h"
 #include "trace/capture_includes.h"
@@ -21,6 +22,21 @@ uint64_t HashOf(const Build& build) {
     hash = ExtendContentHash(ExtendContentHash(hash, Hash(unit.content)), Hash(unit.options));
   }
   return hash;
+}
+
+// A header without the two things that work only in a file of its own.
+std::string ForInlining(const std::string& path, std::string content) {
+  if (content.starts_with(kByteOrderMark)) content.erase(0, kByteOrderMark.size());
+  for (size_t start = 0, end = 0; start < content.size(); start = end + 1) {
+    end = std::min(content.find('\n', start), content.size());
+    int size = 0;
+    std::sscanf(content.substr(start, end - start).c_str(), " # pragma once%n", &size);
+    if (size == 0) continue;
+    const std::string guard = "INCLUDED_" + std::to_string(Hash(path));
+    return "#ifndef " + guard + "\n#define " + guard + "\n" + content.erase(start, size) +
+           "\n#endif";
+  }
+  return content;
 }
 
 std::vector<KernelParameter> ParametersIn(const Build& build, const Kernel& kernel) {
@@ -56,7 +72,6 @@ std::string Headers::Inlined(std::string_view source) const {
 
 void Headers::Append(std::string_view text, std::vector<std::string>& open,
                      std::string& out) const {
-  constexpr std::string_view kOnce = "#pragma once";
   size_t done = 0;
   for (const Include& include : FindIncludes(text)) {
     const auto found = paths_.find({open.back(), std::string(include.name)});
@@ -68,14 +83,8 @@ void Headers::Append(std::string_view text, std::vector<std::string>& open,
     // A header that includes itself in a circle has a guard, or it would not have compiled.
     if (std::ranges::find(open, path) != open.end()) continue;
 
-    std::string content = contents_.at(path);
-    if (const size_t once = content.find(kOnce); once != std::string::npos) {
-      const std::string guard = "INCLUDED_" + std::to_string(Hash(path));
-      content.erase(once, kOnce.size());
-      content = "#ifndef " + guard + "\n#define " + guard + "\n" + content + "\n#endif";
-    }
     open.push_back(path);
-    Append(content, open, out);
+    Append(ForInlining(path, contents_.at(path)), open, out);
     open.pop_back();
     out += '\n';
   }

@@ -82,6 +82,24 @@ def test_headers_are_kept(box):
     check_matches(box, outcome.trace, 1)
 
 
+@pytest.mark.parametrize(
+    "start",
+    ["\ufeff#pragma once", "  #  pragma\tonce // or twice", "// Has #pragma once.\n#pragma once"],
+    ids=["byte-order-mark", "blanks", "comment"],
+)
+def test_headers_in_other_spellings(box, start):
+    include = box.path / "include"
+    include.mkdir()
+    (include / "outer.h").write_text(
+        start + '\n#include "inner.h"\nint factor() { return 3; }', encoding="utf-8"
+    )
+    (include / "inner.h").write_text('\ufeff#include "number.h"', encoding="utf-8")
+    (include / "number.h").write_text("typedef int NUMBER;")
+    outcome = capture(box, scenario("program_with_headers"))
+    shutil.rmtree(include)
+    check_matches(box, outcome.trace, 1)
+
+
 def test_ffmpeg(box):
     ffmpeg = ["ffmpeg", "-nostdin", "-v", "error", "-init_hw_device", "opencl=cl:0.0"]
     ffmpeg += ["-filter_hw_device", "cl", "-f", "lavfi", "-i", "testsrc=size=70x50:duration=0.2"]

@@ -130,6 +130,21 @@ void AddCaveats(Verdict& verdict) {
   }
 }
 
+// The launches were checked in the recorded working folder, which may have lent them headers.
+void CheckThatItBuilds(const RunSettings& settings, Verdict& verdict) {
+  const Job job{.label = "building",
+                .steps = verdict.launches,
+                .folder = verdict.folder,
+                .only_builds = true};
+  const Run run = RunInChild(verdict.plan, job, settings);
+  verdict.lacks_headers = run.outcome == Outcome::kUnsupported;
+  if (!verdict.lacks_headers) return;
+  verdict.notes.push_back("in the reproducer's folder, " + run.reason);
+  verdict.notes.emplace_back(
+      "a header that a macro names is not captured: copy it into that folder, at the path that it "
+      "has from the program's working folder");
+}
+
 void Reproduce(const cli::Arguments& arguments, const RunSettings& settings, Verdict& verdict) {
   std::string problem;
   verdict.folder = arguments.Get("--minimize");
@@ -139,6 +154,7 @@ void Reproduce(const cli::Arguments& arguments, const RunSettings& settings, Ver
     return;
   }
   WriteReproducer(verdict.plan, verdict.launches, verdict.run.device, verdict.folder);
+  CheckThatItBuilds(settings, verdict);
   if (arguments.Has("--oclgrind")) {
     const Nanos limit = std::max(kOclgrindLimit, settings.timeout.value_or(0));
     verdict.oclgrind = RunOclgrind(verdict.folder, limit);

@@ -11,6 +11,7 @@ class DeviceKernels {
   DeviceKernels(const Plan& plan, const Target& target, Progress& progress)
       : plan_(plan), target_(target), progress_(progress) {}
 
+  void Prepare(const Launch& launch) { Get(launch.kernel); }
   // Returns once it has ended.
   void Run(const Launch& launch, DeviceMemory& memory);
 

@@ -35,6 +35,10 @@ class Executor {
       progress_.step = index;
       progress_.longest = 0;
       progress_.Enter(Phase::kPreparing);
+      if (job_.only_builds) {
+        if (step.launch()) kernels_.Prepare(*step.launch());
+        continue;
+      }
       if (job_.traces_nans) progress_.tally.non_finite = nans_.Before(index);
       if (index >= job_.first_snapshot && step.launch()) Save(step);
       if (index + 1 == job_.steps.size() && !job_.runs_last) return;
@@ -155,7 +159,7 @@ void Execute(const Plan& plan, const Job& job, const RunSettings& settings, Prog
     progress.device.Set(target.name);
     progress.driver.Set(target.driver);
     // For headers that were not captured, if the place is there.
-    std::ignore = chdir(plan.directory.c_str());
+    std::ignore = chdir(job.only_builds ? job.folder.c_str() : plan.directory.c_str());
     Executor(plan, job, target, progress).Run();
   } catch (const Failure& failure) {
     progress.outcome = failure.outcome;

@@ -38,6 +38,7 @@ struct Job {
   // The storage of each launch from this step on is saved before it runs, as SnapshotName in here.
   size_t first_snapshot = SIZE_MAX;
   std::filesystem::path folder;
+  bool only_builds = false;  // Nothing runs, and `folder` stands for the recorded working folder.
 };
 
 std::string SnapshotName(uint64_t command, uint64_t storage);

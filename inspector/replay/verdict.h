@@ -18,6 +18,7 @@ struct Verdict {
   // With --minimize.
   std::filesystem::path folder;
   std::vector<Step> launches;
+  bool lacks_headers = false;  // It builds only in the recorded working folder.
   std::optional<OclgrindReport> oclgrind;
   std::string next;
 

@@ -55,6 +55,7 @@ std::string Verdict::Json() const {
   json["reproducer"] = nullptr;
   for (const Step& launch : launches) {
     json["reproducer"]["folder"] = folder.string();
+    json["reproducer"]["builds"] = !lacks_headers;
     json["reproducer"]["commands"].push_back(launch.command);
   }
   json["oclgrind"] = oclgrind ? OclgrindJson(*oclgrind) : nullptr;

@@ -135,8 +135,10 @@ std::string Verdict::Text(bool color) const {
   Page page(color);
   WriteFindings(*this, page);
   if (!launches.empty()) {
-    page.Field("Repro", folder.string() + " holds " + std::to_string(launches.size()) + " of " +
-                            Counted(plan.steps.size(), "command") + ", checked to fail alike");
+    page.Field("Repro",
+               folder.string() + " holds " + std::to_string(launches.size()) + " of " +
+                   Counted(plan.steps.size(), "command") +
+                   (lacks_headers ? ", but does not build there yet" : ", checked to fail alike"));
   }
   if (!next.empty()) page.Field("Next", next);
   return page.text();

@@ -58,6 +58,7 @@ def test_integers_are_no_nans_and_options_stay_text(box):
     program = scenario("hang_on_data")
     verdict = catch_and_replay(box, program, is_stuck_on_data, "--minimize", folder)
     assert (verdict["nan_origin"], verdict["non_finite_inputs"]) == (None, 0)
+    assert verdict["reproducer"]["builds"]
     assert "*/x" in verdict["command"]["build_options"]
     assert "*/x" not in (folder / "repro.c").read_text()
     check_reproducer_hangs(box, folder)
@@ -111,6 +112,19 @@ def test_crash_of_a_kernel_is_not_blamed_on_the_compiler(box):
     for _ in range(20):
         reason = box.inspect_json("replay", trace)["reason"]
         assert "crashed" in reason and "compiled" not in reason
+
+
+def test_reproducer_says_which_header_it_lacks(box):
+    include, folder = box.path / "include", box.path / "repro"
+    include.mkdir()
+    (include / "shift.h").write_text("#define SHIFT 32\n")
+    trace = box.run_watched(scenario("crash_with_header_from_macro"), "--capture").trace
+    said = box.inspect("replay", trace, "--minimize", folder).stdout
+    assert "does not build there" in said and "checked to fail" not in said
+    assert "shift.h" in (folder / "README.txt").read_text()
+    include.rename(folder / "include")
+    ended = start_reproducer(box, folder).wait()
+    assert "launching" in ended.stdout and "finished" not in ended.stdout
 
 
 def test_healthy_run_has_no_reproducer(box):

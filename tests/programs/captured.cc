@@ -338,4 +338,17 @@ SCENARIO(fills_with_its_number) {
   TripleAndRead(rig, rig.device.Build(kTriple), buffer);
 }
 
+// The test provides include/shift.h.
+SCENARIO(crash_with_header_from_macro) {
+  const Program program = rig.device.Build(R"(#define HEADER "shift.h"
+#include HEADER
+__kernel void scatter(__global int* numbers) { numbers[(long)numbers[1023] << SHIFT] = 1; })",
+                                           "-I include");
+  const Buffer buffer = rig.device.NewBuffer(kBytes, Counting(1).data());
+  const Kernel kernel = NewKernel(program, "scatter");
+  SetArgs(kernel, buffer);
+  RunOver(rig.queue, kernel, 1);
+  rig.Finish();
+}
+
 }  // namespace clwatch::kernels

@@ -108,12 +108,12 @@ void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count,
     const bool chosen = follower_->sampler().ShouldFollow(work, stamp, DenseGap(session));
     record.unfollowed = !chosen && !event && wait_count == 0;
   }
-  if (Contents* contents = Contents::Of(call_)) {
-    ticket_ = contents->BeforeCommand(record, arguments, follower_ && !follower_->out_of_order());
-  }
   Packer<Handle> wait_list;
   if (wait_count != 0) PackHandles(wait_count, waits, wait_list);
   record.waits = wait_list;
+  if (Contents* contents = Contents::Of(call_)) {
+    ticket_ = contents->BeforeCommand(record, arguments, follower_ && !follower_->out_of_order());
+  }
   record.stack = call_.stack = CaptureStack();
   command_ = {.id = session.NextId(RecordType::kEnqueue),
               .kernel = FromWord<cl_kernel>(record.kernel),

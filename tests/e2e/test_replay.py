@@ -58,6 +58,15 @@ def test_replay_matches(box, name, compared, said):
     assert verdict["read_backs"]["unchecked"] == (name == "reads_that_do_not_block")
 
 
+@pytest.mark.parametrize(
+    "way", range(5), ids=["barrier", "out-of-order", "launch", "other-queue", "not-held"]
+)
+def test_write_behind_a_user_event(box, way):
+    outcome = capture(box, scenario("write_behind_a_user_event", way))
+    assert "last 3072" in outcome.stdout
+    check_matches(box, outcome.trace, 1)
+
+
 def test_read_back_without_a_hash_is_counted(box):
     trace = capture(box, scenario("reads_over_each_other")).trace
     assert check_matches(box, trace, 1)["read_backs"]["unchecked"] == 1

@@ -351,4 +351,28 @@ __kernel void scatter(__global int* numbers) { numbers[(long)numbers[1023] << SH
   rig.Finish();
 }
 
+// The source of a write is filled only just before a user event is set. That holds a barrier (0),
+// one on a queue out of order (1), a launch (2), or a marker of another queue that the write waits
+// for (3). With 4 it holds only an unrelated launch, and the source is reused after the write.
+SCENARIO(write_behind_a_user_event) {
+  const int way = rig.number;
+  const Queue queue =
+      rig.device.NewQueue(way == 1 || way == 4 ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0);
+  const Buffer buffer = rig.device.NewBuffer(kBytes);
+  const Event gate(rig.NewUserEvent());
+  cl_event marker = nullptr, write = nullptr;
+  if (way <= 1) Check(clEnqueueBarrierWithWaitList(queue, 1, gate.address(), nullptr));
+  if (way == 2 || way == 4) rig.Launch({.queue = queue, .after = gate});
+  if (way == 3) Check(clEnqueueMarkerWithWaitList(rig.queue, 1, gate.address(), &marker));
+  Numbers host = Counting(way == 4 ? 1 : 5000);
+  Check(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, kBytes, host.data(), marker ? 1 : 0,
+                             marker ? &marker : nullptr, &write));
+  const Event owned_marker(marker), owned_write(write);
+  if (way == 4) Check(clWaitForEvents(1, &write));
+  std::ranges::copy(Counting(way == 4 ? 5000 : 1), host.begin());
+  Check(clSetUserEventStatus(gate, CL_COMPLETE));
+  Check(clFinish(queue));
+  TripleAndRead(rig, rig.device.Build(kTriple), buffer);
+}
+
 }  // namespace clwatch::kernels

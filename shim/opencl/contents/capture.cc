@@ -39,12 +39,13 @@ std::pair<Handle, uint64_t> UnmappedBy(const Arguments& arguments) {
 
 Capture::Capture(const Session& session) : spool_(session.files(), session.settings().max_trace) {}
 
-std::optional<Capture::Taken> Capture::Take(const HostRange& range, Presence presence) {
+std::optional<Capture::Taken> Capture::Take(const HostRange& range, Presence presence,
+                                            uint64_t before) {
   if (ended_) return std::nullopt;
   Taken taken{.record = {.size = range.size()}};
   // Asked first: a read that has ended by now has left its bytes for us to find.
   for (const ReadBacks::Unfinished& read : read_backs_.Filling(range)) {
-    taken.forwarded.push_back(Forwarding(read, range));
+    if (read.command < before) taken.forwarded.push_back(Forwarding(read, range));
   }
   std::string steady;
   const bool whole = VisitChunks(range, presence, [&](std::string_view chunk) {
@@ -90,7 +91,8 @@ void Capture::BeforeCall(const Driver& driver, const Arguments& arguments) {
       if (!ended_) CaptureHeaders(driver, arguments);
       return;
     case Api::clSetUserEventStatus:
-      return RetakeHeldWrites(arguments["event"], arguments["execution_status"] == CL_COMPLETE);
+      return RetakeHeldWrites(FromWord<cl_event>(arguments["event"]),
+                              static_cast<cl_int>(arguments["execution_status"]));
     case Api::clSetEventCallback:
     case Api::clSetMemObjectDestructorCallback:
       return read_backs_.AbandonAll();
@@ -115,6 +117,11 @@ void Capture::AfterAllocation(const Arguments& arguments, const rec::Memory& mem
           DataRole::kInitial, id);
 }
 
+void Capture::AfterCreation(const Arguments& arguments, void* made) {
+  if (arguments.api != Api::clCreateUserEvent) return;
+  held_writes_.AddUserEvent(static_cast<cl_event>(made));
+}
+
 std::optional<Capture::Taken> Capture::BeforeCommand(const Arguments& arguments) {
   if (!IsUnmap(arguments.api)) return std::nullopt;
   Mapping mapping;
@@ -131,14 +138,32 @@ std::optional<Capture::Taken> Capture::BeforeCommand(const Arguments& arguments)
   return taken;
 }
 
-void Capture::AfterCommand(const Driver& driver, const Arguments& arguments,
+void Capture::AfterCommand(const Driver& driver, const Arguments* arguments,
                            const Accepted& command, const std::optional<Taken>& unmapped) {
   if (ended_) return;
+  const auto source = arguments ? SourceOfWrite(driver, *arguments) : std::nullopt;
+  if (source) Publish(Take(*source, Presence::kSure), DataRole::kWritten, command.id);
+  held_writes_.AddCommand(command, command.blocking ? std::nullopt : source);
+  if (arguments) AfterOtherCommand(driver, *arguments, command, unmapped);
+}
+
+std::optional<HostRange> Capture::SourceOfWrite(const Driver& driver, const Arguments& arguments) {
   switch (arguments.api) {
     case Api::clEnqueueWriteBuffer:
     case Api::clEnqueueWriteBufferRect:
     case Api::clEnqueueWriteImage:
-      return AfterWrite(driver, arguments, command, RangeOfTransfer(driver, arguments, nullptr));
+      return RangeOfTransfer(driver, arguments, nullptr);
+    case Api::clEnqueueSVMMemcpy:
+      if (IsSvm(arguments["src_ptr"])) return std::nullopt;
+      return HostRange::Of(arguments["src_ptr"], arguments["size"]);
+    default:
+      return std::nullopt;
+  }
+}
+
+void Capture::AfterOtherCommand(const Driver& driver, const Arguments& arguments,
+                                const Accepted& command, const std::optional<Taken>& unmapped) {
+  switch (arguments.api) {
     case Api::clEnqueueReadBuffer:
     case Api::clEnqueueReadBufferRect:
     case Api::clEnqueueReadImage:
@@ -159,9 +184,7 @@ void Capture::AfterCommand(const Driver& driver, const Arguments& arguments,
       return;
     }
     case Api::clEnqueueSVMMemcpy: {
-      const auto from = HostRange::Of(arguments["src_ptr"], arguments["size"]);
       const auto to = HostRange::Of(arguments["dst_ptr"], arguments["size"]);
-      if (!IsSvm(from.address)) AfterWrite(driver, arguments, command, from);
       if (!IsSvm(to.address)) read_backs_.Add(driver, command, to, true);
       return;
     }
@@ -177,31 +200,12 @@ void Capture::AfterCommand(const Driver& driver, const Arguments& arguments,
   }
 }
 
-void Capture::AfterWrite(const Driver& driver, const Arguments& arguments, const Accepted& command,
-                         const HostRange& range) {
-  Publish(Take(range, Presence::kSure), DataRole::kWritten, command.id);
-  const auto* waits = FromWord<const cl_event*>(arguments["wait_list"]);
-  for (size_t i = 0; waits && !command.blocking && i < arguments["num_events"]; ++i) {
-    const auto ask = [&](cl_uint what) {
-      return driver.Ask<Api::clGetEventInfo, cl_int>(waits[i], what);
-    };
-    if (ask(CL_EVENT_COMMAND_TYPE) != CL_COMMAND_USER) continue;
-    if (ask(CL_EVENT_COMMAND_EXECUTION_STATUS) <= CL_COMPLETE) continue;
-    const std::lock_guard lock(mutex_);
-    if (held_writes_.size() == kMaxTracked) return;
-    held_writes_.insert({ToHandle(waits[i]), {command.id, range}});
-  }
-}
-
-void Capture::RetakeHeldWrites(Handle user_event, bool will_run) {
-  while (true) {
-    std::unique_lock lock(mutex_);
-    const auto held = held_writes_.extract(user_event);
-    lock.unlock();
-    if (!held) return;
-    const HeldWrite& write = held.mapped();
-    if (will_run)
-      Publish(Take(write.range, Presence::kDoubtful), DataRole::kWritten, write.command);
+void Capture::RetakeHeldWrites(cl_event user_event, cl_int status) {
+  if (status > CL_COMPLETE) return;  // The driver refuses it.
+  const std::vector<HeldWrites::Source> released = held_writes_.Release(user_event);
+  if (status != CL_COMPLETE) return;
+  for (const auto& [command, range] : released) {
+    Publish(Take(range, Presence::kDoubtful, command), DataRole::kWritten, command);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "shim/opencl/contents/held_writes.h"
 #include "shim/opencl/contents/read_backs.h"
 #include "shim/opencl/contents/spool.h"
 #include "shim/session.h"
@@ -25,9 +26,11 @@ class Capture {
 
   void BeforeCall(const Driver& driver, const Arguments& arguments);
   void AfterAllocation(const Arguments& arguments, const rec::Memory& memory, uint64_t id);
+  void AfterCreation(const Arguments& arguments, void* made);
   // What an unmap is about to give up.
   std::optional<Taken> BeforeCommand(const Arguments& arguments);
-  void AfterCommand(const Driver& driver, const Arguments& arguments, const Accepted& command,
+  // `arguments` is null for clEnqueueNDRangeKernel.
+  void AfterCommand(const Driver& driver, const Arguments* arguments, const Accepted& command,
                     const std::optional<Taken>& unmapped);
   void AfterWait(const Wait& wait) { read_backs_.Collect(wait); }
   bool Holds(cl_event event) { return read_backs_.Holds(event); }
@@ -41,32 +44,30 @@ class Capture {
   };
   using MappingKey = std::pair<Handle, uint64_t>;  // The object, or 0 for SVM, and the address.
 
-  // A write that waits for a user event: some programs fill its source until they set that.
-  struct HeldWrite {
-    uint64_t command = 0;
-    HostRange range;
-  };
-
-  std::optional<Taken> Take(const HostRange& range, Presence presence);
+  // Reads that come after the command `before` do not count as filling the range.
+  std::optional<Taken> Take(const HostRange& range, Presence presence,
+                            uint64_t before = UINT64_MAX);
   void Publish(const std::optional<Taken>& taken, rec::CapturedData::Role role, uint64_t id);
   void End(const std::string& reason);
 
-  void AfterWrite(const Driver& driver, const Arguments& arguments, const Accepted& command,
-                  const HostRange& range);
+  // The host's memory that a command writes to the device, if it does.
+  std::optional<HostRange> SourceOfWrite(const Driver& driver, const Arguments& arguments);
+  void AfterOtherCommand(const Driver& driver, const Arguments& arguments, const Accepted& command,
+                         const std::optional<Taken>& unmapped);
   void AfterMap(const Driver& driver, const Accepted& command, Handle memory,
                 const HostRange& range, cl_map_flags flags);
-  void RetakeHeldWrites(Handle user_event, bool will_run);
+  void RetakeHeldWrites(cl_event user_event, cl_int status);
   void ForgetSvm(uint64_t address);
   bool IsSvm(uint64_t address);
 
   Spool spool_;
   ReadBacks read_backs_;
+  HeldWrites held_writes_;
   std::atomic<bool> ended_ = false;
 
   std::mutex mutex_;
   std::multimap<MappingKey, Mapping> mappings_;
-  std::multimap<Handle, HeldWrite> held_writes_;  // By user event.
-  std::map<uint64_t, uint64_t> svm_;              // Sizes by address.
+  std::map<uint64_t, uint64_t> svm_;  // Sizes by address.
 };
 
 }  // namespace clwatch::shim::opencl

@@ -62,6 +62,7 @@ void Contents::AfterAllocation(const Arguments& arguments, const rec::Memory& me
 }
 
 void Contents::AfterCreation(const Arguments& arguments, void* made) {
+  if (capture_) capture_->AfterCreation(arguments, made);
   if (verifier_) verifier_->AfterCreation(arguments, made);
 }
 
@@ -84,7 +85,11 @@ Contents::TicketPointer Contents::BeforeCommand(const rec::Enqueue& record,
   ticket->command = {.began = Now(),
                      .queue = FromWord<cl_command_queue>(record.queue),
                      .in_order = in_order,
-                     .blocking = record.blocking};
+                     .blocking = record.blocking,
+                     .kind = record.kind};
+  if (!capture_) return ticket;
+  for (const Handle event : record.waits)
+    ticket->command.waits.push_back(FromWord<cl_event>(event));
   return ticket;
 }
 
@@ -97,8 +102,8 @@ void Contents::AfterCommand(const Driver& driver, Ticket& ticket, cl_int error, 
   command.event = event;
   command.mapped = mapped;
   const bool accepted = error == CL_SUCCESS;
-  if (contents.capture_ && accepted && ticket.arguments) {
-    contents.capture_->AfterCommand(driver, *ticket.arguments, command, ticket.unmapped);
+  if (contents.capture_ && accepted) {
+    contents.capture_->AfterCommand(driver, ticket.arguments, command, ticket.unmapped);
   }
   if (contents.verifier_) {
     contents.verifier_->AfterCommand(driver, ticket.targets, ticket.arguments, ticket.kernel,

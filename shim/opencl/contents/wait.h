@@ -2,8 +2,10 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "shim/opencl/driver.h"
+#include "trace/records.h"
 
 namespace clwatch::shim::opencl {
 
@@ -26,6 +28,8 @@ struct Accepted {
   bool blocking = false;
   cl_event event = nullptr;  // Ours or the program's; null if it is not followed.
   void* mapped = nullptr;
+  rec::CommandKind kind{};
+  std::vector<cl_event> waits;  // Only with --capture.
 };
 
 }  // namespace clwatch::shim::opencl

@@ -66,6 +66,11 @@ Step* PlanBuilder::State::Find(uint64_t command) {
   return found == steps.end() ? nullptr : &plan.steps[found->second];
 }
 
+bool PlanBuilder::State::IsInSvm(Handle address) const {
+  const auto next = svm.upper_bound(address);
+  return next != svm.begin() && address - std::prev(next)->first < std::prev(next)->second;
+}
+
 void PlanBuilder::State::Stop(std::string reason) {
   if (std::exchange(stopped, true)) return;
   order.AddNow(plan.steps.size());
@@ -74,7 +79,7 @@ void PlanBuilder::State::Stop(std::string reason) {
 
 bool PlanBuilder::WantsCalls(Role role) const {
   return role == Role::kBuild || role == Role::kSetUserEvent || role == Role::kOther ||
-         role == Role::kEnqueue;
+         role == Role::kEnqueue || role == Role::kAllocate;
 }
 
 void PlanBuilder::OnCallEnd(const Process& process, const Call& call, const rec::Return& result) {
@@ -84,6 +89,11 @@ void PlanBuilder::OnCallEnd(const Process& process, const Call& call, const rec:
     if (Step* step = state.Find(call.command)) step->work = {};
   } else if (call.role == Role::kBuild) {
     state.programs.AddBuild(process, call);
+  } else if (call.role == Role::kAllocate) {
+    const Memory* memory = call.made ? call.made->As<Memory>() : nullptr;
+    const int pointer = InfoOf(call.api).IndexOf("host_ptr");
+    if (memory == nullptr || pointer < 0 || (memory->flags & CL_MEM_USE_HOST_PTR) == 0) return;
+    if (state.IsInSvm(call.values().At(pointer).number)) state.over_svm.insert(memory->id);
   } else if (call.role == Role::kSetUserEvent) {
     const auto event = process.events.find(call.values().At(0).number);
     const UserEvent* user =
@@ -105,6 +115,8 @@ void PlanBuilder::OnCreated(const Process& process, const Object& object) {
   if (const Memory* memory = object.As<Memory>()) {
     const uint64_t storage = memory->parent ? memory->parent->id : memory->id;
     if (memory->id == 0 || (memory->parent && !state.plan.memory.contains(storage))) return;
+    if (memory->kind == Kind::kSvm) state.svm[memory->handle] = memory->size;
+    if (state.over_svm.contains(storage)) state.over_svm.insert(memory->id);
     const bool from_host = (memory->flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR)) != 0;
     state.plan.memory.try_emplace(
         memory->id,
@@ -115,6 +127,12 @@ void PlanBuilder::OnCreated(const Process& process, const Object& object) {
   } else if (const Queue* queue = object.As<Queue>()) {
     if ((queue->properties & CL_QUEUE_ON_DEVICE) != 0) state.Stop("kernels enqueue other kernels");
   }
+}
+
+void PlanBuilder::OnDestroyed(const Process& process, const Object& object) {
+  const Memory* memory = object.As<Memory>();
+  if (memory != nullptr && memory->kind == Kind::kSvm)
+    states_[process.index].svm.erase(memory->handle);
 }
 
 decltype(Step::work) PlanBuilder::WorkOfLaunch(State& state, const Process& process,
@@ -166,6 +184,8 @@ void PlanBuilder::OnEnqueue(const Process& process, const Command& command,
   for (const Use& use : command.uses) {
     if (const char* obstacle = ObstacleIn(*use.memory)) {
       step.work = Unsupported{obstacle};
+    } else if (state.over_svm.contains(use.memory->id)) {
+      step.work = Unsupported{"it uses a buffer or image that is made over SVM"};
     } else if (!plan.memory.contains(use.memory->id)) {
       step.work = Unsupported{"the trace lacks one of its buffers"};
     }

@@ -12,6 +12,7 @@ class PlanBuilder : public Listener {
   bool WantsCalls(Role role) const override;
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override;
   void OnCreated(const Process& process, const Object& object) override;
+  void OnDestroyed(const Process& process, const Object& object) override;
   void OnEnqueue(const Process& process, const Command& command,
                  const rec::Enqueue& record) override;
   void OnCommandEnd(const Process& process, const Command& command) override;
@@ -27,9 +28,12 @@ class PlanBuilder : public Listener {
     RunOrder order;
     Programs programs;
     std::unordered_map<uint64_t, size_t> steps;  // By command.
+    std::map<Handle, uint64_t> svm;              // The sizes of live allocations, by address.
+    std::set<uint64_t> over_svm;                 // Objects whose host pointer is in one.
     bool stopped = false;
 
     Step* Find(uint64_t command);
+    bool IsInSvm(Handle address) const;
     // Nothing after this point can be replayed.
     void Stop(std::string reason);
   };

@@ -187,6 +187,13 @@ def test_pointers_in_svm_are_unsupported(box, use):
     assert verdict["outcome"] == "unsupported" and "pointers" in verdict["reason"]
 
 
+def test_buffer_over_svm_is_unsupported(box):
+    outcome = capture(box, scenario("buffer_over_svm"))
+    assert "value 21" in outcome.stdout
+    verdict = replay(box, outcome.trace)
+    assert verdict["outcome"] == "unsupported" and "over SVM" in verdict["reason"]
+
+
 def test_trace_without_a_capture(box):
     trace = box.run_watched(scenario("every_buffer_transfer")).trace
     assert capture_files(trace) == []

@@ -43,4 +43,18 @@ __kernel void compares(__global Node* node) { if (node->next == node) node->valu
   clSVMFree(rig.device.context(), shared);
 }
 
+// What is written to the SVM is read through the buffer.
+SCENARIO(buffer_over_svm) {
+  void* shared = clSVMAlloc(rig.device.context(), CL_MEM_READ_WRITE, kSvmBytes, 0);
+  {
+    const Buffer buffer(
+        clCreateBuffer(rig.device.context(), CL_MEM_USE_HOST_PTR, kSvmBytes, shared, nullptr));
+    const cl_int value = 21;
+    Check(
+        clEnqueueSVMMemcpy(rig.queue, CL_TRUE, shared, &value, sizeof value, 0, nullptr, nullptr));
+    Say("value " + std::to_string(rig.Read(rig.queue, buffer)));
+  }
+  clSVMFree(rig.device.context(), shared);
+}
+
 }  // namespace clwatch::kernels

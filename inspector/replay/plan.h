@@ -59,7 +59,8 @@ struct Build {
 struct KernelCode {
   size_t build = 0;
   std::string name;
-  std::vector<KernelParameter> parameters;  // Empty where the source does not tell.
+  std::vector<KernelParameter> parameters;  // Empty where the source does not tell,
+  std::optional<size_t> unit;               // as is the unit of the build that defines it.
 };
 
 struct Launch {

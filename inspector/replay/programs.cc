@@ -39,8 +39,10 @@ std::string ForInlining(const std::string& path, std::string content) {
   return content;
 }
 
-std::vector<KernelParameter> ParametersIn(const Build& build, const Kernel& kernel) {
-  for (const Build::Unit& unit : build.units) {
+KernelCode CodeIn(const Plan& plan, size_t build, const Kernel& kernel) {
+  const std::vector<Build::Unit>& units = plan.builds[build].units;
+  for (size_t index = 0; index < units.size(); ++index) {
+    const Build::Unit& unit = units[index];
     if (unit.form != Form::kSource) continue;
     const Variant variant = [&] {
       Variant inlined;
@@ -50,9 +52,9 @@ std::vector<KernelParameter> ParametersIn(const Build& build, const Kernel& kern
       return inlined;
     }();
     std::vector<KernelParameter> parameters = ParametersOf(variant, kernel.arguments);
-    if (!parameters.empty()) return parameters;
+    if (!parameters.empty()) return {build, variant.name, std::move(parameters), index};
   }
-  return {};
+  return {build, kernel.variant->name};
 }
 
 }  // namespace
@@ -152,7 +154,7 @@ std::variant<size_t, Unsupported> Programs::CodeOf(const Kernel& kernel, Plan& p
   const size_t build = planned_[program];
   const std::string& name = kernel.variant->name;
   const auto [known, is_new] = kernels_.try_emplace({build, name}, plan.kernels.size());
-  if (is_new) plan.kernels.push_back({build, name, ParametersIn(plan.builds[build], kernel)});
+  if (is_new) plan.kernels.push_back(CodeIn(plan, build, kernel));
   return known->second;
 }
 

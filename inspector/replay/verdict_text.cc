@@ -148,6 +148,11 @@ std::string Verdict::BugReport() const {
   Page page(false);
   WriteFindings(*this, page);
   const KernelCode& code = plan.kernels[launches.back().launch()->kernel];
+  std::vector<std::string> files;
+  for (size_t unit = 0; unit < plan.builds[code.build].units.size(); ++unit) {
+    if (code.unit.value_or(unit) == unit)
+      files.push_back(UnitFileName(plan, launches, code.build, unit));
+  }
   page.Gap();
   page.Line(0, "To reproduce it, in this folder (on a GPU, this can hang the GPU):");
   page.Gap();
@@ -155,7 +160,7 @@ std::string Verdict::BugReport() const {
   page.Gap();
   page.Line(0, "Expected: each \"launching\" is followed by \"finished\".");
   page.Line(0, "Observed: the last launch, of kernel " + code.name + " in " +
-                   UnitFileName(plan, launches, code.build, 0) +
+                   Joined(files, " or ") +
                    (run.outcome == Outcome::kHang ? ", does not finish." : ", fails."));
   page.Line(0, "The launch*.bin files hold the program's data as it was before each launch.");
   return page.text();

@@ -127,6 +127,14 @@ def test_reproducer_says_which_header_it_lacks(box):
     assert "launching" in ended.stdout and "finished" not in ended.stdout
 
 
+def test_readme_names_the_part_that_holds_the_kernel(box):
+    trace = box.run_watched(scenario("crash_in_linked_program"), "--capture").trace
+    folder = box.path / "repro"
+    box.inspect("replay", trace, "--minimize", folder)
+    assert "scatter in kernel-2.cl, fails" in (folder / "README.txt").read_text()
+    assert "void scatter" in (folder / "kernel-2.cl").read_text()
+
+
 def test_healthy_run_has_no_reproducer(box):
     trace = box.run_watched(scenario("healthy"), "--capture").trace
     result = box.inspect("replay", trace, "--minimize", box.path / "repro")

@@ -375,4 +375,22 @@ SCENARIO(write_behind_a_user_event) {
   TripleAndRead(rig, rig.device.Build(kTriple), buffer);
 }
 
+// The kernel is in the second of the linked parts.
+SCENARIO(crash_in_linked_program) {
+  const Program library = FromSource(rig, "long far(long index) { return index << 32; }");
+  const Program main = FromSource(rig, R"(long far(long index);
+__kernel void scatter(__global int* numbers) { numbers[far(numbers[1023])] = 1; })");
+  const cl_program parts[] = {library, main};
+  for (cl_program part : parts) {
+    Check(clCompileProgram(part, 0, nullptr, "", 0, nullptr, nullptr, nullptr, nullptr));
+  }
+  const Program program(
+      clLinkProgram(rig.device.context(), 0, nullptr, "", 2, parts, nullptr, nullptr, nullptr));
+  const Buffer buffer = rig.device.NewBuffer(kBytes, Counting(1).data());
+  const Kernel kernel = NewKernel(program, "scatter");
+  SetArgs(kernel, buffer);
+  RunOver(rig.queue, kernel, 1);
+  rig.Finish();
+}
+
 }  // namespace clwatch::kernels

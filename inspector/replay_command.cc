@@ -55,6 +55,12 @@ void CheckMinimizeOptions(const cli::Arguments& arguments) {
 }
 
 Run FirstRun(const Plan& plan, const RunSettings& settings) {
+  if (plan.other_apis_only) {
+    return {.outcome = Outcome::kUnsupported,
+            .reason =
+                "this process has no OpenCL command, and mailbox calls and collectives cannot be "
+                "replayed"};
+  }
   if (plan.steps.empty()) {
     return {.outcome = Outcome::kUnsupported, .reason = "the trace has no command that can run"};
   }
@@ -105,7 +111,7 @@ void AddCaveats(Verdict& verdict) {
   const Plan& plan = verdict.plan;
   const Run& run = verdict.run;
   std::vector<std::string>& notes = verdict.notes;
-  if (!plan.captured) {
+  if (!plan.captured && !plan.other_apis_only) {
     notes.emplace_back(
         "this result is weaker: without --capture, buffers start as zeros and nothing is compared");
     verdict.next = "record it again with clwatch run --capture";

@@ -6,6 +6,7 @@
 #include "report/words.h"
 #include "trace/collective.h"
 #include "trace/folder.h"
+#include "trace/mailbox.h"
 #include "trace/printable.h"
 #include "trace/units.h"
 
@@ -20,12 +21,21 @@ constexpr size_t kMaxListedProcesses = 16;
 constexpr size_t kMaxEntries = 5;
 constexpr size_t kMaxCommandLineSize = 200;
 
-bool UsesOnlyCollectives(const Process& process) {
-  if (!process.devices.empty()) return false;
-  for (size_t api = 0; api < kApiLimit; ++api) {
-    if (process.call_counts[api] != 0 && IsCollectiveApi(static_cast<Api>(api))) return true;
+// What a program's work goes through. Of several, the last here counts.
+enum class WorkRoute : uint8_t { kNone, kOpenClQueries, kMailbox, kCollectives, kOpenCl };
+
+WorkRoute WorkRouteOf(const Process& process) {
+  WorkRoute route = WorkRoute::kNone;
+  for (size_t index = 0; index < kApiLimit; ++index) {
+    if (process.call_counts[index] == 0) continue;
+    const auto api = static_cast<Api>(index);
+    const WorkRoute opencl =
+        InfoOf(api).role == Role::kQuery ? WorkRoute::kOpenClQueries : WorkRoute::kOpenCl;
+    route = std::max(route, IsCollectiveApi(api)   ? WorkRoute::kCollectives
+                            : mailbox::IsCall(api) ? WorkRoute::kMailbox
+                                                   : opencl);
   }
-  return false;
+  return route;
 }
 
 // As on a full disk: the process went on, so its last stored record says nothing of its end.
@@ -35,7 +45,16 @@ bool LostItsEnd(const Process& process) {
 
 std::string IdleWords(const Process& process) {
   if (LostItsEnd(process)) return "how it went on is not known";
-  return UsesOnlyCollectives(process) ? "no collective is unfinished" : "OpenCL is idle";
+  switch (WorkRouteOf(process)) {
+    case WorkRoute::kNone:
+      return "no work is unfinished";
+    case WorkRoute::kMailbox:
+      return "no mailbox call is unfinished";
+    case WorkRoute::kCollectives:
+      return "no collective is unfinished";
+    default:
+      return "OpenCL is idle";
+  }
 }
 
 class ReportWriter {
@@ -89,7 +108,11 @@ class ReportWriter {
     }
     if (gaps) verdict += ", but the trace is not whole";
     if (!AnyProcess([](const ProcessSummary& summary) { return !summary.idle(); })) {
-      verdict += "; " + IdleWords(*report_.processes.front().process);
+      // The first process may be a launcher, which does none of the work.
+      const auto worker = std::ranges::max_element(
+          report_.processes, {},
+          [](const ProcessSummary& each) { return WorkRouteOf(*each.process); });
+      verdict += "; " + IdleWords(*worker->process);
     } else {
       verdict += "; some work is unfinished, but none of it counts as a stall";
     }
@@ -196,9 +219,9 @@ class ReportWriter {
       if (finished || HasStall(process) || LostItsEnd(process)) return;
       page_.Field(
           "In flight",
-          UsesOnlyCollectives(process)
+          WorkRouteOf(process) == WorkRoute::kCollectives
               ? "no collective, so a hang would be in the host's own code or in a GPU kernel"
-              : "nothing: OpenCL is idle, so a hang would be in the host's own code");
+              : "nothing: " + IdleWords(process) + ", so a hang would be in the host's own code");
       return;
     }
     // A stall's own finding has shown the only thread and queue that there are to show.

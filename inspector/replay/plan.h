@@ -108,8 +108,9 @@ struct Plan {
   std::string platform, device, driver;  // Of its first command.
   Nanos stall_after = 0;
   bool captured = false;
-  std::string capture_end;  // Why the capture ended early, if it did.
-  uint64_t never_ran = 0;   // Commands left out, since they wait for a user event for ever.
+  bool other_apis_only = false;  // It uses the mailbox or collectives, and has no OpenCL command.
+  std::string capture_end;       // Why the capture ended early, if it did.
+  uint64_t never_ran = 0;        // Commands left out, since they wait for a user event for ever.
 
   std::map<uint64_t, MemoryObject> memory;  // Each one that a step or another object names.
   std::map<uint64_t, SamplerState> samplers;

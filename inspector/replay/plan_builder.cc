@@ -6,6 +6,8 @@
 
 #include "inspector/read_back.h"
 #include "inspector/replay/transfers.h"
+#include "trace/collective.h"
+#include "trace/mailbox.h"
 
 namespace clwatch::replay {
 namespace {
@@ -57,6 +59,20 @@ void ForgetUndefinedReads(Plan& plan) {
       }
     }
   }
+}
+
+bool EnqueuesOnlyElsewhere(const Process& process) {
+  bool elsewhere = false;
+  for (size_t index = 0; index < kApiLimit; ++index) {
+    if (process.call_counts[index] == 0) continue;
+    const auto api = static_cast<Api>(index);
+    if (mailbox::IsCall(api) || IsCollectiveApi(api)) {
+      elsewhere = true;
+    } else if (InfoOf(api).role == Role::kEnqueue) {
+      return false;
+    }
+  }
+  return elsewhere;
 }
 
 }  // namespace
@@ -265,6 +281,7 @@ Plan PlanBuilder::Take(const Process& process) {
   plan.directory = process.directory;
   plan.stall_after = process.settings.stall_after;
   plan.captured = process.settings.capture;
+  plan.other_apis_only = EnqueuesOnlyElsewhere(process);
   ForgetUndefinedReads(plan);
   return plan;
 }

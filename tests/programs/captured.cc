@@ -1,67 +1,11 @@
 // Programs for --capture and replay. Each reads its results back, so that a replay can compare.
+#include "tests/programs/captured.h"
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
-#include <numeric>
 #include <random>
-#include <vector>
-
-#include "tests/programs/scenario.h"
 
 namespace clwatch::kernels {
-namespace {
-
-using Numbers = std::vector<cl_int>;
-
-// Large enough to go into the capture's files.
-constexpr size_t kCount = 1024;
-constexpr size_t kBytes = kCount * sizeof(cl_int);
-constexpr char kTriple[] = R"(
-__kernel void triple(__global int* numbers) { numbers[get_global_id(0)] *= 3; })";
-
-Numbers Counting(int first) {
-  Numbers numbers(kCount);
-  std::iota(numbers.begin(), numbers.end(), first);
-  return numbers;
-}
-
-void RunOver(cl_command_queue queue, cl_kernel kernel, size_t items) {
-  Check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, nullptr, 0, nullptr, nullptr));
-}
-
-Numbers ReadAll(const Rig& rig, cl_mem buffer) {
-  Numbers numbers(kCount);
-  Check(clEnqueueReadBuffer(rig.queue, buffer, CL_TRUE, 0, kBytes, numbers.data(), 0, nullptr,
-                            nullptr));
-  return numbers;
-}
-
-void TripleAndRead(const Rig& rig, cl_program program, cl_mem buffer) {
-  const Kernel kernel = NewKernel(program, "triple");
-  SetArgs(kernel, buffer);
-  RunOver(rig.queue, kernel, kCount);
-  Say("last " + std::to_string(ReadAll(rig, buffer).back()));
-}
-
-Program FromSource(const Rig& rig, const char* source) {
-  return Program(clCreateProgramWithSource(rig.device.context(), 1, &source, nullptr, nullptr));
-}
-
-Program ThroughBinary(const Rig& rig, cl_program original) {
-  size_t size = 0;
-  Check(clGetProgramInfo(original, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr));
-  std::vector<unsigned char> binary(size);
-  const unsigned char* bytes = binary.data();
-  Check(clGetProgramInfo(original, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr));
-  cl_device_id device = rig.device.id();
-  Program program(
-      clCreateProgramWithBinary(rig.device.context(), 1, &device, &size, &bytes, nullptr, nullptr));
-  Check(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));
-  return program;
-}
-
-}  // namespace
 
 SCENARIO(every_buffer_transfer) {
   const Program program = rig.device.Build(kTriple);
@@ -243,50 +187,6 @@ SCENARIO(large_writes) {
   }
 }
 
-// Integers that look like NaNs reach the stuck kernel. With the number 1, so does a true NaN, by
-// way of a copy; another, made earlier, goes nowhere.
-SCENARIO(hang_on_data) {
-  const Program program = rig.device.Build(R"(
-__kernel void unrelated(__global float* out) { out[get_global_id(0)] = NAN; }
-__kernel void minus_one(__global int* out) { out[get_global_id(0)] = -1; }
-__kernel void divide(__global float* values, float by) { values[get_global_id(0)] /= by; }
-__kernel void stuck(__global volatile int* marks, __global const float* values) {
-  while (marks[0] == -1 || values[0] == 5.0f) {}
-})",
-                                           R"(-DTEXT=*/x\x??/%s)");
-  const Numbers zeros(kCount);
-  const Buffer spare = rig.device.NewBuffer(kBytes), marks = rig.device.NewBuffer(kBytes);
-  const Buffer values = rig.device.NewBuffer(kBytes, zeros.data());
-  const Buffer copy = rig.device.NewBuffer(kBytes);
-  const auto run = [&](const char* name, size_t items, const auto&... arguments) {
-    const Kernel kernel = NewKernel(program, name);
-    SetArgs(kernel, arguments...);
-    RunOver(rig.queue, kernel, items);
-  };
-  run("unrelated", kCount, spare);
-  run("minus_one", kCount, marks);
-  run("divide", kCount, values, rig.number == 1 ? 0.0F : 2.0F);
-  Check(clEnqueueCopyBuffer(rig.queue, values, copy, 0, 0, kBytes, 0, nullptr, nullptr));
-  run("stuck", 1, marks, copy);  // blame: stuck-on-data
-  rig.Finish();
-}
-
-SCENARIO(crash_after_write) {
-  const Program program = rig.device.Build(R"(
-__kernel void scatter(__global int* numbers) {
-  numbers[(long)numbers[1023] << 32] = 1;
-})");
-  const Buffer buffer = rig.device.NewBuffer(kBytes);
-  const Kernel kernel = NewKernel(program, "scatter");
-  SetArgs(kernel, buffer);
-  for (const Numbers& host : {Numbers(kCount), Counting(1)}) {
-    Check(clEnqueueWriteBuffer(rig.queue, buffer, CL_TRUE, 0, kBytes, host.data(), 0, nullptr,
-                               nullptr));
-    RunOver(rig.queue, kernel, 1);
-    rig.Finish();
-  }
-}
-
 // Eight tiles of a block of 16 x 8 x 8 go into one array at once. The number is in the first.
 SCENARIO(reads_in_tiles) {
   Numbers host = Counting(1);
@@ -313,42 +213,11 @@ SCENARIO(reads_over_each_other) {
   rig.Finish();
 }
 
-// A kernel from a binary passes a NaN on. The one that hangs on it is from a binary too, or with
-// the number 1 from source.
-SCENARIO(hang_in_binary) {
-  const Program source = rig.device.Build(R"(
-__kernel void pass_on(__global const float* from, __global float* to) { to[0] = from[0]; }
-__kernel void stuck(__global volatile float* values) { while (isnan(values[0])) {} })");
-  const Program binary = ThroughBinary(rig, source);
-  const float nan = NAN;
-  const Buffer from = rig.device.NewBuffer(sizeof nan, &nan), to = rig.NewCell();
-  const Kernel pass_on = NewKernel(binary, "pass_on");
-  const Kernel stuck = NewKernel(rig.number == 1 ? source : binary, "stuck");
-  SetArgs(pass_on, from, to);
-  SetArgs(stuck, to);
-  RunOver(rig.queue, pass_on, 1);
-  RunOver(rig.queue, stuck, 1);
-  rig.Finish();
-}
-
 SCENARIO(fills_with_its_number) {
   const Buffer buffer = rig.device.NewBuffer(kBytes);
   Check(clEnqueueFillBuffer(rig.queue, buffer, &rig.number, sizeof rig.number, 0, kBytes, 0,
                             nullptr, nullptr));
   TripleAndRead(rig, rig.device.Build(kTriple), buffer);
-}
-
-// The test provides include/shift.h.
-SCENARIO(crash_with_header_from_macro) {
-  const Program program = rig.device.Build(R"(#define HEADER "shift.h"
-#include HEADER
-__kernel void scatter(__global int* numbers) { numbers[(long)numbers[1023] << SHIFT] = 1; })",
-                                           "-I include");
-  const Buffer buffer = rig.device.NewBuffer(kBytes, Counting(1).data());
-  const Kernel kernel = NewKernel(program, "scatter");
-  SetArgs(kernel, buffer);
-  RunOver(rig.queue, kernel, 1);
-  rig.Finish();
 }
 
 // The source of a write is filled only just before a user event is set. That holds a barrier (0),
@@ -373,24 +242,6 @@ SCENARIO(write_behind_a_user_event) {
   Check(clSetUserEventStatus(gate, CL_COMPLETE));
   Check(clFinish(queue));
   TripleAndRead(rig, rig.device.Build(kTriple), buffer);
-}
-
-// The kernel is in the second of the linked parts.
-SCENARIO(crash_in_linked_program) {
-  const Program library = FromSource(rig, "long far(long index) { return index << 32; }");
-  const Program main = FromSource(rig, R"(long far(long index);
-__kernel void scatter(__global int* numbers) { numbers[far(numbers[1023])] = 1; })");
-  const cl_program parts[] = {library, main};
-  for (cl_program part : parts) {
-    Check(clCompileProgram(part, 0, nullptr, "", 0, nullptr, nullptr, nullptr, nullptr));
-  }
-  const Program program(
-      clLinkProgram(rig.device.context(), 0, nullptr, "", 2, parts, nullptr, nullptr, nullptr));
-  const Buffer buffer = rig.device.NewBuffer(kBytes, Counting(1).data());
-  const Kernel kernel = NewKernel(program, "scatter");
-  SetArgs(kernel, buffer);
-  RunOver(rig.queue, kernel, 1);
-  rig.Finish();
 }
 
 }  // namespace clwatch::kernels

@@ -117,7 +117,8 @@ def test_a_ring_of_sends_is_blamed_as_a_whole(box, scenario, stack, ring):
     hang = stop(box, watch).report.only("collective-hang")
     assert hang["ranks"] == ring and "each is in ncclSend" in hang["summary"]
     links = [line["text"].split(" in ")[0] for line in hang["evidence"]]
-    assert links == [f"rank {a} waits for rank {b}" for a, b in zip(ring, ring[1:] + ring[:1])]
+    pairs = zip(ring, ring[1:] + ring[:1], strict=True)
+    assert links == [f"rank {a} waits for rank {b}" for a, b in pairs]
 
 
 def test_a_rank_that_never_joins_is_named_when_all_are_on_this_host(box):

@@ -73,6 +73,18 @@ std::optional<Rise> FindSteepRise(Samples samples, double least_seconds) {
   return Rise{edge, count - edge, true};
 }
 
+// Load that comes and goes hides the order of neighbouring samples, but not that of the thirds.
+std::optional<Rise> FindDoubling(Samples samples, double least_seconds) {
+  const size_t count = samples.size(), edge = std::max<size_t>(count / 10, 3), third = count / 3;
+  if (Seconds(samples) < std::max(least_seconds, 1.0)) return std::nullopt;
+  const double middle = StepTime(samples.subspan(third, third));
+  const bool rises = StepTime(samples.last(edge)) >= 2 * StepTime(samples.first(edge)) &&
+                     middle >= kGradualRise * StepTime(samples.first(third)) &&
+                     StepTime(samples.last(third)) >= kGradualRise * middle;
+  if (!rises || Steadiness(samples) < 0.5) return std::nullopt;
+  return Rise{edge, count - edge, true};
+}
+
 // A steady pace, then a slower one to the end, far apart for the noise in each. Whatever lies
 // between them, a jump or a slope, is at least as slow as the first.
 std::optional<Rise> FindNewLevel(Samples samples, double least_seconds) {
@@ -112,6 +124,7 @@ std::optional<Rise> FindRise(Samples samples, const Patience& patience) {
   if (samples.size() < kLeastSamples) return std::nullopt;
   if (auto rise = FindGradualRise(samples, patience.gradual_seconds)) return rise;
   if (auto rise = FindSteepRise(samples, patience.gradual_seconds)) return rise;
+  if (auto rise = FindDoubling(samples, patience.gradual_seconds)) return rise;
   return FindNewLevel(samples, patience.abrupt_seconds);
 }
 

@@ -4,6 +4,7 @@ import pytest
 from harness import scenario
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(("name", "part"), [("kernel_slows", "kernel"), ("host_slows", "host")])
 def test_slowdown_names_the_part_that_grew(box, name, part):
     slowdown = box.run_watched(scenario(name)).report.only("slowdown")

@@ -135,6 +135,24 @@ TEST(Slowdown, SeesASteepFallThroughJumpsInTheMachinesSpeed) {
   EXPECT_THAT(loop.s.Only().summary, HasSubstr("kernels grew"));
 }
 
+TEST(Slowdown, TellsADoublingFromLoadThatComesAndGoes) {
+  int found = 0, false_alarms = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    for (const double growth : {0.0, 2.0}) {
+      std::mt19937 random(seed);
+      std::vector<StepSample> samples;
+      double load = 1;
+      for (int i = 0; i < 72; ++i) {
+        if (i % 2 == 0) load = 1 + random() % 80 / 100.0;
+        samples.push_back({(1 + growth * i / 72) * load, 0.1});
+      }
+      if (FindRise(samples, {0.3, 1.5})) ++(growth != 0 ? found : false_alarms);
+    }
+  }
+  EXPECT_GE(found, 95);
+  EXPECT_EQ(false_alarms, 0);
+}
+
 TEST(Slowdown, TellsASlopeFromTheDelaysOfALoadedMachine) {
   for (unsigned seed = 0; seed < 6; ++seed) {
     const bool falls = seed % 2 == 0;

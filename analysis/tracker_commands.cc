@@ -1,6 +1,7 @@
 // Commands, from their enqueue to their end.
 #include <algorithm>
 
+#include "analysis/device_faults.h"
 #include "analysis/tracker.h"
 
 namespace clwatch {
@@ -121,7 +122,8 @@ void Tracker::OnEnqueueReturn(const Call& call, const rec::Return& result) {
   }
   // A blocking call may have failed while it waited, but either way nothing is left to wait for.
   command->status = result.result;
-  End(*command, command->blocking ? Outcome::kFailed : Outcome::kRejected);
+  const bool refused = IsOpenCl(call.api) && IsArgumentError(result.result);
+  End(*command, command->blocking && !refused ? Outcome::kFailed : Outcome::kRejected);
 }
 
 void Tracker::OnDone(const Record& record) {

@@ -20,8 +20,6 @@ constexpr size_t kMaxQuotedError = 200;
 // Drivers' own time-outs start at about this.
 constexpr Nanos kLongRun = 500 * kMillisecond;
 
-bool IsOpenCl(Api api) { return InfoOf(api).name.starts_with("cl"); }
-
 // `event` begins the summary: "the device failed".
 Finding Describe(const Process& process, const std::string& event,
                  const std::optional<InFlight>& in_flight) {

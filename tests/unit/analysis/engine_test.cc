@@ -20,6 +20,22 @@ struct MemoryLog : Listener {
   std::vector<std::string> lines;
 };
 
+TEST(Engine, ABlockingCallWithBadArgumentsNeverRan) {
+  struct Outcomes : Listener {
+    void OnCommandEnd(const Process&, const Command& command) override {
+      seen.push_back(command.outcome);
+    }
+    std::vector<Command::Outcome> seen;
+  } outcomes;
+  constexpr int32_t kInvalidValue = -30, kOutOfResources = -5;
+  Script s;
+  s.engine().Attach(outcomes);
+  for (const int32_t error : {kInvalidValue, kOutOfResources}) {
+    s.Read(s.queue, s.Buffer(4), {.blocking = true, .result = error});
+  }
+  EXPECT_THAT(outcomes.seen, ElementsAre(Command::Outcome::kRejected, Command::Outcome::kFailed));
+}
+
 TEST(Engine, MemoryOutlivesItsReleaseWhileCommandsOrViewsUseIt) {
   MemoryLog log;
   Script s;

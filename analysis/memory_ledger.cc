@@ -89,8 +89,9 @@ MemoryAccount& MemoryLedger::AccountOf(const Process& process, const Device& dev
     if (known.size() < 64) known.emplace_back(device.id, &account);
     account.pci = device.pci;
   }
-  account.limit_given = process.settings.memory_limit != 0;
-  account.limit = account.limit_given ? process.settings.memory_limit : device.memory;
+  const uint64_t given = process.settings.memory_limit;
+  account.limit = {given != 0 ? given : device.memory, given != 0};
+  if (account.peaks == 0) account.limit_at_peak = account.limit;
   return account;
 }
 
@@ -105,12 +106,11 @@ MemoryAccount& MemoryLedger::AccountOf(const Process& process, const Memory& mem
   uint64_t limit = 0;
   for (const auto& [device_key, device] : devices) {
     key += device_key + '\n';
-    limit += AccountOf(process, *device).limit;
+    limit += AccountOf(process, *device).limit.bytes;
   }
   MemoryAccount& pool = Open(process, key, std::to_string(devices.size()) + " devices together");
   pool.pooled = true;
-  pool.limit = limit;
-  pool.limit_given = process.settings.memory_limit != 0;
+  pool.limit = {limit, process.settings.memory_limit != 0};
   return pool;
 }
 
@@ -135,6 +135,7 @@ void MemoryLedger::Debit(const Process& process, const Memory& memory, MemoryAcc
   account.peak = account.live;
   account.pinned_at_peak = account.pinned;
   account.peak_time = process.now;
+  account.limit_at_peak = account.limit;
   ++account.peaks;
 }
 

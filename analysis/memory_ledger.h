@@ -41,12 +41,18 @@ struct DriverFigure {
   uint64_t used = 0, peak = 0, total = 0;
 };
 
+struct MemoryLimit {
+  uint64_t bytes = 0;  // 0: unknown.
+  bool given = false;  // By --mem-limit.
+};
+
 struct MemoryAccount {
   std::string host, device, pci;
   // Not one device, but a context's several: it holds what no kernel has used on any of them yet.
   bool pooled = false;
-  uint64_t limit = 0;        // 0: unknown.
-  bool limit_given = false;  // By --mem-limit.
+  // Each process may have its own. These are of the latest to use the account, and of the one that
+  // made the peak.
+  MemoryLimit limit, limit_at_peak;
 
   uint64_t live = 0;
   uint64_t pinned = 0;  // The part of `live` that is released, but still needed.

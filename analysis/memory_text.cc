@@ -51,10 +51,11 @@ void AddDriverFigures(const Process& process, const MemoryAccount& account, Find
 }
 
 Evidence MemoryVerdict(uint64_t live, const MemoryAccount& account) {
-  const std::string use = DescribeUse(live, account);
-  if (account.limit == 0) return {"Memory", use + "; the device's size is unknown"};
-  if (live > account.limit) return {"Memory", use + ": over the limit, which may be the cause"};
-  if (NearLimit(live, account.limit)) {
+  const std::string use = DescribeUse(live, account.limit);
+  if (account.limit.bytes == 0) return {"Memory", use + "; the device's size is unknown"};
+  if (live > account.limit.bytes)
+    return {"Memory", use + ": over the limit, which may be the cause"};
+  if (NearLimit(live, account.limit.bytes)) {
     return {"Memory", use + ": nearly full, which may be the cause"};
   }
   for (const DriverFigure& figure : account.driver) {
@@ -62,7 +63,7 @@ Evidence MemoryVerdict(uint64_t live, const MemoryAccount& account) {
     return {"Memory",
             use + " allocated, but " + DescribeDriverFigure(figure) + ", which may be the cause"};
   }
-  if (account.peak > account.limit) {
+  if (account.peak > account.limit.bytes) {
     return {"Memory", use + " now, but over the limit earlier, at " + FormatSize(account.peak)};
   }
   return {"Memory", use + ": not the cause"};
@@ -75,8 +76,8 @@ std::string DescribeAmount(const Amount& amount, rec::Memory::Kind kind) {
          (amount.count == 1 ? " (" : "s (") + FormatSize(amount.bytes) + ")";
 }
 
-std::string DescribeUse(uint64_t bytes, const MemoryAccount& account) {
-  return PartOf(bytes, account.limit) + (account.limit_given ? " (--mem-limit)" : "");
+std::string DescribeUse(uint64_t bytes, const MemoryLimit& limit) {
+  return PartOf(bytes, limit.bytes) + (limit.given ? " (--mem-limit)" : "");
 }
 
 std::string DescribeDriverFigure(const DriverFigure& figure) {
@@ -103,7 +104,8 @@ void ExplainHolders(const Process& process, const MemoryAccount& account, HeldWh
   const bool at_peak = when == HeldWhen::kAtPeak;
   const uint64_t live = at_peak ? account.peak : account.live;
   const uint64_t pinned = at_peak ? account.pinned_at_peak : account.pinned;
-  std::string use = DescribeUse(live, account) + " allocated";
+  std::string use =
+      DescribeUse(live, at_peak ? account.limit_at_peak : account.limit) + " allocated";
   if (pinned != 0) use += ", of which " + FormatSize(pinned) + " released but still in use";
   SetEvidence(finding, {at_peak ? "Peak" : "Memory", use});
   AddDriverFigures(process, account, finding);

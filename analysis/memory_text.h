@@ -10,7 +10,7 @@ namespace clwatch {
 std::string DescribeAmount(const Amount& amount, rec::Memory::Kind kind);
 
 // "1.2 of 2.0 GiB", "512.0 MiB of 2.0 GiB (--mem-limit)"
-std::string DescribeUse(uint64_t bytes, const MemoryAccount& account);
+std::string DescribeUse(uint64_t bytes, const MemoryLimit& limit);
 
 // "NVML counts 3.0 of 8.0 GiB for the whole device"
 std::string DescribeDriverFigure(const DriverFigure& figure);

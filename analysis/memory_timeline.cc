@@ -21,7 +21,8 @@ void MemoryTimeline::Add(Allocation what) {
 void MemoryTimeline::Allocate(const Process& process, const MemoryAccount& account,
                               const Memory& memory) {
   last_allocation_[process] = std::max(last_allocation_[process], process.now);
-  Add({&account, &process, process.now, memory.size, memory.api, process.StackOf(memory.stack)});
+  Add({&account, &process, process.now, memory.size, memory.api, process.StackOf(memory.stack),
+       account.limit});
 }
 
 void MemoryTimeline::Free(const MemoryAccount& account, uint64_t bytes, Nanos time) {

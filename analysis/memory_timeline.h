@@ -21,6 +21,7 @@ class MemoryTimeline {
     uint64_t bytes = 0;
     Api api{};
     StackRef stack;
+    MemoryLimit limit;  // The process's.
     uint64_t live = 0;  // In the account, just after it.
   };
 

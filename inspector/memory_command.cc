@@ -65,7 +65,7 @@ std::string AccountText(const MemoryAccount& account, const Engine& engine,
     running |= !process->end;
   }
   std::string text = Printable(account.device + " on " + account.host) + "\n";
-  text += "  Peak     " + DescribeUse(account.peak, account) + " allocated, " +
+  text += "  Peak     " + DescribeUse(account.peak, account.limit_at_peak) + " allocated, " +
           FormatDuration(Elapsed(start, account.peak_time)) + " into the run\n";
   if (account.pinned_at_peak != 0) {
     text += "           " + FormatSize(account.pinned_at_peak) +
@@ -113,7 +113,7 @@ Json AccountJson(const MemoryAccount& account, Symbolizer& symbolizer) {
   }
   return {{"host", account.host},
           {"device", account.device},
-          {"limit_bytes", account.limit},
+          {"limit_bytes", account.limit_at_peak.bytes},
           {"peak_bytes", account.peak},
           {"pinned_at_peak_bytes", account.pinned_at_peak},
           {"peak_time_ns", account.peak_time},

@@ -67,7 +67,7 @@ void Durations::AddColumns(Table& table) {
 
 void Durations::AddCells(std::vector<Table::Cell>& row) const {
   const Nanos mean = count == 0 ? 0 : total / static_cast<Nanos>(count);
-  for (const Nanos value : {total, mean, shortest, longest}) {
+  for (const Nanos value : {estimate, mean, shortest, longest}) {
     row.emplace_back();
     if (count != 0) row.back() = Table::Duration{value};
   }

@@ -19,7 +19,7 @@ struct Tally {
     if (command.outcome != Command::Outcome::kCompleted) return;
     ++completed;
     bytes += command.shape->bytes;
-    if (!command.timed()) return;
+    if (!command.timed()) return times.AddGuess(command.shape->timing.usual);
     times.Add(command.duration);
     timed_bytes += command.shape->bytes;
   }
@@ -31,8 +31,8 @@ std::vector<std::pair<Key, Tally>> Ranked(const std::map<Key, Tally>& tallies) {
   std::vector<std::pair<Key, Tally>> ranked(tallies.begin(), tallies.end());
   std::erase_if(ranked, [](const auto& entry) { return entry.second.count == 0; });
   std::stable_sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) {
-    return std::pair(a.second.times.total, a.second.count) >
-           std::pair(b.second.times.total, b.second.count);
+    return std::pair(a.second.times.estimate, a.second.count) >
+           std::pair(b.second.times.estimate, b.second.count);
   });
   return ranked;
 }
@@ -75,11 +75,14 @@ class Kernels : public StatsSection {
   }
 
   Table Result(const Engine&) override {
+    const bool guessed = std::ranges::any_of(tallies_, [](const auto& entry) {
+      return entry.second.times.estimate != entry.second.times.total;
+    });
     Table table = {.columns = {{"name", "kernel"},
                                {"count", "launches"},
                                {"completed", "completed"},
                                {"failed", ""},
-                               {"timed", ""}}};
+                               {"timed", guessed ? "timed" : ""}}};
     Durations::AddColumns(table);
     table.columns.push_back({"build_options", "build options"});
     for (const auto& [key, tally] : Ranked(tallies_)) {
@@ -172,7 +175,7 @@ class Queues : public StatsSection {
       table.rows.push_back({uint64_t{engine.process(key.first).pid}, key.second,
                             use.out_of_order ? "out-of-order" : "in-order", use.tally.count,
                             use.tally.completed, use.deepest,
-                            times.count == 0 ? Table::Cell() : Table::Duration{times.total},
+                            times.count == 0 ? Table::Cell() : Table::Duration{times.estimate},
                             use.device});
     }
     return table;

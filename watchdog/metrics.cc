@@ -154,9 +154,9 @@ void Metrics::WriteDevices(const std::vector<const Process*>& own, Families& fam
     const MetricLabels labels = {{"device", DeviceLabel(account.device, account.pci)}};
     families.At("device_memory_bytes", "Device memory that watched processes hold.", labels) +=
         static_cast<double>(account.live);
-    if (account.limit == 0) continue;
+    if (account.limit.bytes == 0) continue;
     families.At("device_memory_limit_bytes", "The device's memory, or --mem-limit.", labels) +=
-        static_cast<double>(account.limit);
+        static_cast<double>(account.limit.bytes);
   }
 }
 

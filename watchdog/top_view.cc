@@ -108,11 +108,12 @@ void WriteDeviceMemory(const MemoryLedger& ledger, TopLines& lines) {
   Table table = TableWith({"MEMORY", "PEAK", "LIMIT", "PCI", "DEVICE"});
   std::vector<TopTone> tones;
   for (const MemoryAccount& account : ledger.accounts()) {
-    const bool limited = account.limit != 0;
+    const bool limited = account.limit.bytes != 0;
     table.rows.push_back({Table::Size{account.live}, Table::Size{account.peak},
-                          limited ? Table::Cell(Table::Size{account.limit}) : Table::Cell(),
+                          limited ? Table::Cell(Table::Size{account.limit.bytes}) : Table::Cell(),
                           account.pci, account.device});
-    tones.push_back(limited && account.live > account.limit ? TopTone::kWarning : TopTone::kPlain);
+    tones.push_back(limited && account.live > account.limit.bytes ? TopTone::kWarning
+                                                                  : TopTone::kPlain);
   }
   WriteTable(table, tones, lines);
 }

@@ -144,7 +144,7 @@ class Overcommit : public Rule {
   // Judges the allocations made up to `time`: the first to reach each level is reported.
   void Judge(Nanos time) {
     while (const std::optional<MemoryTimeline::Allocation> made = timeline_.Next(time)) {
-      const Level level = LevelOf(made->live, made->account->limit);
+      const Level level = LevelOf(made->live, made->limit.bytes);
       if (level != Level::kFine && level > WatchOf(*made->account).level) Report(*made, level);
     }
   }
@@ -154,10 +154,10 @@ class Overcommit : public Rule {
     const bool over = level == Level::kOver;
     Finding finding{.severity = over ? Severity::kError : Severity::kWarning};
     const std::string effect = over ? " took " + account.device + " past its memory by " +
-                                          FormatSize(made.live - account.limit)
+                                          FormatSize(made.live - made.limit.bytes)
                                     : " nearly filled " + account.device;
     finding.summary = std::string(InfoOf(made.api).name) + " of " + FormatSize(made.bytes) +
-                      effect + ": " + DescribeUse(made.live, account);
+                      effect + ": " + DescribeUse(made.live, made.limit);
     finding.stack = made.stack;
     finding.stack_role = "allocated";
     finding.began = made.time;
@@ -237,7 +237,7 @@ class Overcommit : public Rule {
     ExplainHolders(process, account, HeldWhen::kNow, failure);
     if (!advice.empty()) {
       failure.advice = advice;
-    } else if (!NearLimit(account.live + wanted, account.limit)) {
+    } else if (!NearLimit(account.live + wanted, account.limit.bytes)) {
       failure.evidence.push_back(
           {"Possibly", "a program that is not watched holds the rest, or memory is fragmented"});
     }

@@ -178,7 +178,7 @@ void TraceEventWriter::WriteCounters() {
         JsonString("memory of device " + std::to_string(++number) + ", " + account.device);
     const auto write = [&](Nanos time, uint64_t bytes) {
       Json args = {{"bytes", bytes}};
-      if (account.limit != 0) args["limit"] = account.limit;
+      if (account.limit.bytes != 0) args["limit"] = account.limit.bytes;
       Event('C', name, {pid, 0, time}, ArgsMember(args));
     };
     for (const Series::Point& point : account.history.points()) {

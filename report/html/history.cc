@@ -48,6 +48,9 @@ void CountLaunch(const Span& span, History::KernelTotal& kernel) {
   ++kernel.launches;
   if (!span.ended()) ++kernel.unfinished;
   kernel.stuck = kernel.stuck || span.state == Span::State::kStuck;
+  if (span.state == Span::State::kUntimed) {
+    kernel.guessed += static_cast<double>(span.command->shape->timing.usual);
+  }
   if (span.state != Span::State::kDone) return;
   kernel.shortest = kernel.timed++ == 0 ? span.duration : std::min(kernel.shortest, span.duration);
   kernel.longest = std::max(kernel.longest, span.duration);

@@ -27,6 +27,7 @@ class History : private TimelineSink {
     std::shared_ptr<const Variant> variant;  // Null for work without source, such as a collective.
     std::string name;
     uint64_t launches = 0, timed = 0, unfinished = 0;
+    double guessed = 0;  // For those that ended untimed, the usual time of their like.
     bool stuck = false;
     double total = 0;
     Nanos shortest = 0, longest = 0;

@@ -92,7 +92,7 @@ Json KernelJson(const History::KernelTotal& kernel) {
                {"unfinished", kernel.unfinished},
                {"stuck", kernel.stuck}};
   if (kernel.timed != 0) {
-    json["total"] = kernel.total;
+    json["total"] = kernel.total + kernel.guessed;
     json["mean"] = kernel.total / static_cast<double>(kernel.timed);
     json["min"] = kernel.shortest;
     json["max"] = kernel.longest;
@@ -158,7 +158,7 @@ void AddPlots(const Report& report, History& history, Json& page) {
 
   for (const MemoryAccount& account : history.memory.accounts()) {
     Json series = LevelJson(account.device + " on " + account.host, account.history, origin);
-    series["limit"] = account.limit;
+    series["limit"] = account.limit_at_peak.bytes;
     add("memory", std::move(series));
   }
   for (const ProcessSummary& summary : report.processes) {
@@ -190,7 +190,7 @@ void AddKernels(const Report& report, const History& history, Json& page) {
   order.reserve(history.kernels.size());
   for (const auto& [key, kernel] : history.kernels) order.push_back(&kernel);
   std::ranges::stable_sort(order, std::greater(), [](const History::KernelTotal* kernel) {
-    return std::tuple(kernel->stuck, kernel->total, kernel->launches);
+    return std::tuple(kernel->stuck, kernel->total + kernel->guessed, kernel->launches);
   });
 
   Json kernels = Json::array(), sources = Json::array();

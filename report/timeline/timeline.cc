@@ -172,6 +172,10 @@ void Timeline::OnEnqueue(const Process& process, const Command&, const rec::Enqu
   sink_.OnDepth(process, process.commands.size());
 }
 
+void Timeline::OnEnd(const Process& process) {
+  if (process.commands.size() != 0) sink_.OnDepth(process, 0);
+}
+
 void Timeline::OnCommandEnd(const Process& process, const Command& command) {
   sink_.OnDepth(process, process.commands.size() - 1);
   const bool failed = command.outcome == Command::Outcome::kFailed;

@@ -71,6 +71,7 @@ class Timeline : public Listener {
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override;
   void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override;
   void OnCommandEnd(const Process& process, const Command& command) override;
+  void OnEnd(const Process& process) override;
 
   // After Engine::Finish: adds the calls and commands that never ended.
   void AddUnfinished(const Engine& engine, const std::vector<Finding>& findings);

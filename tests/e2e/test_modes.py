@@ -79,3 +79,11 @@ def test_sampled_lists_candidates_and_never_guesses(box, stuck):
     assert stuck in tags(hang) and len(tags(hang)) <= 32
     assert all(blames(place, "familiar-in-burst") for _, place in suspects(hang))
     assert outcome.report.processes[0]["calls"]["clEnqueueNDRangeKernel"] == 1061
+
+
+def test_sampled_totals_include_untimed_launches(box):
+    trace = box.run_watched(scenario("bursts", 100), "--mode", "sampled").trace
+    (row,) = box.inspect_json("stats", trace)["kernels"]
+    assert row["timed"] < row["completed"] == 10001
+    assert row["total_ns"] > (row["mean_ns"] + 1) * row["timed"]
+    assert "timed" in box.inspect("stats", trace).stdout

@@ -15,6 +15,8 @@ void MakeFamiliar(const Rig& rig, int bursts) {
 
 }  // namespace
 
+SCENARIO(bursts) { MakeFamiliar(rig, rig.number); }
+
 // What the report needs of the stuck launch is all said before the history begins.
 SCENARIO(hang_after_history) {
   const Program program = rig.Build("-DANCIENT=1");

@@ -131,6 +131,17 @@ TEST(Overcommit, SumsProcessesWhileTheyLive) {
   EXPECT_THAT(TextOf(first.Only()), HasSubstr("of process 101"));
 }
 
+TEST(Overcommit, HoldsEachProcessAgainstItsOwnLimit) {
+  Script unlimited;
+  unlimited.Buffer(11 * kMiB);
+  Script limited(unlimited, {.pid = 101, .settings = {.memory_limit = 8 * kMiB}});
+  limited.Pass(kSecond);
+  EXPECT_THAT(limited.All(), IsEmpty());
+  limited.Buffer(kMiB);
+  limited.Pass(kSecond);
+  EXPECT_EQ(limited.Only().pid, 101u);
+}
+
 TEST(Overcommit, BlamesWhoAllocatedLastAndNotWhoIsHeardLast) {
   Script early(kSmall);
   Script late(early, {.pid = 101, .device_memory = 100 * kMiB});

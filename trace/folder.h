@@ -40,6 +40,8 @@ struct ProcessFiles {
 struct StemParts {
   int pid = 0;
   std::string nonce;  // Begins with the token of the `clwatch run` that started it, if one did.
+
+  bool launched() const { return nonce.size() > 8; }  // It has such a token.
 };
 StemParts ParseStem(const std::string& stem);
 

@@ -50,7 +50,8 @@ void Discovery::ScanSegments(std::vector<Sighting>& found) {
       continue;
     }
     if (own && !token_.empty()) own_.insert(stem);
-    found.push_back({std::move(*files), std::move(segment), !own || all_peers_});
+    found.push_back({std::move(*files), std::move(segment), !own || all_peers_,
+                     token_.empty() && ParseStem(stem).launched()});
   }
   segments_.swap(judged);
 }

@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <vector>
 
 #include "trace/file.h"
 #include "watchdog/say.h"
@@ -18,7 +19,7 @@ constexpr size_t kMaxRunning = 8;
 constexpr size_t kMaxWaiting = 1000;
 
 // Returns an errno, or 0.
-int Spawn(std::string command, const std::string& input, pid_t& pid) {
+int Spawn(std::string command, const std::string& input, const std::string& trace, pid_t& pid) {
   // A file, not a pipe: a command that does not read it must not block us.
   const Descriptor file(memfd_create("finding", MFD_CLOEXEC));
   if (!file) return errno;
@@ -37,7 +38,14 @@ int Spawn(std::string command, const std::string& input, pid_t& pid) {
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
   char shell[] = "/bin/sh", flag[] = "-c";
   char* const argv[] = {shell, flag, command.data(), nullptr};
-  const int error = posix_spawn(&pid, shell, &actions, &attributes, argv, environ);
+  constexpr std::string_view kVariable = "CLWATCH_DIR=";
+  std::string setting = std::string(kVariable) + trace;
+  std::vector<char*> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with(kVariable)) environment.push_back(*entry);
+  }
+  environment.insert(environment.end(), {setting.data(), nullptr});
+  const int error = posix_spawn(&pid, shell, &actions, &attributes, argv, environment.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return error;
@@ -45,16 +53,16 @@ int Spawn(std::string command, const std::string& input, pid_t& pid) {
 
 }  // namespace
 
-void Hooks::Run(std::string json) {
+void Hooks::Run(std::string json, std::string trace) {
   if (waiting_.size() >= kMaxWaiting) return Say("--on-finding is too far behind; skipped once");
-  waiting_.push_back(std::move(json) + "\n");
+  waiting_.push_back({std::move(json) + "\n", std::move(trace)});
   StartWaiting();
 }
 
 void Hooks::StartWaiting() {
   for (; !waiting_.empty() && running_.size() < kMaxRunning; waiting_.pop_front()) {
     pid_t pid = 0;
-    if (const int error = Spawn(command_, waiting_.front(), pid)) {
+    if (const int error = Spawn(command_, waiting_.front().json, waiting_.front().trace, pid)) {
       Say(std::string("cannot run --on-finding: ") + std::strerror(error));
     } else {
       running_.insert(pid);

@@ -17,7 +17,8 @@ class Hooks {
   bool enabled() const { return !command_.empty(); }
 
   // The finding reaches the command only on its standard input, never as part of its text.
-  void Run(std::string json);
+  // CLWATCH_DIR names the trace, so that clinspect finds it.
+  void Run(std::string json, std::string trace);
 
   // Call for each child that has been reaped.
   void OnChildEnded(pid_t pid, int wait_status);
@@ -28,10 +29,14 @@ class Hooks {
   const std::set<pid_t>& sessions() const { return sessions_; }
 
  private:
+  struct Input {
+    std::string json, trace;
+  };
+
   void StartWaiting();
 
   std::string command_;
-  std::deque<std::string> waiting_;
+  std::deque<Input> waiting_;
   std::set<pid_t> running_, sessions_;
 };
 

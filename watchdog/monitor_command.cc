@@ -69,6 +69,10 @@ int Monitor(const cli::Arguments& arguments) {
 
 std::vector<cli::Option> MonitorOptions() {
   std::vector<cli::Option> options = DeclareWatchOptions(Launching::kNo);
+  for (cli::Option& option : options) {
+    if (option.name != "--stall-after" && option.name != "--mem-limit") continue;
+    option.help = option.help.substr(0, option.help.find('(')) + "(default: each process's own)";
+  }
   options.insert(options.begin(),
                  {"--pid", "N", "watch only this process, and stop when it ends", "CLWATCH_PID"});
   return options;

@@ -4,10 +4,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <ctime>
 
 #include "trace/trim.h"
+#include "trace/units.h"
 #include "watchdog/launch.h"
 #include "watchdog/say.h"
 #include "watchdog/static_collectives.h"
@@ -65,7 +67,7 @@ int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program) {
   return WIFSIGNALED(*status) ? kSignalBase + WTERMSIG(*status) : WEXITSTATUS(*status);
 }
 
-void SumUp(Watchdog& watchdog, const std::filesystem::path& folder) {
+void SumUp(Watchdog& watchdog, const std::filesystem::path& folder, const std::string& token) {
   if (watchdog.own_processes_seen() == 0) return Say(kNoCallsExplanation);
   for (const Subject& subject : watchdog.subjects()) {
     if (subject.peer() || subject.killed()) continue;
@@ -73,10 +75,15 @@ void SumUp(Watchdog& watchdog, const std::filesystem::path& folder) {
     Say("process " + pid + " runs on and is still recorded; to watch it: clwatch monitor --pid " +
         pid);
   }
-  if (watchdog.findings_announced() != 0 || isatty(STDERR_FILENO)) {
-    Say((watchdog.findings_announced() != 0 ? "" : "no findings; ") +
-        std::string("the trace is in ") + folder.string() + " (clinspect report reads it)");
-  }
+  if (watchdog.findings_announced() == 0 && !isatty(STDERR_FILENO)) return;
+  const auto others = std::ranges::count_if(ListProcesses(folder), [&](const ProcessFiles& files) {
+    return !ParseStem(files.stem).nonce.starts_with(token);
+  });
+  std::string line = watchdog.findings_announced() != 0 ? "" : "no findings; ";
+  line += "the trace is in " + folder.string();
+  if (others != 0) line += ", with " + Counted(others, "process", "processes") + " of other runs";
+  Say(line + (LatestTrace() == folder ? " (clinspect report reads it)"
+                                      : " (give that folder to clinspect report)"));
 }
 
 int Run(const cli::Arguments& arguments) {
@@ -105,7 +112,7 @@ int Run(const cli::Arguments& arguments) {
   const int status = Supervise(watchdog, signals, launched.pid);
   watchdog.Finish();
   TrimFolder(options.out, options.Over({}).max_trace, [] {});
-  SumUp(watchdog, options.out);
+  SumUp(watchdog, options.out, token);
   return status;
 }
 

@@ -13,6 +13,15 @@ using How = rec::End::How;
 constexpr Nanos kStatusDelay = 500 * kMillisecond;
 constexpr Nanos kSuspectAfter = 150 * kMillisecond;
 
+rec::Settings Stricter(rec::Settings settings, const rec::Settings& other) {
+  settings.stall_after = std::min(settings.stall_after, other.stall_after);
+  if (settings.memory_limit == 0 ||
+      (other.memory_limit != 0 && other.memory_limit < settings.memory_limit)) {
+    settings.memory_limit = other.memory_limit;
+  }
+  return settings;
+}
+
 }  // namespace
 
 Subject::Subject(Sighting sighting, Engine& engine, Probes& probes, const WatchOptions& options)
@@ -21,6 +30,7 @@ Subject::Subject(Sighting sighting, Engine& engine, Probes& probes, const WatchO
       options_(options),
       index_(engine.AddProcess()),
       peer_(sighting.peer),
+      launched_by_another_(sighting.launched_by_another),
       feed_(std::move(sighting.files), std::move(sighting.segment)),
       pid_(ParseStem(files().stem).pid),
       handle_(feed_.has_segment() ? OpenVerified() : ProcessHandle::Open(pid_)) {
@@ -62,10 +72,11 @@ void Subject::Consume() {
       own_end_ = record.As<rec::End>();
       return;
     case RecordType::kSettings: {
-      const auto note = OwnedRecord::Of(options_.Over(record.As<rec::Settings>()), record.time);
-      if (peer_ || note.payload == record.payload) break;
-      Write(note);
-      return engine_.Feed(index_, note.View());
+      const auto own = record.As<rec::Settings>();
+      const rec::Settings ours = options_.Over(own);
+      if (peer_ || Encode(ours) == record.payload) break;
+      Write(OwnedRecord::Of(launched_by_another_ ? Stricter(own, ours) : ours, record.time));
+      return engine_.Feed(index_, OwnedRecord::Of(ours, record.time).View());
     }
     case RecordType::kDevice: {
       const auto device = record.As<rec::Device>();
@@ -106,6 +117,8 @@ void Subject::AddNote(RecordType type, std::string payload) {
 
 void Subject::MarkKilled() {
   killed_ = true;
+  // Whatever other watchdogs have noted, the inspector must find the hang that we acted on.
+  Write(OwnedRecord::Of(process().settings, process().now));
   Write(OwnedRecord::Of(rec::End{How::kKilled}, process().now));
   SyncTrace();
 }

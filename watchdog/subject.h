@@ -18,6 +18,8 @@ struct Sighting {
   // Another's to answer for: analysed, since it shares a device or a job with ours, but we neither
   // announce its findings, nor write its notes, nor signal it.
   bool peer = false;
+  // A `clwatch run` other than us started it, so our thresholds must not hide what that finds.
+  bool launched_by_another = false;
 };
 
 class Subject {
@@ -64,7 +66,7 @@ class Subject {
   Probes& probes_;
   const WatchOptions& options_;
   const size_t index_;
-  const bool peer_;
+  const bool peer_, launched_by_another_;
   Feed feed_;
   const pid_t pid_;
   std::optional<ProcessHandle> handle_;

@@ -20,6 +20,8 @@ constexpr Nanos kLongestRound = 100 * kMillisecond;
 constexpr Nanos kLongestSilence = 2 * kSecond;
 constexpr Nanos kMetricsPeriod = 250 * kMillisecond;
 constexpr Nanos kHookPatience = 10 * kSecond;
+// Ranks that hang alike reach their thresholds a little apart, and the first must not stand alone.
+constexpr Nanos kSiblingPatience = 500 * kMillisecond;
 
 }  // namespace
 
@@ -132,7 +134,9 @@ void Watchdog::Announce() {
     const bool brief = finding.severity == Severity::kNote;
     SayRendered(brief ? renderer_.Headline(finding, style) : renderer_.Text(finding, style));
     if (subject) subject->SyncTrace();
-    if (hooks_.enabled()) hooks_.Run(renderer_.Json(finding));
+    if (hooks_.enabled()) {
+      hooks_.Run(renderer_.Json(finding), subject ? subject->files().folder : options_.out);
+    }
     if (finding.IsLiveStall() && stall_announced_at_ == 0) stall_announced_at_ = announced_at_;
     ++announced_;
   }
@@ -205,9 +209,8 @@ std::optional<int> Watchdog::ReapChildren(pid_t wanted) {
 std::vector<Subject*> Watchdog::Condemned() {
   if (!options_.kill_hangs || stall_announced_at_ == 0) return {};
   // The command may want to look at the living process, with a debugger for instance.
-  const bool patience_spent = MonotonicNow() - stall_announced_at_ > kHookPatience;
-  if ((!hooks_.idle() && !patience_spent) || !caught_up_) return {};
-  stall_announced_at_ = 0;
+  const Nanos waited = MonotonicNow() - stall_announced_at_;
+  if ((!hooks_.idle() && waited <= kHookPatience) || !caught_up_) return {};
   std::vector<Subject*> condemned;
   for (const Finding& finding : engine_.AllFindings()) {
     Subject* subject = finding.IsLiveStall() ? Find(finding.process) : nullptr;
@@ -216,6 +219,11 @@ std::vector<Subject*> Watchdog::Condemned() {
       condemned.push_back(subject);
     }
   }
+  const auto living = std::ranges::count_if(subjects_, [](const Subject& each) {
+    return !each.peer() && !each.killed() && !each.gone();
+  });
+  if (living > std::ssize(condemned) && waited < kSiblingPatience) return {};
+  stall_announced_at_ = 0;
   return condemned;
 }
 

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 
+import pytest
 from harness import CLWATCH, scenario
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", "2"]
@@ -41,6 +42,17 @@ def test_a_watchdog_for_each_rank_with_one_folder(box):
     assert result.stdout.count("status 124") == 2, result.stderr
     assert result.stderr.count("HANG") == 2, "each watchdog announces its own rank alone"
     check_merged(box, trace)
+
+
+@pytest.mark.alone
+def test_kill_waits_for_ranks_that_hang_a_moment_later(box):
+    program, name = scenario("hang_on_cue")
+    script = 'RANK=0 "$@" 0 & RANK=1 "$@" 100; wait'
+    options = ["--stall-after", "2s", "--on-hang", "kill"]
+    watch = box.watch(["sh", "-c", script, "sh", program, name], *options)
+    watch.process.wait_for_output("ready\nready")
+    box.go()
+    check_merged(box, watch.finish().trace)
 
 
 def test_separate_traces_of_slurm_and_torchrun_ranks_merge(box):

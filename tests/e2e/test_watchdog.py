@@ -1,10 +1,12 @@
 """`clwatch run` and `clwatch monitor` as commands."""
 
 import json
+import os
+import shlex
 import signal
 
 import pytest
-from harness import CLWATCH, SHIM, blames, is_running, scenario, wait_until
+from harness import CLINSPECT, CLWATCH, SHIM, blames, is_running, scenario, wait_until
 
 
 def run(box, *arguments, **keywords):
@@ -41,6 +43,16 @@ def test_options_come_from_the_environment_too(box):
     assert run(box, "--", *scenario("spin"), env=env).returncode == 124
     announced = json.loads((box.path / "finding.json").read_text())
     assert announced["command"] == box.report(trace).only("kernel-hang", "spin")["command"]
+
+
+def test_hook_and_closing_line_lead_to_the_trace(box):
+    hook = f"{shlex.quote(str(CLINSPECT))} report --json > seen"
+    options = ["--out", "trace", "--stall-after", "500ms", "--on-hang", "kill"]
+    run(box, *options, "--", *scenario("healthy"))
+    result = run(box, *options, "--on-finding", hook, "--", *scenario("unset_user_event"))
+    seen = json.loads((box.path / "seen").read_text())
+    assert "unset_user_event" in [process["argv"][1] for process in seen["processes"]]
+    assert "trace, with 1 process of other runs (give that folder to" in result.stderr
 
 
 def test_failing_hook_changes_nothing(box):
@@ -108,6 +120,17 @@ def test_monitor_judges_a_process_that_hung_before_it_started(box):
     assert hang["pid"] == program.pid
     assert blames(hang, "deep-queue")
     assert box.report(trace).one("kernel-hang", "deep-queue")["command"] == hang["command"]
+
+
+def test_monitor_leaves_the_verdict_of_a_run_alone(box):
+    watch = box.watch(scenario("unset_user_event"), "--stall-after", "500ms")
+    pid = watch.wait_for_finding("unset-user-event")["pid"]
+    copy = box.path / "copy"
+    monitor = box.monitor("--pid", pid, "--stall-after", "1h", "--out", copy)
+    monitor.process.wait_for(lambda: list(copy.glob("*.clw")), "a copy")
+    os.kill(pid, signal.SIGKILL)
+    monitor.process.wait()
+    watch.finish().report.only("unset-user-event")
 
 
 @pytest.mark.alone

@@ -50,6 +50,14 @@ SCENARIO(unset_user_event) {
   rig.Finish();
 }
 
+// It hangs `number` milliseconds after the test's word.
+SCENARIO(hang_on_cue) {
+  cl_event never = rig.NewUserEvent();
+  AwaitGo();
+  Sleep(rig.number / 1000.0);
+  Check(clWaitForEvents(1, &never));
+}
+
 SCENARIO(hang_before_callback) {
   cl_event signal = rig.NewUserEvent();
   cl_event event = nullptr;

@@ -33,6 +33,7 @@ std::string HandOver(const std::vector<std::string>& with_value) {
       for ((i = 2; i < COMP_CWORD; i++)); do
         case ${COMP_WORDS[i]} in
           --) ((i++)); break ;;
+          :) ((i++)) ;;
 )";
   if (!with_value.empty()) {
     script += "          " + JoinWords(with_value, " | ") +

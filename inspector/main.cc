@@ -6,8 +6,8 @@ int main(int argc, char** argv) {
       .name = "clinspect",
       .summary = "explain the traces that clwatch records of OpenCL programs",
       .exit_statuses =
-          "0 if all is well, 1 if an error or a warning was found, 2 for input that cannot be "
-          "used.",
+          "0 if all is well; 1 if report finds an error or a warning, or replay or diff find "
+          "trouble; 2 for input that cannot be used.",
       .failure_status = 2,
   };
   return clwatch::cli::Main(program, argc, argv);

@@ -12,6 +12,7 @@ namespace {
 
 // No run lasts this long, so a larger number of seconds counts from the epoch.
 constexpr Nanos kEpochThreshold = 1'000'000'000 * kSecond;
+constexpr int kDaySeconds = 24 * 3600;
 constexpr Nanos kLatest = Nanos{1} << 62;
 
 Nanos EndOfTraces(const TracePaths& paths) {
@@ -25,9 +26,9 @@ Nanos EndOfTraces(const TracePaths& paths) {
   return end;
 }
 
-// A time of day means its first occurrence since the trace began.
-std::optional<Nanos> ParseClockTime(const std::string& text, Nanos start) {
-  const auto start_seconds = static_cast<std::time_t>(start / kSecond);
+// A time of day means its first occurrence within the trace, or else the one nearest to it.
+std::optional<Nanos> ParseClockTime(const std::string& text, const TracePaths& paths) {
+  const auto start_seconds = static_cast<std::time_t>(StartOf(paths) / kSecond);
   for (const std::string_view format : {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M",
                                         "%Y-%m-%d %H:%M", "%H:%M:%S", "%H:%M"}) {
     std::tm parts{};
@@ -49,14 +50,17 @@ std::optional<Nanos> ParseClockTime(const std::string& text, Nanos start) {
     if (rest == nullptr || *rest != '\0') return std::nullopt;
     Nanos seconds = zoned ? timegm(&parts) - zone.tm_gmtoff : std::mktime(&parts);
     const bool dated = format.starts_with("%Y");
-    if (!dated && seconds < start_seconds - 3600) seconds += 24 * 3600;
+    if (!dated && seconds < start_seconds &&
+        seconds + kDaySeconds - EndOfTraces(paths) / kSecond < start_seconds - seconds) {
+      seconds += kDaySeconds;
+    }
     return std::clamp<Nanos>(seconds, 0, kLatest / kSecond) * kSecond + fraction;
   }
   return std::nullopt;
 }
 
 std::optional<Nanos> ParseMoment(const std::string& text, const TracePaths& paths) {
-  if (text.find(':') != text.npos) return ParseClockTime(text, StartOf(paths));
+  if (text.find(':') != text.npos) return ParseClockTime(text, paths);
   if (text == "end") return EndOfTraces(paths);
   const char sign = text.empty() ? '\0' : text.front();
   const bool marked = sign == '-' || sign == '+' || sign == '@';

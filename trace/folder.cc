@@ -132,10 +132,12 @@ std::vector<ProcessFiles> FindProcesses(const fs::path& path) {
   if (!S_ISDIR(status.st_mode)) {
     const std::string file = path.filename();
     const FileName name = Split(file);
-    if (name.extension != "clw") {
+    const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+    if (file == kRunMarker) return FindProcesses(folder);
+    if (name.extension != "clw" && name.extension != "total") {
       throw TraceError(path.string() + " is not a clwatch trace: give the trace's folder");
     }
-    return {{path.has_parent_path() ? path.parent_path() : ".", std::string(name.stem)}};
+    return {{folder, std::string(name.stem)}};
   }
   std::vector<ProcessFiles> processes = ListProcesses(path);
   if (processes.size() > kMaxProcesses) {

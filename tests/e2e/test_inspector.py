@@ -42,6 +42,20 @@ def test_state_at_an_earlier_moment(box):
     assert "teatime" in mistyped.stderr
 
 
+def test_time_of_day_before_the_trace_is_not_tomorrow(box):
+    trace = box.run_watched(scenario("healthy")).trace
+    entries = box.log(trace)
+    hour = entries[0]["time_ns"] // 10**9 // 3600
+    box.env["TZ"] = f"HERE{hour % 24 - 12:+d}"  # So it began between 12:00 and 13:00.
+    assert box.log(trace, "--since", "09:00") == entries
+    assert box.log(trace, "--until", "09:00") == []
+
+
+def test_all_files_of_a_folder_are_that_trace(box):
+    outcome = box.run_watched(scenario("healthy"))
+    assert box.report(*outcome.trace.iterdir()).processes == outcome.report.processes
+
+
 def test_stats_count_and_time_each_variant(box):
     steps = 5
     outcome = box.run_watched(workload("train", "--steps", steps))

@@ -92,11 +92,10 @@ def test_tarball_works_when_moved(box, outside):
         page = box.run(["man", "--warnings", "-l", prefix / f"share/man/man1/{program}.1"])
         assert option in page.stdout
         assert "warning" not in page.stderr
-    complete = (
-        'source "$0"; COMP_WORDS=(clwatch run --met); COMP_CWORD=2; _clwatch; echo $COMPREPLY'
-    )
+    complete = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _clwatch; echo $COMPREPLY'
     script = prefix / "share/bash-completion/completions/clwatch"
-    assert succeed(box, "bash", "-c", complete, script) == "--metrics\n"
+    for line in ("clwatch run --met", "clwatch run --metrics localhost : 1 --met"):
+        assert succeed(box, "bash", "-c", complete, script, *line.split()) == "--metrics\n"
 
 
 def test_systemd_accepts_the_unit(box):

@@ -156,7 +156,8 @@ def test_budget_ends_the_capture(box):
     assert sum(path.stat().st_size for path in outcome.trace.iterdir()) <= 8 * MIB
     verdict = replay(box, outcome.trace)
     assert verdict["outcome"] == "unsupported" and "--max-trace" in verdict["reason"]
-    assert (verdict["read_backs"]["compared"], verdict["read_backs"]["differing"]) == (5, 0)
+    read_backs = {"compared": 5, "differing": 0, "unchecked": 0, "first_difference": None}
+    assert verdict["read_backs"] == read_backs
 
 
 def test_damaged_data_is_never_used(box):

@@ -8,6 +8,7 @@
 #include <unwind.h>
 
 #include <atomic>
+#include <optional>
 
 #include "shim/lookup.h"
 #include "trace/file.h"
@@ -26,18 +27,31 @@ constexpr size_t kMaxNativeFrames = 72;
 // What each unwinder may take of the thread's stack, with the recording of what it found.
 constexpr size_t kLibunwindRoom = 32 << 10, kLibgccRoom = 5 << 10;
 
-// How much of its stack the calling thread has left, if that is known.
-size_t StackRoom() {
+struct StackBounds {
+  uintptr_t lowest = 0;
+  size_t size = 0;  // 0 if they are not known.
+};
+
+StackBounds FindStackBounds() {
   pthread_attr_t attributes;
   // The main thread's stack grows, and finding its bounds would open a file.
-  if (gettid() == getpid() || pthread_getattr_np(pthread_self(), &attributes) != 0) return SIZE_MAX;
+  if (gettid() == getpid() || pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
   void* lowest = nullptr;
   size_t size = 0;
   pthread_attr_getstack(&attributes, &lowest, &size);
   pthread_attr_destroy(&attributes);
+  return {reinterpret_cast<uintptr_t>(lowest), size};
+}
+
+// Found once, since that takes system calls, and on ARM every call with a stack unwinds.
+constinit thread_local std::optional<StackBounds> stack_bounds [[gnu::tls_model("initial-exec")]];
+
+// How much of its stack the calling thread has left, if that is known.
+size_t StackRoom() {
+  if (!stack_bounds) stack_bounds = FindStackBounds();
   const size_t room =
-      reinterpret_cast<uintptr_t>(&attributes) - reinterpret_cast<uintptr_t>(lowest);
-  return room <= size ? room : SIZE_MAX;
+      reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - stack_bounds->lowest;
+  return room <= stack_bounds->size ? room : SIZE_MAX;
 }
 
 #ifdef __arm__

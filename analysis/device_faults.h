@@ -12,8 +12,6 @@ inline constexpr int32_t kAllocationFailure = -4;  // CL_MEM_OBJECT_ALLOCATION_F
 inline constexpr int32_t kErrorInWaitList = -14;   // CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
 inline constexpr int32_t kInvalidQueue = -36;      // CL_INVALID_COMMAND_QUEUE
 
-inline bool IsOpenCl(Api api) { return InfoOf(api).name.starts_with("cl"); }
-
 // Whether a wait that fails with this says that the device did.
 bool IsDeviceError(int32_t code);
 // Whether this is one of the errors that reject a call's arguments.

@@ -62,26 +62,26 @@ std::optional<Rise> FindGradualRise(Samples samples, double least_seconds) {
 
 // A machine's own speed can jump by half and back, which breaks the order of the fifths. A large
 // rise still shows in that nearly every sample is slower than one a little before it.
-std::optional<Rise> FindSteepRise(Samples samples, double least_seconds) {
-  const size_t count = samples.size(), edge = std::max<size_t>(count / 10, 3);
-  if (Seconds(samples) < std::max(least_seconds, 1.0)) return std::nullopt;
-  const double ratio = StepTime(samples.last(edge)) / StepTime(samples.first(edge));
+bool IsSteep(Samples samples, size_t edge, double ratio) {
   double slower = 0;
-  for (size_t i = edge; i < count; ++i)
+  for (size_t i = edge; i < samples.size(); ++i)
     slower += samples[i].step_time > samples[i - edge].step_time;
-  if (ratio < 1.5 || slower / (count - edge) < (ratio < 2.5 ? 0.8 : 0.7)) return std::nullopt;
-  return Rise{edge, count - edge, true};
+  return ratio >= 1.5 && slower / (samples.size() - edge) >= (ratio < 2.5 ? 0.8 : 0.7);
 }
 
 // Load that comes and goes hides the order of neighbouring samples, but not that of the thirds.
-std::optional<Rise> FindDoubling(Samples samples, double least_seconds) {
-  const size_t count = samples.size(), edge = std::max<size_t>(count / 10, 3), third = count / 3;
-  if (Seconds(samples) < std::max(least_seconds, 1.0)) return std::nullopt;
+bool IsNoisyDoubling(Samples samples, double ratio) {
+  const size_t third = samples.size() / 3;
   const double middle = StepTime(samples.subspan(third, third));
-  const bool rises = StepTime(samples.last(edge)) >= 2 * StepTime(samples.first(edge)) &&
-                     middle >= kGradualRise * StepTime(samples.first(third)) &&
-                     StepTime(samples.last(third)) >= kGradualRise * middle;
-  if (!rises || Steadiness(samples) < 0.5) return std::nullopt;
+  return ratio >= 2 && middle >= kGradualRise * StepTime(samples.first(third)) &&
+         StepTime(samples.last(third)) >= kGradualRise * middle && Steadiness(samples) >= 0.5;
+}
+
+std::optional<Rise> FindLargeRise(Samples samples, double least_seconds) {
+  const size_t count = samples.size(), edge = std::max<size_t>(count / 10, 3);
+  if (Seconds(samples) < std::max(least_seconds, 1.0)) return std::nullopt;
+  const double ratio = StepTime(samples.last(edge)) / StepTime(samples.first(edge));
+  if (!IsSteep(samples, edge, ratio) && !IsNoisyDoubling(samples, ratio)) return std::nullopt;
   return Rise{edge, count - edge, true};
 }
 
@@ -123,8 +123,7 @@ double Quantile(std::vector<double> values, double fraction) {
 std::optional<Rise> FindRise(Samples samples, const Patience& patience) {
   if (samples.size() < kLeastSamples) return std::nullopt;
   if (auto rise = FindGradualRise(samples, patience.gradual_seconds)) return rise;
-  if (auto rise = FindSteepRise(samples, patience.gradual_seconds)) return rise;
-  if (auto rise = FindDoubling(samples, patience.gradual_seconds)) return rise;
+  if (auto rise = FindLargeRise(samples, patience.gradual_seconds)) return rise;
   return FindNewLevel(samples, patience.abrupt_seconds);
 }
 

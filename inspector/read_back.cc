@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/units.h"
+
 namespace clwatch {
 
 bool IsReadBack(const Command& command, const rec::Enqueue& record) {
@@ -24,6 +26,12 @@ bool IsReadBack(const Command& command, const rec::Enqueue& record) {
     default:
       return false;
   }
+}
+
+std::string UncheckedClause(uint64_t compared, uint64_t unchecked) {
+  if (unchecked == 0) return "";
+  return "; " + std::to_string(unchecked) + " of " + Counted(compared + unchecked, "read-back") +
+         " could not be compared";
 }
 
 }  // namespace clwatch

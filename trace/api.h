@@ -80,4 +80,6 @@ const ApiInfo& InfoOf(Api api);
 
 std::optional<Api> FindApi(std::string_view name);
 
+inline bool IsOpenCl(Api api) { return InfoOf(api).name.starts_with("cl"); }
+
 }  // namespace clwatch

@@ -7,9 +7,9 @@
 
 #include <csignal>
 #include <cstring>
-#include <vector>
 
 #include "trace/file.h"
+#include "watchdog/launch.h"
 #include "watchdog/say.h"
 
 namespace clwatch {
@@ -38,14 +38,9 @@ int Spawn(std::string command, const std::string& input, const std::string& trac
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
   char shell[] = "/bin/sh", flag[] = "-c";
   char* const argv[] = {shell, flag, command.data(), nullptr};
-  constexpr std::string_view kVariable = "CLWATCH_DIR=";
-  std::string setting = std::string(kVariable) + trace;
-  std::vector<char*> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with(kVariable)) environment.push_back(*entry);
-  }
-  environment.insert(environment.end(), {setting.data(), nullptr});
-  const int error = posix_spawn(&pid, shell, &actions, &attributes, argv, environment.data());
+  std::vector<std::string> environment = EnvironmentWith({{"CLWATCH_DIR", trace}});
+  const int error =
+      posix_spawn(&pid, shell, &actions, &attributes, argv, Pointers(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return error;

@@ -33,14 +33,6 @@ std::string WithoutShim(const std::string& list, const char* separators) {
   return kept;
 }
 
-std::vector<char*> Pointers(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 }  // namespace
 
 fs::path FindShim() {
@@ -84,13 +76,26 @@ Environment ShimEnvironment(const WatchOptions& options, const std::string& toke
   return changes;
 }
 
-Launched Launch(std::vector<std::string> argv, const Environment& changes, const Signals& signals) {
+std::vector<char*> Pointers(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> EnvironmentWith(const Environment& changes) {
   std::vector<std::string> environment;
   for (char** entry = environ; *entry; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));
     if (!changes.contains(name)) environment.emplace_back(*entry);
   }
   for (const auto& [name, value] : changes) environment.push_back(name + "=" + value);
+  return environment;
+}
+
+Launched Launch(std::vector<std::string> argv, const Environment& changes, const Signals& signals) {
+  std::vector<std::string> environment = EnvironmentWith(changes);
   const std::vector<char*> arguments = Pointers(argv);
   const std::vector<char*> variables = Pointers(environment);
 

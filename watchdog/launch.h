@@ -19,6 +19,12 @@ using Environment = std::map<std::string, std::string>;
 // The variables to set for the program, with the user's own preloads and layers kept.
 Environment ShimEnvironment(const WatchOptions& options, const std::string& token);
 
+// Our own environment with `changes`, as NAME=VALUE.
+std::vector<std::string> EnvironmentWith(const Environment& changes);
+
+// A list as exec takes it.
+std::vector<char*> Pointers(std::vector<std::string>& strings);
+
 struct Launched {
   pid_t pid = 0;
   int error = 0;  // The errno of exec, if it failed.

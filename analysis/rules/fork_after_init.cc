@@ -12,7 +12,7 @@ constexpr const char* kForkAdvice =
 
 // Releasing does not count: a child's destructors do that without meaning to.
 bool UsesParentsObject(const Process& process, const Call& call) {
-  if (!InfoOf(call.api).name.starts_with("cl") || process.losses != 0) return false;
+  if (!IsOpenCl(call.api) || process.losses != 0) return false;
   const Queue* queue = call.subject ? call.subject->As<Queue>() : nullptr;
   switch (call.role) {
     case Role::kEnqueue:

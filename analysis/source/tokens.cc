@@ -1,5 +1,7 @@
 #include "analysis/source/tokens.h"
 
+#include "trace/capture_includes.h"
+
 namespace clwatch::source {
 namespace {
 
@@ -14,7 +16,7 @@ bool IsNamePart(char c) {
 
 // Copies `text` without its line continuations, and notes where each of its lines starts.
 std::string JoinLines(std::string_view text, std::vector<size_t>& line_starts) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   std::string joined;
   joined.reserve(text.size());
   while (!text.empty()) {

@@ -3,6 +3,7 @@
 
 #include "analysis/wording.h"
 #include "inspector/diff/comparison.h"
+#include "inspector/read_back.h"
 #include "report/page.h"
 #include "report/words.h"
 #include "trace/printable.h"
@@ -40,12 +41,8 @@ void WriteVerdict(const Comparison& comparison, Page& page) {
   if (!comparison.environment.empty()) {
     parts.push_back(Counted(comparison.environment.size(), "setting"));
   }
-  std::string caveat;
-  if (const uint64_t unchecked = comparison.results_unchecked) {
-    caveat = "; " + std::to_string(unchecked) + " of " +
-             Counted(comparison.results_compared + unchecked, "read-back") +
-             " could not be compared";
-  }
+  const std::string caveat =
+      UncheckedClause(comparison.results_compared, comparison.results_unchecked);
   if (parts.empty()) {
     page.Lead(0, "SAME", 6, caveat.empty() ? Ink::kGreen : Ink::kYellow,
               "no difference was found, beyond noise" + caveat);

@@ -1,3 +1,4 @@
+#include "inspector/read_back.h"
 #include "inspector/replay/reproducer.h"
 #include "inspector/replay/verdict.h"
 #include "report/arguments.h"
@@ -15,12 +16,6 @@ std::string Mention(const CommandSnapshot& command) {
   return "#" + std::to_string(command.id) + " " + command.name;
 }
 
-std::string UncheckedClause(const Tally& tally) {
-  if (tally.unchecked == 0) return "";
-  return "; " + std::to_string(tally.unchecked) + " of " +
-         Counted(tally.compared + tally.unchecked, "read-back") + " could not be compared";
-}
-
 void WriteHeadline(const Verdict& verdict, Page& page) {
   const Run& run = verdict.run;
   const std::string subject = verdict.command ? Mention(*verdict.command) : "the replay";
@@ -32,7 +27,7 @@ void WriteHeadline(const Verdict& verdict, Page& page) {
     case Outcome::kComplete:
       return lead("COMPLETE", Page::Ink::kGreen,
                   Counted(verdict.plan.steps.size(), "command") + " ran to the end" +
-                      UncheckedClause(run.tally));
+                      UncheckedClause(run.tally.compared, run.tally.unchecked));
     case Outcome::kHang:
       return lead("HANG", Page::Ink::kRed,
                   subject + " did not finish in " + FormatDuration(run.deadline) + reason);

@@ -1,6 +1,6 @@
 // The events on which one of the program's callbacks is running, or has yet to run.
 //
-// rusticl and VC4CL hold an event's lock during its callback, and any question about the event
+// rusticl 22.3 holds an event's lock during its callback, and any question about the event
 // waits for that lock. The callback may in turn be waiting for the thread that asks, or be that
 // thread. So a program's thread never asks about such an event on our account; the observer does.
 #pragma once

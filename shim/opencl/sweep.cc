@@ -57,9 +57,9 @@ cl_int Follower::Sweep::StatusOf(const Followed& command) const {
   return error != CL_SUCCESS ? error : status;
 }
 
-cl_int Follower::Sweep::Check(Followed& command) {
+std::optional<cl_int> Follower::Sweep::Ask(Followed& command) {
   if (!command.event) return CL_COMPLETE;
-  if (!MayAsk(command)) return CL_QUEUED;
+  if (!MayAsk(command)) return std::nullopt;
   const cl_int status = StatusOf(command);
   if (status <= CL_COMPLETE) Collect(command, status);
   return status;
@@ -83,12 +83,10 @@ void Follower::Sweep::CheckCovered(size_t count) {
 }
 
 bool Follower::Sweep::CheckWaitedFor(Followed& command) {
-  if (!command.event) return true;
-  if (!MayAsk(command)) return false;
-  const cl_int status = StatusOf(command);
-  if (status <= CL_COMPLETE) Collect(command, status);
-  if (status > CL_COMPLETE) Report(command, status, /*after_wait=*/true);
-  return status <= CL_COMPLETE;
+  const std::optional<cl_int> status = Ask(command);
+  if (!status) return false;
+  if (*status > CL_COMPLETE) Report(command, *status, /*after_wait=*/true);
+  return *status <= CL_COMPLETE;
 }
 
 void Follower::Sweep::CheckFront() {

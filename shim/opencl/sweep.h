@@ -2,6 +2,8 @@
 // rec::Done.
 #pragma once
 
+#include <optional>
+
 #include "shim/opencl/follower.h"
 
 namespace clwatch::shim::opencl {
@@ -16,7 +18,7 @@ class Follower::Sweep {
   explicit operator bool() const { return held_; }
 
   // Collects the command if it has ended. Returns its status, or CL_QUEUED if we may not ask.
-  cl_int Check(Followed& command);
+  cl_int Check(Followed& command) { return Ask(command).value_or(CL_QUEUED); }
 
   // A wait has covered the first `count`. On an in-order queue the last of them speaks for all,
   // or the one behind it: after a blocking read, rusticl updates only the read's own status at
@@ -32,6 +34,7 @@ class Follower::Sweep {
 
  private:
   bool MayAsk(const Followed& command) const;
+  std::optional<cl_int> Ask(Followed& command);
   // A driver that no longer knows its event has lost the command.
   cl_int StatusOf(const Followed& command) const;
   cl_ulong Stamp(const Followed& command, cl_uint which) const;

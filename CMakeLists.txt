@@ -12,7 +12,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 include(cmake/Settings.cmake)
 
 # In dependency order: a folder links only to those before it.
-set(folders trace shim)
+set(folders base trace shim)
 if(CLWATCH_TOOLS)
   list(APPEND folders cli analysis report watchdog inspector kernels)
 endif()

@@ -1,6 +1,6 @@
 #include "analysis/gpu_message.h"
 
-#include "analysis/text_cursor.h"
+#include "base/text_cursor.h"
 
 namespace clwatch {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "analysis/text_cursor.h"
-#include "trace/units.h"
+#include "base/text_cursor.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "analysis/kernel_log.h"
-#include "analysis/text_cursor.h"
+#include "base/text_cursor.h"
 
 namespace clwatch {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/stack.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch {
 

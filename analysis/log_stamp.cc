@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "analysis/text_cursor.h"
+#include "base/text_cursor.h"
 
 namespace clwatch {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch {
 

@@ -3,7 +3,7 @@
 #include <iterator>
 
 #include "analysis/mailbox/wording.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch {
 namespace {

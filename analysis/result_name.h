@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "trace/api.h"
+#include "trace/schema/api.h"
 
 namespace clwatch {
 

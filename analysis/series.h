@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch {
 

@@ -1,8 +1,8 @@
 #include <charconv>
 
+#include "base/printable.h"
+#include "base/units.h"
 #include "cli/command.h"
-#include "trace/printable.h"
-#include "trace/units.h"
 
 namespace clwatch::cli {
 

@@ -4,9 +4,9 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/printable.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
-#include "trace/printable.h"
 
 namespace clwatch::cli {
 namespace {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch::cli {
 

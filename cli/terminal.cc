@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "trace/environment.h"
+#include "base/environment.h"
 
 namespace clwatch::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "inspector/call_fields.h"
 
 #include "analysis/kernel_signature.h"
+#include "base/printable.h"
 #include "report/words.h"
-#include "trace/printable.h"
 
 namespace clwatch {
 namespace {

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "analysis/result_name.h"
+#include "base/printable.h"
+#include "base/units.h"
 #include "report/json.h"
 #include "report/words.h"
-#include "trace/printable.h"
-#include "trace/units.h"
 
 namespace clwatch {
 namespace {

@@ -5,12 +5,12 @@
 
 #include "analysis/memory_text.h"
 #include "analysis/times.h"
+#include "base/printable.h"
+#include "base/units.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "inspector/playback.h"
 #include "report/json.h"
-#include "trace/printable.h"
-#include "trace/units.h"
 
 namespace clwatch {
 namespace {

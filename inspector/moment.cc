@@ -4,8 +4,8 @@
 #include <ctime>
 
 #include "analysis/times.h"
+#include "base/units.h"
 #include "cli/terminal.h"
-#include "trace/units.h"
 
 namespace clwatch {
 namespace {

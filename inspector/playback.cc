@@ -2,10 +2,10 @@
 
 #include <cstdio>
 
+#include "base/printable.h"
+#include "base/units.h"
 #include "cli/terminal.h"
 #include "report/words.h"
-#include "trace/printable.h"
-#include "trace/units.h"
 
 namespace clwatch {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "analysis/engine.h"
 #include "cli/command.h"
-#include "trace/trace_reader.h"
+#include "trace/store/trace_reader.h"
 
 namespace clwatch {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 

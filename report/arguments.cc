@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "analysis/kernel_signature.h"
+#include "base/printable.h"
+#include "base/units.h"
 #include "report/words.h"
-#include "trace/printable.h"
-#include "trace/units.h"
 
 namespace clwatch {
 namespace {

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <memory>
 
+#include "base/printable.h"
 #include "report/words.h"
-#include "trace/printable.h"
 
 namespace clwatch {
 namespace {

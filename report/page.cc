@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/printable.h"
+#include "base/printable.h"
 
 namespace clwatch {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <set>
 
+#include "base/printable.h"
+#include "base/units.h"
 #include "report/finding_text.h"
 #include "report/report.h"
 #include "report/words.h"
-#include "trace/collective.h"
-#include "trace/folder.h"
-#include "trace/mailbox.h"
-#include "trace/printable.h"
-#include "trace/units.h"
+#include "trace/schema/collective.h"
+#include "trace/schema/mailbox.h"
+#include "trace/store/folder.h"
 
 namespace clwatch {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "analysis/stack.h"
 #include "report/frame.h"
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "trace/printable.h"
-#include "trace/units.h"
+#include "base/printable.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

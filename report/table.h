@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch {
 

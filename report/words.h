@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch {
 

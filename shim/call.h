@@ -3,7 +3,7 @@
 
 #include "shim/session.h"
 #include "shim/thread_state.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim {
 

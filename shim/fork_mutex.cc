@@ -4,7 +4,7 @@
 
 #include <new>
 
-#include "trace/doorbell.h"
+#include "base/doorbell.h"
 
 namespace clwatch::shim {
 namespace {

@@ -1,11 +1,11 @@
 #include "shim/observer.h"
 
+#include "base/doorbell.h"
 #include "shim/background.h"
 #include "shim/exit.h"
 #include "shim/scribe.h"
 #include "shim/session.h"
 #include "shim/stacks.h"
-#include "trace/doorbell.h"
 
 namespace clwatch::shim {
 namespace {

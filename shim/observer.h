@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch::shim {
 

@@ -9,10 +9,10 @@
 #include <cstdlib>
 #include <exception>
 
+#include "base/doorbell.h"
+#include "base/proc.h"
 #include "shim/background.h"
 #include "shim/thread_state.h"
-#include "trace/doorbell.h"
-#include "trace/proc.h"
 
 extern "C" [[gnu::weak]] void __tsan_init();
 

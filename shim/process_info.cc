@@ -6,11 +6,11 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "trace/environment.h"
-#include "trace/file.h"
-#include "trace/folder.h"
-#include "trace/proc.h"
-#include "trace/records.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/proc.h"
+#include "trace/schema/records.h"
+#include "trace/store/folder.h"
 
 namespace clwatch::shim {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "trace/producer.h"
+#include "trace/shm/producer.h"
 
 namespace clwatch::shim {
 

@@ -1,10 +1,10 @@
 #include "shim/scribe.h"
 
+#include "base/doorbell.h"
 #include "shim/own_descriptors.h"
 #include "shim/session.h"
-#include "trace/doorbell.h"
-#include "trace/outbox.h"
-#include "trace/shared_segment.h"
+#include "trace/shm/outbox.h"
+#include "trace/shm/shared_segment.h"
 
 namespace clwatch::shim {
 

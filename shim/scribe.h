@@ -4,7 +4,7 @@
 
 #include "shim/store.h"
 #include "shim/ticker.h"
-#include "trace/drain.h"
+#include "trace/shm/drain.h"
 
 namespace clwatch::shim {
 

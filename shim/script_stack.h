@@ -1,7 +1,7 @@
 // The frames of a Python script, which a native stack shows only as the interpreter's.
 #pragma once
 
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim {
 

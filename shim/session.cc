@@ -14,8 +14,8 @@
 #include "shim/stacks.h"
 #include "shim/thread_state.h"
 #include "shim/unwind.h"
-#include "trace/settings.h"
-#include "trace/shared_segment.h"
+#include "trace/schema/settings.h"
+#include "trace/shm/shared_segment.h"
 
 namespace clwatch::shim {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "shim/fork_mutex.h"
 #include "shim/observer.h"
-#include "trace/folder.h"
-#include "trace/records.h"
-#include "trace/segment.h"
+#include "trace/schema/records.h"
+#include "trace/shm/segment.h"
+#include "trace/store/folder.h"
 
 namespace clwatch::shim {
 

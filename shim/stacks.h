@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "shim/unwind.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim {
 

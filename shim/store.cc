@@ -4,11 +4,11 @@
 
 #include <cstdio>
 
+#include "base/doorbell.h"
 #include "shim/own_descriptors.h"
-#include "trace/doorbell.h"
-#include "trace/outbox.h"
-#include "trace/salvage.h"
-#include "trace/trim.h"
+#include "trace/shm/outbox.h"
+#include "trace/shm/salvage.h"
+#include "trace/store/trim.h"
 
 namespace clwatch::shim {
 namespace {

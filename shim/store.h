@@ -1,8 +1,8 @@
 // Moves blocks from the outbox to the trace files, and from there to the disk.
 #pragma once
 
-#include "trace/part_writer.h"
-#include "trace/segment.h"
+#include "trace/shm/segment.h"
+#include "trace/store/part_writer.h"
 
 namespace clwatch::shim {
 

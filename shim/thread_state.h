@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "trace/producer.h"
+#include "trace/shm/producer.h"
 
 #define CLWATCH_EXPORT extern "C" __attribute__((visibility("default")))
 

@@ -3,8 +3,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "trace/clock.h"
-#include "trace/file.h"
+#include "base/clock.h"
+#include "base/file.h"
 
 namespace clwatch::shim {
 namespace {

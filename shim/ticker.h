@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "shim/observer.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim {
 

@@ -10,8 +10,8 @@
 #include <atomic>
 #include <optional>
 
+#include "base/file.h"
 #include "shim/lookup.h"
-#include "trace/file.h"
 
 // On ARM its getcontext is inline assembly and not a function, so libgcc unwinds there.
 #if defined(__x86_64__) && __has_include(<libunwind.h>)

@@ -1,6 +1,6 @@
 #include "watchdog/discovery.h"
 
-#include "trace/salvage.h"
+#include "trace/shm/salvage.h"
 
 namespace clwatch {
 

@@ -7,13 +7,13 @@
 #include <sstream>
 
 #include "analysis/engine.h"
-#include "trace/clock.h"
-#include "trace/environment.h"
-#include "trace/file.h"
-#include "trace/printable.h"
-#include "trace/salvage.h"
-#include "trace/trace_reader.h"
-#include "trace/units.h"
+#include "base/clock.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/printable.h"
+#include "base/units.h"
+#include "trace/shm/salvage.h"
+#include "trace/store/trace_reader.h"
 #include "watchdog/doctor.h"
 
 namespace clwatch {

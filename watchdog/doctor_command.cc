@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
+#include "base/file.h"
+#include "base/units.h"
 #include "cli/terminal.h"
 #include "report/page.h"
 #include "report/words.h"
-#include "trace/file.h"
-#include "trace/units.h"
 #include "watchdog/doctor.h"
 #include "watchdog/doctor_child.h"
 

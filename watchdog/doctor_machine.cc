@@ -8,11 +8,11 @@
 #include <set>
 #include <sstream>
 
-#include "trace/environment.h"
-#include "trace/file.h"
-#include "trace/folder.h"
-#include "trace/segment.h"
-#include "trace/units.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/units.h"
+#include "trace/shm/segment.h"
+#include "trace/store/folder.h"
 #include "watchdog/doctor.h"
 
 namespace clwatch {

@@ -13,10 +13,10 @@
 #include <cstdio>
 
 #include "analysis/result_name.h"
-#include "trace/environment.h"
-#include "trace/file.h"
-#include "trace/printable.h"
-#include "trace/units.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/printable.h"
+#include "base/units.h"
 #include "watchdog/doctor.h"
 
 namespace clwatch {

@@ -1,7 +1,7 @@
 #include "watchdog/feed.h"
 
-#include "trace/clock.h"
-#include "trace/salvage.h"
+#include "base/clock.h"
+#include "trace/shm/salvage.h"
 #include "watchdog/say.h"
 
 namespace clwatch {

@@ -5,10 +5,10 @@
 #include <memory>
 #include <optional>
 
-#include "trace/part_writer.h"
-#include "trace/record_stream.h"
-#include "trace/shared_segment.h"
-#include "trace/stored_blocks.h"
+#include "trace/shm/shared_segment.h"
+#include "trace/store/part_writer.h"
+#include "trace/store/record_stream.h"
+#include "trace/store/stored_blocks.h"
 
 namespace clwatch {
 

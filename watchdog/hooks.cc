@@ -8,7 +8,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "trace/file.h"
+#include "base/file.h"
 #include "watchdog/launch.h"
 #include "watchdog/say.h"
 

@@ -9,8 +9,8 @@
 #include <random>
 #include <system_error>
 
-#include "trace/environment.h"
-#include "trace/file.h"
+#include "base/environment.h"
+#include "base/file.h"
 
 namespace clwatch {
 namespace {

@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "analysis/times.h"
-#include "trace/clock.h"
-#include "trace/printable.h"
+#include "base/clock.h"
+#include "base/printable.h"
 
 namespace clwatch {
 namespace {

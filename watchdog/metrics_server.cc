@@ -12,7 +12,7 @@
 #include <memory>
 #include <mutex>
 
-#include "trace/file.h"
+#include "base/file.h"
 
 namespace clwatch {
 namespace {

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "trace/folder.h"
+#include "trace/store/folder.h"
 #include "watchdog/metrics_server.h"
 
 namespace clwatch {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "trace/settings.h"
+#include "trace/schema/settings.h"
 
 namespace clwatch {
 

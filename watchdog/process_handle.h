@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
-#include "trace/file.h"
-#include "trace/proc.h"
+#include "base/file.h"
+#include "base/proc.h"
 
 namespace clwatch {
 

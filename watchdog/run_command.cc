@@ -8,8 +8,8 @@
 #include <cstring>
 #include <ctime>
 
-#include "trace/trim.h"
-#include "trace/units.h"
+#include "base/units.h"
+#include "trace/store/trim.h"
 #include "watchdog/launch.h"
 #include "watchdog/say.h"
 #include "watchdog/static_collectives.h"

@@ -3,7 +3,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include "trace/printable.h"
+#include "base/printable.h"
 
 namespace clwatch {
 

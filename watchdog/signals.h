@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <optional>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch {
 

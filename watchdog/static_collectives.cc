@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/clock.h"
 #include "report/elf_file.h"
-#include "trace/clock.h"
 #include "watchdog/process_handle.h"
 #include "watchdog/say.h"
 

@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch {
 

@@ -2,7 +2,7 @@
 
 #include <sys/wait.h>
 
-#include "trace/clock.h"
+#include "base/clock.h"
 
 namespace clwatch {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/engine.h"
-#include "trace/notes.h"
+#include "trace/store/notes.h"
 #include "watchdog/feed.h"
 #include "watchdog/options.h"
 #include "watchdog/probes/probes.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "trace/clock.h"
+#include "base/clock.h"
 #include "watchdog/say.h"
 
 namespace clwatch {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 #include "watchdog/process_handle.h"
 
 namespace clwatch {

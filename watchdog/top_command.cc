@@ -1,6 +1,6 @@
 // clwatch top
+#include "base/clock.h"
 #include "cli/terminal.h"
-#include "trace/clock.h"
 #include "watchdog/signals.h"
 #include "watchdog/top_view.h"
 

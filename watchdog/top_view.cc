@@ -3,13 +3,13 @@
 #include <sstream>
 
 #include "analysis/times.h"
+#include "base/clock.h"
+#include "base/printable.h"
+#include "base/units.h"
 #include "report/process_summary.h"
 #include "report/symbolizer.h"
 #include "report/table.h"
 #include "report/words.h"
-#include "trace/clock.h"
-#include "trace/printable.h"
-#include "trace/units.h"
 
 namespace clwatch {
 namespace {

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "cli/terminal.h"
-#include "trace/trim.h"
+#include "trace/store/trim.h"
 #include "watchdog/metrics_server.h"
 #include "watchdog/say.h"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/model.h"
-#include "trace/collective.h"
+#include "trace/schema/collective.h"
 
 namespace clwatch::collective {
 

@@ -5,7 +5,7 @@
 
 #include "analysis/collective/words.h"
 #include "analysis/times.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch::collective {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/wording.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch::collective {
 

@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "analysis/wording.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch::mailbox {
 namespace {

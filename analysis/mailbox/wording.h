@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "trace/mailbox.h"
-#include "trace/records.h"
+#include "trace/schema/mailbox.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::mailbox {
 

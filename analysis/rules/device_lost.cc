@@ -8,7 +8,7 @@
 #include "analysis/rule.h"
 #include "analysis/stalls/excerpt.h"
 #include "analysis/wording.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "analysis/rule.h"
 #include "analysis/wording.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

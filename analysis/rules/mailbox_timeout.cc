@@ -11,7 +11,7 @@
 #include "analysis/rule.h"
 #include "analysis/times.h"
 #include "analysis/wording.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch::mailbox {
 namespace {

@@ -4,7 +4,7 @@
 #include "analysis/rule.h"
 #include "analysis/site_table.h"
 #include "analysis/times.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

@@ -9,7 +9,7 @@
 #include "analysis/result_name.h"
 #include "analysis/rule.h"
 #include "analysis/times.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

@@ -3,7 +3,7 @@
 #include "analysis/memory_text.h"
 #include "analysis/rule.h"
 #include "analysis/times.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

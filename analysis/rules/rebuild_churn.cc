@@ -2,7 +2,7 @@
 // one context. Variants that differ in any of these are each needed.
 #include "analysis/rule.h"
 #include "analysis/times.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

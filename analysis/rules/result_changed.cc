@@ -4,8 +4,8 @@
 
 #include "analysis/rule.h"
 #include "analysis/wording.h"
-#include "trace/capture.h"
-#include "trace/units.h"
+#include "base/units.h"
+#include "trace/capture/records.h"
 
 namespace clwatch {
 namespace {

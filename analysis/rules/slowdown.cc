@@ -6,7 +6,7 @@
 #include "analysis/fall.h"
 #include "analysis/rule.h"
 #include "analysis/times.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

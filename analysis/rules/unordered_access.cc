@@ -7,7 +7,7 @@
 #include "analysis/command_order.h"
 #include "analysis/rule.h"
 #include "analysis/wording.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/rule.h"
-#include "trace/mailbox.h"
-#include "trace/units.h"
+#include "base/units.h"
+#include "trace/schema/mailbox.h"
 
 namespace clwatch::mailbox {
 namespace {

@@ -1,6 +1,6 @@
 #include "analysis/source/tokens.h"
 
-#include "trace/capture_includes.h"
+#include "trace/capture/includes.h"
 
 namespace clwatch::source {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "analysis/wording.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

@@ -6,7 +6,7 @@
 #include "analysis/stalls/compiler.h"
 #include "analysis/stalls/excerpt.h"
 #include "analysis/wording.h"
-#include "trace/units.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {

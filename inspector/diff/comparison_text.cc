@@ -2,12 +2,12 @@
 #include <cstdio>
 
 #include "analysis/wording.h"
+#include "base/printable.h"
+#include "base/units.h"
 #include "inspector/diff/comparison.h"
 #include "inspector/read_back.h"
 #include "report/page.h"
 #include "report/words.h"
-#include "trace/printable.h"
-#include "trace/units.h"
 
 namespace clwatch::diff {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "analysis/times.h"
+#include "base/units.h"
 #include "report/words.h"
-#include "trace/units.h"
 
 namespace clwatch::diff {
 namespace {

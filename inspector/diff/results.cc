@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "inspector/read_back.h"
-#include "trace/capture.h"
-#include "trace/hash.h"
+#include "trace/capture/records.h"
 
 namespace clwatch::diff {
 namespace {

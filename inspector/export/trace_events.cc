@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/times.h"
+#include "base/printable.h"
 #include "report/json.h"
 #include "report/process_summary.h"
 #include "report/words.h"
-#include "trace/printable.h"
 
 namespace clwatch {
 namespace {

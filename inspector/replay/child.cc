@@ -9,7 +9,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "trace/clock.h"
+#include "base/clock.h"
 
 namespace clwatch::replay {
 namespace {

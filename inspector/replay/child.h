@@ -6,7 +6,7 @@
 #include <functional>
 #include <optional>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch::replay {
 

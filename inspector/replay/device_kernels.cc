@@ -1,7 +1,7 @@
 #include "inspector/replay/device_kernels.h"
 
 #include "analysis/result_name.h"
-#include "trace/clock.h"
+#include "base/clock.h"
 
 namespace clwatch::replay {
 namespace {

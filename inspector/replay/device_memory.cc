@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "trace/file.h"
-#include "trace/units.h"
+#include "base/file.h"
+#include "base/units.h"
 
 namespace clwatch::replay {
 namespace {

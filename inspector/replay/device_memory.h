@@ -5,7 +5,7 @@
 #include <set>
 
 #include "inspector/replay/target.h"
-#include "trace/capture_files.h"
+#include "trace/capture/files.h"
 
 namespace clwatch::replay {
 

@@ -3,7 +3,7 @@
 
 #include "inspector/replay/files.h"
 #include "inspector/replay/nan_tracer.h"
-#include "trace/capture.h"
+#include "trace/capture/records.h"
 
 namespace clwatch::replay {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <system_error>
 
-#include "trace/file.h"
+#include "base/file.h"
 
 namespace clwatch::replay {
 

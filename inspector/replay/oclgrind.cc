@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/units.h"
 #include "inspector/replay/child.h"
-#include "trace/environment.h"
-#include "trace/file.h"
-#include "trace/units.h"
 
 namespace clwatch::replay {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch::replay {
 

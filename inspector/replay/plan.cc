@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "trace/capture_image.h"
+#include "trace/capture/image.h"
 
 namespace clwatch::replay {
 

@@ -10,7 +10,7 @@
 
 #include "analysis/kernel_source.h"
 #include "analysis/launch.h"
-#include "trace/folder.h"
+#include "trace/store/folder.h"
 
 namespace clwatch::replay {
 

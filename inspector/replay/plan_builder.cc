@@ -6,8 +6,8 @@
 
 #include "inspector/read_back.h"
 #include "inspector/replay/transfers.h"
-#include "trace/collective.h"
-#include "trace/mailbox.h"
+#include "trace/schema/collective.h"
+#include "trace/schema/mailbox.h"
 
 namespace clwatch::replay {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdio>
 
 #include "analysis/kernel_signature.h"
-#include "trace/capture_includes.h"
-#include "trace/hash.h"
+#include "base/hash.h"
+#include "trace/capture/includes.h"
 
 namespace clwatch::replay {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "analysis/model.h"
 #include "inspector/replay/plan.h"
-#include "trace/capture.h"
+#include "trace/capture/records.h"
 
 namespace clwatch::replay {
 

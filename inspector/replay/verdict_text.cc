@@ -1,3 +1,4 @@
+#include "base/units.h"
 #include "inspector/read_back.h"
 #include "inspector/replay/reproducer.h"
 #include "inspector/replay/verdict.h"
@@ -5,7 +6,6 @@
 #include "report/page.h"
 #include "report/symbolizer.h"
 #include "report/words.h"
-#include "trace/units.h"
 
 namespace clwatch::replay {
 namespace {

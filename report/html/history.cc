@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/times.h"
+#include "base/printable.h"
 #include "report/words.h"
-#include "trace/printable.h"
 
 namespace clwatch {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/printable.h"
 #include "report/html/page_data.h"
 #include "report/words.h"
-#include "trace/printable.h"
 
 namespace clwatch {
 namespace {

@@ -7,7 +7,7 @@
 #include <deque>
 #include <vector>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch {
 

@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/times.h"
+#include "base/units.h"
 #include "report/finding_text.h"
 #include "report/html/page_data.h"
 #include "report/words.h"
-#include "trace/units.h"
 
 namespace clwatch {
 namespace {

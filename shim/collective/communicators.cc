@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "shim/session.h"
 #include "shim/thread_state.h"
-#include "trace/hash.h"
 
 namespace clwatch::shim::collective {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "shim/collective/follower.h"
 #include "shim/collective/library.h"
-#include "trace/collective.h"
+#include "trace/schema/collective.h"
 
 namespace clwatch::shim::collective {
 

@@ -1,8 +1,8 @@
 // The calls that make communicators. Each rank works out the same key without asking the others.
 #include <algorithm>
 
+#include "base/hash.h"
 #include "shim/collective/invocation.h"
-#include "trace/hash.h"
 
 namespace clwatch::shim::collective {
 namespace {

@@ -3,8 +3,8 @@
 #include <boost/preprocessor/repetition/enum.hpp>
 #include <boost/preprocessor/repetition/enum_trailing_params.hpp>
 
+#include "base/hash.h"
 #include "shim/collective/invocation.h"
-#include "trace/hash.h"
 
 namespace clwatch::shim::collective {
 namespace {
@@ -102,7 +102,7 @@ void* EntryPoint(size_t route, Api api) {
 #define CLWATCH_API(id, name, arity, role, parameters) \
   case Api::name:                                      \
     return Entry<Api::name, std::make_index_sequence<arity>>::For(route);
-#include "trace/api_collective.inc"
+#include "trace/schema/api_collective.inc"
 #undef CLWATCH_API
     default:
       return nullptr;
@@ -115,7 +115,7 @@ void* EntryPoint(size_t route, Api api) {
     const void* const caller = __builtin_return_address(0);                            \
     return Exported<Api::name>(caller BOOST_PP_ENUM_TRAILING_PARAMS(arity, argument)); \
   }
-#include "trace/api_collective.inc"
+#include "trace/schema/api_collective.inc"
 #undef CLWATCH_API
 
 }  // namespace clwatch::shim::collective

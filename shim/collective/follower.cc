@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/clock.h"
+#include "base/doorbell.h"
 #include "shim/thread_state.h"
-#include "trace/clock.h"
-#include "trace/collective.h"
-#include "trace/doorbell.h"
+#include "trace/schema/collective.h"
 
 namespace clwatch::shim::collective {
 namespace {

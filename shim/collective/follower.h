@@ -10,7 +10,7 @@
 
 #include "shim/collective/runtime.h"
 #include "shim/observer.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim::collective {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/clock.h"
 #include "shim/stacks.h"
-#include "trace/clock.h"
 
 namespace clwatch::shim::collective {
 namespace {

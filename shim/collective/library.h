@@ -5,7 +5,7 @@
 #include <array>
 #include <atomic>
 
-#include "trace/api.h"
+#include "trace/schema/api.h"
 
 namespace clwatch::shim::collective {
 

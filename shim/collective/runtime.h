@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch::shim::collective {
 

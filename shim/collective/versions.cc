@@ -8,7 +8,7 @@
 #include "shim/collective/runtime.h"
 #include "shim/lookup.h"
 #include "shim/thread_state.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim::collective {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/mailbox.h"
+#include "trace/schema/mailbox.h"
 
 namespace clwatch::shim::mailbox {
 

@@ -7,10 +7,10 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "base/file.h"
 #include "shim/session.h"
 #include "shim/thread_state.h"
-#include "trace/file.h"
-#include "trace/mailbox.h"
+#include "trace/schema/mailbox.h"
 
 namespace clwatch::shim::mailbox {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "shim/opencl/driver.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim::opencl {
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <atomic>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch::shim::opencl {
 

@@ -9,7 +9,7 @@
 #include <array>
 #include <atomic>
 
-#include "trace/api.h"
+#include "trace/schema/api.h"
 
 namespace clwatch::shim::opencl {
 
@@ -24,8 +24,8 @@ struct Signature;
   struct Signature<Api::name> {                        \
     using Pointer = decltype(&::name);                 \
   };
-#include "trace/api_opencl.inc"
-#include "trace/api_opencl_extensions.inc"
+#include "trace/schema/api_opencl.inc"
+#include "trace/schema/api_opencl_extensions.inc"
 #undef CLWATCH_API
 
 // The shim's own questions go the way that the program's calls go, so that they reach the same

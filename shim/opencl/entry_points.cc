@@ -64,8 +64,8 @@ void* EntryPoint(size_t route, Api api) {
 #define CLWATCH_API(id, name, arity, role, parameters) \
   case Api::name:                                      \
     return Entry<Api::name>::For(route, std::make_index_sequence<kRouteCount>());
-#include "trace/api_opencl.inc"
-#include "trace/api_opencl_extensions.inc"
+#include "trace/schema/api_opencl.inc"
+#include "trace/schema/api_opencl_extensions.inc"
 #undef CLWATCH_API
     default:
       return nullptr;
@@ -78,7 +78,7 @@ void* EntryPoint(size_t route, Api api) {
   CLWATCH_EXPORT Entry<Api::name>::Result name(BOOST_PP_ENUM(arity, CLWATCH_PARAMETER, name)) { \
     return Entry<Api::name>::Exported(BOOST_PP_ENUM_PARAMS(arity, argument));                   \
   }
-#include "trace/api_opencl.inc"
+#include "trace/schema/api_opencl.inc"
 #undef CLWATCH_API
 
 }  // namespace clwatch::shim::opencl

@@ -14,7 +14,7 @@
 #include "shim/opencl/driver.h"
 #include "shim/opencl/sampler.h"
 #include "shim/opencl/spent_events.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim::opencl {
 

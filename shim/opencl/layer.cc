@@ -25,7 +25,7 @@ struct Slot {
 constexpr Slot kSlots[] = {
 #define CLWATCH_API(id, name, arity, role, parameters) \
   {Api::name, offsetof(cl_icd_dispatch, name) / sizeof(void*)},
-#include "trace/api_opencl.inc"
+#include "trace/schema/api_opencl.inc"
 #undef CLWATCH_API
 };
 

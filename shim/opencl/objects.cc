@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/hash.h"
 #include "shim/opencl/contents/contents.h"
-#include "trace/hash.h"
 
 namespace clwatch::shim::opencl {
 namespace {

@@ -7,7 +7,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch::shim::opencl {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/doorbell.h"
 #include "shim/opencl/callback_events.h"
 #include "shim/thread_state.h"
-#include "trace/doorbell.h"
 
 namespace clwatch::shim::opencl {
 namespace {

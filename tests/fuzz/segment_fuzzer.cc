@@ -2,8 +2,8 @@
 #include <cstddef>
 #include <cstdlib>
 
-#include "trace/record_stream.h"
-#include "trace/salvage.h"
+#include "trace/shm/salvage.h"
+#include "trace/store/record_stream.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace clwatch;

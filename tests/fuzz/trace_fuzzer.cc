@@ -5,9 +5,9 @@
 #include <cstdlib>
 
 #include "analysis/engine.h"
-#include "trace/block_file.h"
-#include "trace/keeper.h"
-#include "trace/trace_reader.h"
+#include "trace/store/block_file.h"
+#include "trace/store/keeper.h"
+#include "trace/store/trace_reader.h"
 
 namespace clwatch {
 namespace {

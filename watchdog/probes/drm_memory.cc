@@ -1,7 +1,7 @@
 #include <fstream>
 #include <set>
 
-#include "analysis/text_cursor.h"
+#include "base/text_cursor.h"
 #include "watchdog/probes/memory_sources.h"
 
 namespace clwatch {

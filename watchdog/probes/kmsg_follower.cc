@@ -7,7 +7,7 @@
 
 #include "analysis/gpu_message.h"
 #include "analysis/log_stamp.h"
-#include "analysis/text_cursor.h"
+#include "base/text_cursor.h"
 
 namespace clwatch {
 namespace {

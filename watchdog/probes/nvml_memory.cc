@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "analysis/text_cursor.h"
+#include "base/text_cursor.h"
 #include "watchdog/probes/memory_sources.h"
 
 namespace clwatch {

@@ -7,7 +7,7 @@
 #include <thread>
 #include <utility>
 
-#include "trace/records.h"
+#include "trace/schema/records.h"
 #include "watchdog/probes/kmsg_follower.h"
 #include "watchdog/probes/memory_sources.h"
 

@@ -1,9 +1,9 @@
 #include "shim/opencl/contents/capture.h"
 
+#include "base/hash.h"
 #include "shim/background.h"
 #include "shim/opencl/contents/headers.h"
 #include "shim/thread_state.h"
-#include "trace/hash.h"
 
 namespace clwatch::shim::opencl {
 namespace {

@@ -8,7 +8,7 @@
 #include "shim/opencl/contents/read_backs.h"
 #include "shim/opencl/contents/spool.h"
 #include "shim/session.h"
-#include "trace/capture.h"
+#include "trace/capture/records.h"
 
 namespace clwatch::shim::opencl {
 

@@ -6,10 +6,10 @@
 #include <optional>
 #include <set>
 
+#include "base/file.h"
 #include "shim/thread_state.h"
-#include "trace/capture.h"
-#include "trace/capture_includes.h"
-#include "trace/file.h"
+#include "trace/capture/includes.h"
+#include "trace/capture/records.h"
 
 namespace clwatch::shim::opencl {
 namespace {

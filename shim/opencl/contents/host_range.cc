@@ -7,8 +7,8 @@
 #include <memory>
 #include <numeric>
 
-#include "trace/capture.h"
-#include "trace/capture_image.h"
+#include "trace/capture/image.h"
+#include "trace/capture/records.h"
 
 namespace clwatch::shim::opencl {
 namespace {

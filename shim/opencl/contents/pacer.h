@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "shim/opencl/driver.h"
-#include "trace/record.h"
+#include "trace/schema/record.h"
 
 namespace clwatch::shim::opencl {
 

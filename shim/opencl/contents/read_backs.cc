@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "shim/thread_state.h"
-#include "trace/capture.h"
-#include "trace/hash.h"
+#include "trace/capture/records.h"
 
 namespace clwatch::shim::opencl {
 namespace {

@@ -4,9 +4,9 @@
 #include <new>
 #include <vector>
 
+#include "base/clock.h"
+#include "base/hash.h"
 #include "shim/background.h"
-#include "trace/clock.h"
-#include "trace/hash.h"
 
 namespace clwatch::shim::opencl {
 namespace {

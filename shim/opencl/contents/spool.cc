@@ -7,11 +7,11 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/clock.h"
+#include "base/doorbell.h"
+#include "base/file.h"
+#include "base/units.h"
 #include "shim/own_descriptors.h"
-#include "trace/clock.h"
-#include "trace/doorbell.h"
-#include "trace/file.h"
-#include "trace/units.h"
 
 namespace clwatch::shim {
 namespace {

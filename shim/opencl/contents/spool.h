@@ -1,4 +1,4 @@
-// Stores captured chunks, each once; see trace/capture_files.h. A program's thread only copies a
+// Stores captured chunks, each once; see trace/capture/files.h. A program's thread only copies a
 // chunk into a file, and a thread of ours compresses it later.
 #pragma once
 
@@ -7,8 +7,8 @@
 #include <string>
 #include <unordered_set>
 
-#include "trace/capture_files.h"
-#include "trace/compression.h"
+#include "base/compression.h"
+#include "trace/capture/files.h"
 
 namespace clwatch::shim {
 

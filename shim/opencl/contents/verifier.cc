@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "trace/capture_image.h"
-#include "trace/clock.h"
+#include "base/clock.h"
+#include "trace/capture/image.h"
 
 namespace clwatch::shim::opencl {
 namespace {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <map>
 
+#include "base/clock.h"
 #include "shim/opencl/contents/verifier.h"
 #include "shim/thread_state.h"
-#include "trace/capture.h"
-#include "trace/clock.h"
+#include "trace/capture/records.h"
 
 namespace clwatch::shim::opencl {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "shim/opencl/driver.h"
-#include "trace/records.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim::opencl {
 

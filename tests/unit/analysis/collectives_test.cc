@@ -4,7 +4,7 @@
 #include <random>
 
 #include "tests/unit/analysis/script.h"
-#include "trace/collective.h"
+#include "trace/schema/collective.h"
 
 namespace clwatch {
 namespace {

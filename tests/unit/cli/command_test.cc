@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/printable.h"
 #include "cli/help.h"
-#include "trace/printable.h"
 
 namespace clwatch::cli {
 namespace {

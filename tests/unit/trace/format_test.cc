@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include "base/units.h"
 #include "tests/unit/trace/support.h"
-#include "trace/notes.h"
-#include "trace/units.h"
+#include "trace/store/notes.h"
 
 namespace clwatch {
 namespace {

@@ -7,12 +7,12 @@
 #include <thread>
 
 #include "tests/unit/trace/support.h"
-#include "trace/drain.h"
-#include "trace/outbox.h"
-#include "trace/part_writer.h"
-#include "trace/producer.h"
-#include "trace/record_stream.h"
-#include "trace/salvage.h"
+#include "trace/shm/drain.h"
+#include "trace/shm/outbox.h"
+#include "trace/shm/producer.h"
+#include "trace/shm/salvage.h"
+#include "trace/store/part_writer.h"
+#include "trace/store/record_stream.h"
 
 namespace clwatch {
 namespace {

@@ -6,10 +6,10 @@
 #include <fstream>
 #include <random>
 
-#include "trace/block_file.h"
-#include "trace/folder.h"
-#include "trace/records.h"
-#include "trace/trace_reader.h"
+#include "trace/schema/records.h"
+#include "trace/store/block_file.h"
+#include "trace/store/folder.h"
+#include "trace/store/trace_reader.h"
 
 namespace clwatch {
 

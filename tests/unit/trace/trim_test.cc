@@ -1,8 +1,8 @@
 // What outlives --max-trace.
-#include "trace/trim.h"
+#include "trace/store/trim.h"
 
 #include "tests/unit/trace/support.h"
-#include "trace/part_writer.h"
+#include "trace/store/part_writer.h"
 
 namespace clwatch {
 namespace {

@@ -8,8 +8,8 @@
 #include <fstream>
 #include <thread>
 
-#include "trace/records.h"
-#include "trace/units.h"
+#include "base/units.h"
+#include "trace/schema/records.h"
 
 namespace clwatch {
 namespace {

@@ -1,6 +1,0 @@
-// Each row is CLWATCH_API(id, name, number of parameters, role, parameter names).
-// Ids are stored in traces: add rows, never renumber them.
-#include "trace/api_collective.inc"
-#include "trace/api_mailbox.inc"
-#include "trace/api_opencl.inc"
-#include "trace/api_opencl_extensions.inc"

@@ -1,0 +1,49 @@
+// How calls to the VideoCore firmware are recorded. Each property tag of a message is a call, and
+// the tags of one message nest. A rec::Return holds the tag's reply in `data`, as 32-bit words.
+//
+// A job is a blocking command, whose `offset` tells its work from other work. If an OpenCL driver
+// issues it, it is a plain rec::Call instead: the launch that it serves is the command.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "trace/schema/api.h"
+
+namespace clwatch::mailbox {
+
+// A result is 0, the errno of the ioctl, or one of these. None is negative, as OpenCL's are.
+inline constexpr int32_t kTimedOut = 110;  // ETIMEDOUT
+inline constexpr int32_t kRejected = 22;   // EINVAL: the kernel's form of kParseError.
+inline constexpr int32_t kParseError = 0x10001;
+inline constexpr int32_t kUnanswered = 0x10002;  // The firmware left the tag as it was.
+inline constexpr int32_t kFailed = 0x10003;      // Its reply says that it did not do it.
+
+// The names of facts.
+inline constexpr std::string_view kPathFact = "QPU path";
+inline constexpr std::string_view kPathAdviceFact = "QPU jobs";
+
+// The values of kPathFact.
+inline constexpr std::string_view kMailboxPath = "mailbox";
+inline constexpr std::string_view kVchiqPath = "VCHIQ";
+inline constexpr std::string_view kRegisterPath = "V3D registers";
+
+constexpr bool IsCall(Api api) {
+  return api >= Api::mailboxExecuteQpu && api <= Api::mailboxMalformed;
+}
+
+constexpr bool IsJob(Api api) {
+  return api == Api::mailboxExecuteQpu || api == Api::mailboxExecuteCode;
+}
+
+// 0 past the end.
+inline uint32_t WordAt(std::string_view words, size_t index) {
+  uint32_t word = 0;
+  if (index < words.size() / sizeof word) {
+    std::memcpy(&word, words.data() + index * sizeof word, sizeof word);
+  }
+  return word;
+}
+
+}  // namespace clwatch::mailbox

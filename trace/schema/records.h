@@ -1,0 +1,398 @@
+// The payload of each record type. Fields may be appended, never removed or reordered; structs
+// that stand inside a Packed list cannot change at all.
+#pragma once
+
+#include "trace/schema/api.h"
+#include "trace/schema/record.h"
+
+namespace clwatch::rec {
+
+// ---- Calls ----
+
+// One argument of a call.
+struct Value {
+  enum class Kind : uint8_t {
+    kNone,        // Not recorded: an output, or a wait list that Enqueue holds.
+    kUnsigned,    // `number`
+    kSigned,      // `number`, two's complement
+    kAddress,     // `number`, a host or SVM pointer
+    kHandle,      // `number`
+    kNumberList,  // `List()`
+    kHandleList,  // `List()`
+    kText,        // `bytes`
+    kBytes,       // `bytes`
+  };
+  Kind kind{};
+  uint64_t number = 0;
+  std::string_view bytes;
+  CLWATCH_FIELDS(kind, number, bytes)
+
+  Packed<uint64_t> List() const { return {bytes}; }
+};
+
+// Entry to any call but those below. ApiInfo::role says what it means.
+struct Call {
+  static constexpr auto kType = RecordType::kCall;
+  Api api{};
+  uint32_t stack = 0;    // The id of an earlier Stack, or 0.
+  Packed<Value> values;  // One for each of ApiInfo::parameters.
+  CLWATCH_FIELDS(api, stack, values)
+};
+
+// Entry to a call that sets a kernel argument. Its Return holds the value in `data`: none for
+// local memory or a null buffer, a handle's bytes for an object, an address for SVM and USM.
+struct SetArg {
+  static constexpr auto kType = RecordType::kSetArg;
+  Api api{};
+  Handle kernel = 0;
+  uint32_t index = 0;
+  uint64_t size = 0;
+  CLWATCH_FIELDS(api, kernel, index, size)
+};
+
+enum class CommandKind : uint8_t {
+  kKernel,    // Also native kernels, command buffers and QPU jobs.
+  kTransfer,  // Reads, writes, copies, fills, maps, unmaps and migrations.
+  kMarker,    // With no wait list, it waits for all earlier commands of its queue.
+  kBarrier,   // A marker that later commands wait for.
+  kCollective,
+};
+
+// A range that a transfer touches. A kernel's accesses follow from its arguments instead.
+struct Access {
+  enum Mode : uint8_t { kRead = 1, kWrite = 2, kPartial = 4 /* only some bytes of the range */ };
+  Handle memory = 0;  // For SVM and USM, any address: within an allocation, or the host's own.
+  uint64_t offset = 0;
+  uint64_t size = 0;  // 0 is the whole object.
+  uint8_t mode = 0;
+  CLWATCH_FIELDS(memory, offset, size, mode)
+};
+
+// Entry to a call that makes a command; the record's id is the command's, counted from 1 in each
+// process. If the call's Return fails and the call is not blocking, the command never existed.
+struct Enqueue {
+  static constexpr auto kType = RecordType::kEnqueue;
+  Api api{};
+  uint32_t stack = 0;
+  Handle queue = 0;
+  CommandKind kind{};
+  bool blocking = false;
+  bool unfollowed = false;  // We hold no event: only Done::through ends it.
+  Handle kernel = 0;
+  uint64_t bytes = 0;  // Moved by a transfer.
+  Packed<uint64_t> global, local, offset;
+  Packed<Handle> waits;
+  Packed<Access> accesses;
+  Packed<Value> values;  // As in Call; empty for clEnqueueNDRangeKernel.
+  CLWATCH_FIELDS(api, stack, queue, kind, blocking, unfollowed, kernel, bytes, global, local,
+                 offset, waits, accesses, values)
+};
+
+struct Return {
+  static constexpr auto kType = RecordType::kReturn;
+  // The result of a call left by an exception or by thread cancellation.
+  static constexpr int32_t kUnwound = INT32_MIN;
+  int32_t result = 0;  // 0 is success.
+  Handle handle = 0;   // The object made, or an enqueue's event if the program asked for one.
+  int64_t value = 0;   // A map's address; the status that a clGetEventInfo poll saw.
+  std::string_view data;
+  CLWATCH_FIELDS(result, handle, value, data)
+};
+
+// ---- Progress ----
+
+// Execution states, numbered as OpenCL's. A negative one is the error that ended the command.
+inline constexpr int32_t kComplete = 0, kRunning = 1, kSubmitted = 2, kQueued = 3;
+
+struct Completion {
+  int64_t id_step = 0;  // From the previous completion's id; the first, from the record's id.
+  int32_t status = 0;
+  // Device time from the previous timed completion's end to this start. For the first timed one
+  // of a record it runs from its own enqueue, which ties the device's clock to ours.
+  Nanos gap = 0;
+  uint64_t duration_plus_one = 0;  // 0: not timed.
+  CLWATCH_FIELDS(id_step, status, gap, duration_plus_one)
+};
+
+// Commands seen to have ended. It follows the Return of their enqueue, and of the wait (if any)
+// after which they were collected.
+struct Done {
+  static constexpr auto kType = RecordType::kDone;
+  Handle queue = 0;
+  Packed<Completion> completions;
+  uint64_t through = 0;  // The queue's unfollowed commands up to this id have ended too.
+  CLWATCH_FIELDS(queue, completions, through)
+};
+
+// The command with the record's id was seen unfinished. Written when its state changes and each
+// second after, for the first few of an in-order queue and for all of an out-of-order one. It
+// repeats enough of the Enqueue to name a command whose own record was lost.
+struct Status {
+  static constexpr auto kType = RecordType::kStatus;
+  Handle queue = 0;
+  int32_t status = 0;
+  bool after_wait = false;  // Asked right after this thread's wait, which covers it, succeeded.
+  Api api{};
+  uint32_t stack = 0;
+  Handle kernel = 0;
+  CLWATCH_FIELDS(queue, status, after_wait, api, stack, kernel)
+};
+
+// The clock of the analysis: about every 50 ms while a call or command is open or the process is
+// exiting, and about every second for a while after any other activity.
+struct Tick {
+  static constexpr auto kType = RecordType::kTick;
+  Nanos paused = 0;  // Total time for which the process was stopped, traced or suspended.
+  Nanos cpu = 0;     // Total processor time of the process.
+  // How long ago the observer began its last finished look at the queues: all that had ended by
+  // then has its Done.
+  Nanos observer_age = 0;
+  bool observer_in_driver = false;  // With a large age: the driver does not answer.
+  bool has_children = false;        // Some drivers compile in a child process.
+  bool exit_is_writing = false;     // The exiting thread is in a write, as to a full pipe.
+  CLWATCH_FIELDS(paused, cpu, observer_age, observer_in_driver, has_children, exit_is_writing)
+};
+
+// The driver runs one of the program's callbacks on this thread, until CallbackEnd.
+struct CallbackBegin {
+  static constexpr auto kType = RecordType::kCallbackBegin;
+  Api registered_by{};
+  uint32_t stack = 0;  // Where it was registered.
+  Handle object = 0;   // The event, memory object, program or context.
+  CLWATCH_FIELDS(registered_by, stack, object)
+};
+
+struct CallbackEnd {
+  static constexpr auto kType = RecordType::kCallbackEnd;
+  CLWATCH_FIELDS()
+};
+
+// What the driver told a context's error callback. Some drivers also send mere advice this way.
+struct ContextError {
+  static constexpr auto kType = RecordType::kContextError;
+  std::string_view text;
+  CLWATCH_FIELDS(text)
+};
+
+// ---- Objects ----
+// Each is defined inside the call that made it, before the Return, and starts with one reference.
+// The record's id counts from 1 for each type. Every definition begins with its handle.
+
+// Defined before the first context that uses it.
+struct Device {
+  static constexpr auto kType = RecordType::kDevice;
+  Handle handle = 0;
+  std::string_view name, vendor, version, driver_version, platform;
+  uint64_t type = 0;  // cl_device_type
+  uint64_t memory = 0, max_allocation = 0;
+  std::string_view pci;  // "0000:01:00.0", if the driver tells.
+  std::string_view key;  // Equal in all processes of a host for one physical device.
+  CLWATCH_FIELDS(handle, name, vendor, version, driver_version, platform, type, memory,
+                 max_allocation, pci, key)
+};
+
+struct Context {
+  static constexpr auto kType = RecordType::kContext;
+  Handle handle = 0;
+  Packed<Handle> devices;
+  CLWATCH_FIELDS(handle, devices)
+};
+
+// Defined again under the same id if clSetCommandQueueProperty changes it.
+struct Queue {
+  static constexpr auto kType = RecordType::kQueue;
+  Handle handle = 0, context = 0, device = 0;
+  bool out_of_order = false;
+  uint64_t properties = 0;  // As the program asked for them.
+  CLWATCH_FIELDS(handle, context, device, out_of_order, properties)
+};
+
+struct ImageShape {
+  uint32_t type = 0, channel_order = 0, channel_type = 0, element_size = 0;
+  uint64_t width = 0, height = 0, depth = 0, array_size = 0, row_pitch = 0, slice_pitch = 0;
+  CLWATCH_FIELDS(type, channel_order, channel_type, element_size, width, height, depth, array_size,
+                 row_pitch, slice_pitch)
+};
+
+// Also written, with handle 0, for an allocation that failed.
+struct Memory {
+  static constexpr auto kType = RecordType::kMemory;
+  enum class Kind : uint8_t {
+    kBuffer,
+    kSubBuffer,
+    kImage,
+    kPipe,
+    kSvm,       // Also USM on the device, or shared.
+    kHostUsm,   // Lives in the host's memory.
+    kForeign,   // Owned by OpenGL or EGL.
+    kFirmware,  // Allocated through the VideoCore mailbox.
+  };
+  Handle handle = 0, context = 0;
+  Kind kind{};
+  uint64_t size = 0;
+  uint64_t flags = 0;  // cl_mem_flags
+  Handle parent = 0;   // Whose storage it uses: set for sub-buffers and for images over buffers.
+  uint64_t offset = 0;
+  Handle device = 0;  // Where the call names one.
+  ImageShape image;
+  CLWATCH_FIELDS(handle, context, kind, size, flags, parent, offset, device, image)
+};
+
+// Build options are the `options` value of the Role::kBuild calls on it.
+struct Program {
+  static constexpr auto kType = RecordType::kProgram;
+  enum class Form : uint8_t { kSource, kBinary, kIl, kBuiltIn, kLinked };
+  Handle handle = 0, context = 0;
+  Form form{};
+  std::string_view content;  // The source, the first device's binary, the IL, or kernel names.
+  uint64_t hash = 0;         // Of the whole content, even if that was too large to keep.
+  Packed<Handle> inputs;     // Of a linked program.
+  CLWATCH_FIELDS(handle, context, form, content, hash, inputs)
+};
+
+struct Kernel {
+  static constexpr auto kType = RecordType::kKernel;
+  Handle handle = 0, program = 0;
+  std::string_view name;
+  uint32_t arg_count = 0;
+  Handle cloned_from = 0;  // It starts with that kernel's arguments.
+  CLWATCH_FIELDS(handle, program, name, arg_count, cloned_from)
+};
+
+struct UserEvent {
+  static constexpr auto kType = RecordType::kUserEvent;
+  Handle handle = 0, context = 0;
+  CLWATCH_FIELDS(handle, context)
+};
+
+struct Sampler {
+  static constexpr auto kType = RecordType::kSampler;
+  Handle handle = 0, context = 0;
+  uint32_t normalized = 0, addressing = 0, filter = 0;
+  CLWATCH_FIELDS(handle, context, normalized, addressing, filter)
+};
+
+// ---- The process ----
+
+// The first record of every process.
+struct Process {
+  static constexpr auto kType = RecordType::kProcess;
+  uint32_t pid = 0, parent_pid = 0, uid = 0;
+  std::string_view user, host, executable, directory;
+  Packed<std::string_view> argv;
+  Packed<std::string_view> environment;  // NAME=VALUE, from the allow-list alone.
+  uint32_t pointer_size = 0;
+  Nanos uptime = 0;  // The monotonic clock at this record's time; the kernel log counts by it.
+  bool forked_after_init = false;  // Its parent had made OpenCL objects before the fork.
+  std::string_view clwatch_version;
+  CLWATCH_FIELDS(pid, parent_pid, uid, user, host, executable, directory, argv, environment,
+                 pointer_size, uptime, forked_after_init, clwatch_version)
+};
+
+enum class Mode : uint8_t { kFull, kUntimed, kSampled };
+
+// Follows Process. A later one replaces it: a monitor brings its own thresholds.
+struct Settings {
+  static constexpr auto kType = RecordType::kSettings;
+  Nanos stall_after = 5 * kSecond;
+  uint64_t memory_limit = 0;  // 0: the device's own.
+  Mode mode = Mode::kFull;
+  bool capture = false, verify = false;
+  uint64_t max_trace = uint64_t{1} << 30;
+  CLWATCH_FIELDS(stall_after, memory_limit, mode, capture, verify, max_trace)
+};
+
+// A loaded executable or library, defined before any Stack that points into it. It replaces
+// earlier modules at the same addresses.
+struct Module {
+  static constexpr auto kType = RecordType::kModule;
+  uint64_t bias = 0;  // Address in memory minus address in the file's headers.
+  uint64_t start = 0, end = 0;
+  std::string_view path;
+  std::string_view build_id;  // Raw bytes.
+  CLWATCH_FIELDS(bias, start, end, path, build_id)
+};
+
+struct ScriptFrame {
+  std::string_view function, file;
+  uint32_t line = 0;
+  CLWATCH_FIELDS(function, file, line)
+};
+
+struct Stack {
+  static constexpr auto kType = RecordType::kStack;
+  Packed<uint64_t> frames;     // Return addresses, innermost first, starting outside the shim.
+  Packed<ScriptFrame> script;  // The interpreter's frames, innermost first, if there is one.
+  CLWATCH_FIELDS(frames, script)
+};
+
+// Something learnt about the process. A later value of a name replaces the earlier one.
+struct Fact {
+  static constexpr auto kType = RecordType::kFact;
+  std::string_view name, value;
+  CLWATCH_FIELDS(name, value)
+};
+
+// exit() was called or main returned; destructors run next.
+struct Exiting {
+  static constexpr auto kType = RecordType::kExiting;
+  CLWATCH_FIELDS()
+};
+
+// The last record, exactly once for a process that is gone, and absent while it runs.
+struct End {
+  static constexpr auto kType = RecordType::kEnd;
+  enum class How : uint8_t {
+    kCutOff,    // The trace just stops: a power cut, a frozen machine, a partial copy.
+    kDied,      // It went without exiting, and nobody saw its status.
+    kExited,    // `code` is its status.
+    kSignal,    // `code` is the signal.
+    kKilled,    // By a watchdog, after a hang.
+    kReplaced,  // By exec.
+  };
+  How how{};
+  int32_t code = 0;
+  CLWATCH_FIELDS(how, code)
+};
+
+// Records are missing here. `records` is 0 where damage hides the count.
+struct Loss {
+  static constexpr auto kType = RecordType::kLoss;
+  uint64_t records = 0;
+  CLWATCH_FIELDS(records)
+};
+
+struct CallCount {
+  Api api{};
+  uint64_t count = 0;
+  CLWATCH_FIELDS(api, count)
+};
+
+// Ends the stretch that --max-trace thinned out. The records before it are only those that live
+// objects, open calls and unfinished commands need, so they show no trend, order or rate.
+struct Dropped {
+  static constexpr auto kType = RecordType::kDropped;
+  Packed<CallCount> calls;  // Calls whose records are gone.
+  CLWATCH_FIELDS(calls)
+};
+
+// ---- Written by a watchdog ----
+
+// A line about a GPU that the kernel logged while the process ran.
+struct KernelLog {
+  static constexpr auto kType = RecordType::kKernelLog;
+  std::string_view text;
+  CLWATCH_FIELDS(text)
+};
+
+// The driver's own figure for memory in use.
+struct DriverMemory {
+  static constexpr auto kType = RecordType::kDriverMemory;
+  std::string_view source;    // "DRM fdinfo", "amdgpu sysfs", "NVML"
+  std::string_view device;    // A PCI address or a name.
+  bool whole_device = false;  // Otherwise this process alone.
+  uint64_t used = 0, total = 0;
+  CLWATCH_FIELDS(source, device, whole_device, used, total)
+};
+
+}  // namespace clwatch::rec

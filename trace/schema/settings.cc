@@ -1,0 +1,77 @@
+#include "trace/schema/settings.h"
+
+#include <cstdlib>
+
+#include "base/units.h"
+
+namespace clwatch {
+namespace {
+
+template <typename T>
+bool SetAtLeast(std::optional<T> parsed, T least, T& setting) {
+  if (!parsed || *parsed < least) return false;
+  setting = *parsed;
+  return true;
+}
+
+bool SetFlag(std::string_view text, bool& setting) {
+  const bool on = text == "1" || text == "true" || text == "on" || text == "yes";
+  if (!on && text != "0" && text != "false" && text != "off" && text != "no") return false;
+  setting = on;
+  return true;
+}
+
+bool SetMode(std::string_view text, rec::Settings& settings) {
+  if (text != "full" && text != "untimed" && text != "sampled") return false;
+  settings.mode = text == "full"      ? rec::Mode::kFull
+                  : text == "untimed" ? rec::Mode::kUntimed
+                                      : rec::Mode::kSampled;
+  return true;
+}
+
+constexpr SettingInfo kSettings[] = {
+    {"--stall-after", "CLWATCH_STALL_AFTER", "DURATION",
+     "no progress for this long is a stall (default 5s)", "a duration such as 500ms, 5s or 2m",
+     [](std::string_view text, rec::Settings& settings) {
+       return SetAtLeast(ParseDuration(text), kMillisecond, settings.stall_after);
+     }},
+    {"--mem-limit", "CLWATCH_MEM_LIMIT", "SIZE",
+     "device memory to hold allocations against (default: the device's own)",
+     "a size such as 512M or 2GiB",
+     [](std::string_view text, rec::Settings& settings) {
+       return SetAtLeast(ParseSize(text), uint64_t{1}, settings.memory_limit);
+     }},
+    {"--mode", "CLWATCH_MODE", "full|untimed|sampled",
+     "follow and time every command; follow without device times; follow some (default full)",
+     "one of full, untimed and sampled", SetMode, true},
+    {"--capture", "CLWATCH_CAPTURE", "", "also keep buffer contents, for replay and diff", "1 or 0",
+     [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.capture); },
+     true},
+    {"--verify", "CLWATCH_VERIFY", "", "also check that results stay put after a wait has returned",
+     "1 or 0",
+     [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.verify); },
+     true},
+    {"--max-trace", "CLWATCH_MAX_TRACE", "SIZE",
+     "the oldest history is dropped past this (default 1GiB)",
+     "a size of at least 32K, such as 512M or 2GiB",
+     [](std::string_view text, rec::Settings& settings) {
+       return SetAtLeast(ParseSize(text), uint64_t{32000}, settings.max_trace);
+     }},
+};
+
+}  // namespace
+
+std::span<const SettingInfo> SettingTable() { return kSettings; }
+
+rec::Settings SettingsFromEnvironment(std::string& problem) {
+  rec::Settings settings;
+  for (const SettingInfo& setting : kSettings) {
+    const char* text = std::getenv(setting.variable);
+    if (text && *text && !setting.apply(text, settings)) {
+      problem = std::string(setting.variable) + " is not " + setting.expected;
+    }
+  }
+  return settings;
+}
+
+}  // namespace clwatch

@@ -1,0 +1,59 @@
+// Merges the entries of a segment's chunks into blocks: for the scribe while the process lives,
+// and for whoever salvages a copy of the segment once it is dead.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "trace/shm/segment.h"
+
+namespace clwatch {
+
+class Drain {
+ public:
+  // Receives each finished block. Its entries count as read once that has returned.
+  using Sink = std::function<void(const Block&)>;
+
+  // The outbox reaches record `published`.
+  Drain(Segment& segment, uint64_t published, Sink sink);
+
+  // Encodes, in order, all that was published with a stamp up to `now`. A record that caused
+  // another was published before the other was stamped, so no effect precedes its cause.
+  // Returns how many records there were.
+  size_t Collect(ClockReading now);
+
+  // Adds a record of no thread, after those collected.
+  template <typename T>
+  void Add(const T& fields, Nanos time) {
+    Append({T::kType, 0, time, 0, Encode(fields)});
+  }
+
+  // Finishes the block, and frees the chunks that are closed and read.
+  void Flush();
+
+  // Calls entered and not yet left, over all threads.
+  int64_t open_calls() const { return open_calls_; }
+  Nanos last_time() const { return last_time_; }
+  uint64_t end_record() const { return encoder_.end_record(); }
+
+ private:
+  // The unread entries of one chunk.
+  struct Run {
+    uint64_t stamp;  // Of the first.
+    uint32_t chunk, length;
+  };
+
+  bool Peek(const Run& run, EntryHeader& entry) const;
+  void Append(const Record& record);
+
+  Segment& segment_;
+  Sink sink_;
+  BlockEncoder encoder_;
+  std::vector<uint32_t> positions_;  // For each chunk, how far it has been encoded.
+  std::vector<uint32_t> touched_;    // The chunks to look at in the next Flush.
+  std::vector<Run> runs_;
+  int64_t open_calls_ = 0;
+  Nanos last_time_ = 0;
+};
+
+}  // namespace clwatch

@@ -1,0 +1,210 @@
+#include "trace/shm/shared_segment.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <boost/interprocess/mapped_region.hpp>
+#include <boost/interprocess/shared_memory_object.hpp>
+#include <cstddef>
+
+#include "trace/shm/outbox.h"
+
+namespace clwatch {
+namespace {
+
+namespace ipc = boost::interprocess;
+
+std::string SegmentName(const std::string& stem) { return SegmentPrefix() + stem; }
+
+// The program may need shared memory too, and a file size limit would raise SIGXFSZ in it.
+int CheckRoom() {
+  rlimit64 limit{};
+  if (getrlimit64(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(Segment)) return EFBIG;
+  struct statvfs64 space {};
+  const bool tight = statvfs64(kSegmentFolder, &space) == 0 && space.f_blocks != 0 &&
+                     space.f_bavail * space.f_frsize < 3 * sizeof(Segment);
+  return tight ? ENOSPC : 0;
+}
+
+void* MapShared(const std::string& name, int& error) {
+  if ((error = CheckRoom()) != 0) return nullptr;
+  try {
+    const ipc::shared_memory_object object(ipc::create_only, name.c_str(), ipc::read_write,
+                                           ipc::permissions(0600));
+    const int fd = object.get_mapping_handle().handle;
+    // Reserved now: touching a page that a full tmpfs cannot supply would be a SIGBUS.
+    do {
+      error = flock(fd, LOCK_EX) == 0 ? posix_fallocate(fd, 0, sizeof(Segment)) : errno;
+    } while (error == EINTR);
+    // Never destroyed, since calls may come until the process's last instruction; and not on the
+    // heap, where a program's leak checker would find it.
+    alignas(ipc::mapped_region) char region[sizeof(ipc::mapped_region)];
+    if (error == 0)
+      return (new (region) ipc::mapped_region(object, ipc::read_write))->get_address();
+  } catch (const ipc::interprocess_exception& failure) {
+    error = failure.get_native_error() != 0 ? failure.get_native_error() : EIO;
+  }
+  if (error != EEXIST) ipc::shared_memory_object::remove(name.c_str());
+  return nullptr;
+}
+
+void* MapPrivate(void* address) {
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0);
+  void* memory = mmap(address, sizeof(Segment), PROT_READ | PROT_WRITE, flags, -1, 0);
+  return memory == MAP_FAILED ? nullptr : memory;
+}
+
+// Not the flock, which would make the process look alive. False if another holds it.
+bool SetSalvageLock(int fd, short type) {
+  struct flock64 lock {};
+  lock.l_type = type;
+  return fcntl64(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+template <typename T>
+bool ReadObject(int fd, size_t offset, T& object) {
+  return pread(fd, &object, sizeof object, static_cast<off_t>(offset)) == sizeof object;
+}
+
+}  // namespace
+
+std::string SegmentPrefix() { return "clwatch-" + std::to_string(geteuid()) + "-"; }
+
+std::string SegmentPath(const std::string& stem) {
+  return std::string(kSegmentFolder) + "/" + SegmentName(stem);
+}
+
+Segment* CreateSegment(const ProcessFiles& files, std::string& problem) {
+  int error = 0;
+  void* memory = MapShared(SegmentName(files.stem), error);
+  if (!memory) {
+    problem = std::strerror(error);
+    memory = MapPrivate(nullptr);
+    if (!memory) return nullptr;
+  }
+  auto* segment = static_cast<Segment*>(memory);  // All zeros is its initial state.
+  SegmentHeader& header = segment->header;
+  header.pid = getpid();
+  header.cycle_counter = CycleCounterIsSteady();
+  header.epoch = ReadClock(CLOCK_REALTIME) - MonotonicNow();
+  header.last_drain = ClockReading::Take(header.cycle_counter != 0);
+  files.folder.native().copy(header.folder, sizeof header.folder - 1);
+  std::atomic_ref(header.magic).store(SegmentHeader::kMagic);
+  return segment;
+}
+
+void DisownSegment(Segment* segment) { MapPrivate(segment); }
+
+std::vector<std::string> ListSegments() {
+  std::vector<std::string> stems;
+  const std::string prefix = SegmentPrefix();
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(kSegmentFolder, error), end; entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.starts_with(prefix) && name.find('.') == std::string::npos) {
+      stems.push_back(name.substr(prefix.size()));
+    }
+  }
+  return stems;
+}
+
+std::optional<SegmentReader> SegmentReader::Open(const std::string& stem) {
+  Descriptor file;
+  try {
+    // For writing too, since a read-only open would block on a planted FIFO.
+    const ipc::shared_memory_object object(ipc::open_only, SegmentName(stem).c_str(),
+                                           ipc::read_write);
+    file = Descriptor(fcntl(object.get_mapping_handle().handle, F_DUPFD_CLOEXEC, 3));
+  } catch (const ipc::interprocess_exception&) {
+    return std::nullopt;
+  }
+  struct stat64 status {};
+  if (fstat64(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink > 1 ||
+      status.st_uid != geteuid()) {
+    return std::nullopt;
+  }
+  return SegmentReader(stem, std::move(file));
+}
+
+std::optional<SegmentHeader> SegmentReader::Header() const {
+  uint64_t magic = 0;
+  SegmentHeader header;
+  const bool ready = ReadObject(file_.get(), 0, magic) && magic == SegmentHeader::kMagic;
+  if (!ready || !ReadObject(file_.get(), 0, header)) return std::nullopt;
+  header.folder[sizeof header.folder - 1] = '\0';
+  return header;
+}
+
+std::optional<ProcessFiles> SegmentReader::Files() const {
+  const std::optional<SegmentHeader> header = Header();
+  if (!header || header->folder[0] != '/') return std::nullopt;
+  return ProcessFiles{header->folder, stem_};
+}
+
+bool SegmentReader::ProcessAlive() const {
+  if (flock(file_.get(), LOCK_SH | LOCK_NB) != 0) return true;
+  flock(file_.get(), LOCK_UN);
+  return false;
+}
+
+void SegmentReader::ReadOutbox(uint64_t& position, std::string& blocks) const {
+  constexpr size_t kRange = offsetof(SegmentHeader, outbox);
+  constexpr size_t kRing = sizeof(Segment) - kOutboxSize;
+  // A copy that the scribe overtook is made again.
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    blocks.clear();
+    OutboxRange range{};
+    if (!ReadObject(file_.get(), kRange, range) || range.head <= position) return;
+    const uint64_t from = std::max(position, range.tail);
+    const uint64_t to = range.head;
+    std::string piece;
+    ForEachPiece(from, to, [&](size_t at, size_t size) {
+      ReadAt(file_.get(), kRing + at, size, piece);
+      blocks += piece;
+    });
+    if (ReadObject(file_.get(), kRange, range) && range.tail <= from && !blocks.empty()) {
+      position = to;
+      return;
+    }
+  }
+  blocks.clear();
+}
+
+bool SegmentReader::LockForSalvage() const {
+  if (ProcessAlive()) return false;
+  // Another may be salvaging at this moment, and the trace is not whole until it has finished.
+  for (int attempt = 0; !SetSalvageLock(file_.get(), F_WRLCK); ++attempt) {
+    if (attempt == 2500) return false;
+    SleepFor(2 * kMillisecond);
+  }
+  struct stat64 status {};
+  if (fstat64(file_.get(), &status) == 0 && status.st_nlink != 0) return true;
+  SetSalvageLock(file_.get(), F_UNLCK);
+  return false;
+}
+
+std::unique_ptr<Segment> SegmentReader::Copy() const {
+  auto copy = std::make_unique<Segment>();
+  if (!ReadObject(file_.get(), 0, *copy) || copy->header.magic != SegmentHeader::kMagic) {
+    return nullptr;
+  }
+  return copy;
+}
+
+void SegmentReader::Remove() const {
+  ipc::shared_memory_object::remove(SegmentName(stem_).c_str());
+  SetSalvageLock(file_.get(), F_UNLCK);
+}
+
+Nanos SegmentReader::Age() const {
+  struct stat64 status {};
+  if (fstat64(file_.get(), &status) != 0) return 0;
+  return ReadClock(CLOCK_REALTIME) - status.st_mtime * kSecond;
+}
+
+}  // namespace clwatch

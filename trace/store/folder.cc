@@ -1,0 +1,189 @@
+#include "trace/store/folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+#include <set>
+
+#include "base/environment.h"
+#include "base/file.h"
+
+namespace clwatch {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kRunMarker = "run.clwatch";
+constexpr size_t kMaxProcesses = 100000;
+
+// STEM.MIDDLE.EXTENSION
+struct FileName {
+  std::string_view stem, middle, extension;
+};
+
+FileName Split(std::string_view name) {
+  const size_t first = name.find('.');
+  const size_t last = name.rfind('.');
+  if (first == last || first == 0) return {};
+  return {name.substr(0, first), name.substr(first + 1, last - first - 1), name.substr(last + 1)};
+}
+
+template <typename Visit>
+void ForEachFile(const fs::path& folder, Visit visit) {
+  struct Close {
+    void operator()(DIR* dir) const { closedir(dir); }
+  };
+  const std::unique_ptr<DIR, Close> dir(opendir(folder.c_str()));
+  if (!dir) return;
+  while (const dirent64* entry = readdir64(dir.get())) visit(Split(entry->d_name));
+}
+
+// The numbers N of the files STEM.N.`extension`, ascending.
+template <typename Number>
+std::vector<Number> Numbered(const ProcessFiles& files, std::string_view extension) {
+  std::vector<Number> numbers;
+  ForEachFile(files.folder, [&](const FileName& name) {
+    if (name.stem != files.stem || name.extension != extension) return;
+    Number number = 0;
+    const char* end = name.middle.data() + name.middle.size();
+    if (std::from_chars(name.middle.data(), end, number).ptr == end && number != 0) {
+      numbers.push_back(number);
+    }
+  });
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+}  // namespace
+
+const char* const kNoCallsExplanation =
+    "no OpenCL call was seen, so nothing is known about the program. Likely reasons: it used no "
+    "OpenCL (nor NCCL or the Pi mailbox) in this run; it is statically linked or setuid; or it ran "
+    "through something that "
+    "drops LD_PRELOAD, such as sudo, ssh or a container";
+
+fs::path ProcessFiles::File(const std::string& suffix) const {
+  return folder / (stem + "." + suffix);
+}
+
+fs::path ProcessFiles::Part(uint32_t number) const {
+  char suffix[24];
+  std::snprintf(suffix, sizeof suffix, "%06u.clw", number);
+  return File(suffix);
+}
+
+std::vector<uint32_t> ProcessFiles::Parts() const { return Numbered<uint32_t>(*this, "clw"); }
+
+fs::path ProcessFiles::TotalMarker(uint64_t records) const {
+  return File(std::to_string(records) + ".total");
+}
+
+uint64_t ProcessFiles::MarkedTotal() const {
+  const std::vector<uint64_t> totals = Numbered<uint64_t>(*this, "total");
+  return totals.empty() ? 0 : totals.back();
+}
+
+StemParts ParseStem(const std::string& stem) {
+  const size_t first = stem.find('-');
+  const size_t last = stem.rfind('-');
+  if (first == last) return {};
+  StemParts parts{.nonce = stem.substr(last + 1)};
+  std::from_chars(&stem[first + 1], &stem[last], parts.pid);
+  return parts;
+}
+
+std::string HostInStems() {
+  char name[256] = {};
+  gethostname(name, sizeof name - 1);
+  std::string host(name, std::min<size_t>(std::strcspn(name, "."), 48));
+  for (char& c : host) {
+    const bool plain = (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+    if (!plain) c = '_';
+  }
+  return host;
+}
+
+std::vector<ProcessFiles> ListProcesses(const fs::path& folder) {
+  std::set<std::string> stems;
+  ForEachFile(folder, [&](const FileName& name) {
+    if (name.extension == "clw" && name.middle != "notes" && stems.size() <= kMaxProcesses) {
+      stems.emplace(name.stem);
+    }
+  });
+  std::vector<ProcessFiles> processes;
+  processes.reserve(stems.size());
+  for (const std::string& stem : stems) processes.push_back({folder, stem});
+  return processes;
+}
+
+std::vector<ProcessFiles> FindProcesses(const fs::path& path) {
+  struct stat64 status {};
+  if (stat64(path.c_str(), &status) != 0 || access(path.c_str(), R_OK) != 0) {
+    throw TraceError("cannot open the trace " + path.string() + ": " + std::strerror(errno));
+  }
+  if (!S_ISDIR(status.st_mode)) {
+    const std::string file = path.filename();
+    const FileName name = Split(file);
+    const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+    if (file == kRunMarker) return FindProcesses(folder);
+    if (name.extension != "clw" && name.extension != "total") {
+      throw TraceError(path.string() + " is not a clwatch trace: give the trace's folder");
+    }
+    return {{folder, std::string(name.stem)}};
+  }
+  std::vector<ProcessFiles> processes = ListProcesses(path);
+  if (processes.size() > kMaxProcesses) {
+    throw TraceError(path.string() + " holds more than " + std::to_string(kMaxProcesses) +
+                     " processes: name the files of those you want");
+  }
+  if (!processes.empty()) return processes;
+  if (access((path / kRunMarker).c_str(), F_OK) == 0) {
+    throw TraceError(path.string() + ": " + kNoCallsExplanation);
+  }
+  throw TraceError(path.string() + " holds no clwatch trace");
+}
+
+int MarkAsRun(const fs::path& folder) {
+  return OpenRegular(folder / kRunMarker, O_WRONLY | O_CREAT) ? 0 : errno;
+}
+
+fs::path StateFolder() {
+  const fs::path state = Variable("XDG_STATE_HOME"), home = Variable("HOME");
+  if (state.is_absolute()) return state / "clwatch";
+  if (!home.empty()) return home / ".local/state/clwatch";
+  return "/var/tmp/clwatch-" + std::to_string(geteuid());
+}
+
+std::optional<fs::path> LatestTrace() {
+  if (const std::string chosen = Variable("CLWATCH_DIR"); !chosen.empty()) return chosen;
+  std::optional<std::pair<fs::file_time_type, fs::path>> latest;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(StateFolder(), error)) {
+    if (!entry.is_directory(error)) continue;
+    const std::pair candidate(entry.last_write_time(error), entry.path());
+    if (!latest || candidate > *latest) latest = candidate;
+  }
+  return latest ? std::optional(latest->second) : std::nullopt;
+}
+
+int MakePrivateFolder(const fs::path& folder) {
+  if (mkdir(folder.c_str(), 0700) == 0) return 0;
+  if (errno == ENOENT && folder.has_parent_path() && folder.parent_path() != folder) {
+    if (const int error = MakePrivateFolder(folder.parent_path())) return error;
+    if (mkdir(folder.c_str(), 0700) == 0) return 0;
+  }
+  if (errno != EEXIST) return errno;
+  struct stat64 status {};
+  if (stat64(folder.c_str(), &status) != 0) return errno;
+  return S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+}
+
+}  // namespace clwatch

@@ -1,0 +1,246 @@
+#include "trace/store/keeper.h"
+
+namespace clwatch {
+namespace {
+
+size_t ApiOf(const Record& entry) { return Decode<size_t>(entry.payload) % kApiLimit; }
+
+}  // namespace
+
+Keeper::Link Keeper::MakeNode(const Record& record) {
+  auto node = std::make_shared<Node>();
+  node->order = order_;
+  node->payload = record.payload;
+  node->record = record;
+  node->record.payload = node->payload;
+  return node;
+}
+
+Keeper::Object* Keeper::Find(Handle handle) {
+  const auto found = objects_.find(handle);
+  return found == objects_.end() ? nullptr : &found->second;
+}
+
+void Keeper::Need(Node& node, Handle handle) {
+  const Object* object = Find(handle);
+  if (object && object->call.get() != &node) node.needs.push_back(object->call);
+}
+
+void Keeper::Add(const Record& record) {
+  ++order_;
+  time_ = record.time;
+  const auto keep_latest = [&](std::string key) {
+    lasting_[{record.type, std::move(key)}] = MakeNode(record);
+  };
+  switch (record.type) {
+    case RecordType::kCall:
+    case RecordType::kSetArg:
+    case RecordType::kEnqueue:
+      ++calls_[ApiOf(record)];
+      [[fallthrough]];
+    case RecordType::kCallbackBegin:
+      return open_[record.thread].push_back(MakeNode(record));
+    case RecordType::kReturn:
+    case RecordType::kCallbackEnd:
+      return CloseCall(record);
+    case RecordType::kDone:
+      return Finish(record);
+    case RecordType::kStatus:
+      if (const auto found = commands_.find(record.id); found != commands_.end()) {
+        found->second.status = MakeNode(record);
+      }
+      return;
+    case RecordType::kLoss:
+      lost_ += record.As<rec::Loss>().records;
+      // Their ends may be among the lost.
+      open_.clear();
+      return;
+    case RecordType::kDropped:
+      for (const rec::CallCount& dropped : record.As<rec::Dropped>().calls) {
+        calls_[static_cast<size_t>(dropped.api) % kApiLimit] += dropped.count;
+      }
+      return;
+    case RecordType::kProcess:
+    case RecordType::kSettings:
+    case RecordType::kTick:
+    case RecordType::kExiting:
+    case RecordType::kCaptureEnd:
+    case RecordType::kEnd:
+      return keep_latest("");
+    case RecordType::kFact:
+      return keep_latest(std::string(record.As<rec::Fact>().name));
+    case RecordType::kModule:
+    case RecordType::kCommunicator:
+      return keep_latest(std::string(record.payload));
+    case RecordType::kStack:
+    case RecordType::kDevice:
+      return keep_latest(std::to_string(record.id));
+    case RecordType::kContext:
+    case RecordType::kQueue:
+    case RecordType::kMemory:
+    case RecordType::kProgram:
+    case RecordType::kKernel:
+    case RecordType::kUserEvent:
+    case RecordType::kSampler:
+      return Define(record);
+    default:
+      // A detail of the call that it stands in.
+      if (const auto calls = open_.find(record.thread); calls != open_.end()) {
+        if (!calls->second.empty()) calls->second.back()->needs.push_back(MakeNode(record));
+      }
+  }
+}
+
+void Keeper::Define(const Record& record) {
+  Object object{MakeNode(record)};
+  if (const std::vector<Link>& calls = open_[record.thread]; !calls.empty()) {
+    calls.back()->needs.push_back(object.call);
+    object.call = calls.back();
+  }
+  Node& node = *object.call;
+  if (record.type == RecordType::kKernel) {
+    const auto kernel = record.As<rec::Kernel>();
+    Need(node, kernel.program);
+    Need(node, kernel.cloned_from);
+    if (const Object* original = Find(kernel.cloned_from)) {
+      for (const auto& [index, arg] : original->args) node.needs.push_back(arg);
+    }
+  } else if (record.type == RecordType::kMemory) {
+    Need(node, record.As<rec::Memory>().parent);
+    Need(node, record.As<rec::Memory>().context);
+  } else if (record.type == RecordType::kProgram) {
+    for (const Handle input : record.As<rec::Program>().inputs) Need(node, input);
+  } else if (record.type == RecordType::kQueue) {
+    Need(node, record.As<rec::Queue>().context);
+  }
+  if (const auto handle = Decode<Handle>(record.payload)) objects_[handle] = std::move(object);
+}
+
+void Keeper::CloseCall(const Record& record) {
+  const auto calls = open_.find(record.thread);
+  if (calls == open_.end() || calls->second.empty()) return;
+  const Link call = std::move(calls->second.back());
+  calls->second.pop_back();
+  constexpr size_t kManyThreads = 1024;
+  if (calls->second.empty() && open_.size() > kManyThreads) open_.erase(calls);
+  if (record.type != RecordType::kReturn) return;
+
+  call->needs.push_back(MakeNode(record));
+  const auto result = record.As<rec::Return>();
+  if (result.result != 0) return;
+  if (call->record.type == RecordType::kEnqueue) return CloseEnqueue(call, result);
+  if (call->record.type == RecordType::kCall) return CloseOther(call);
+
+  const auto set = call->record.As<rec::SetArg>();
+  Handle named = 0;
+  if (result.data.size() <= sizeof named) result.data.copy(reinterpret_cast<char*>(&named), 8);
+  Need(*call, named);
+  if (Object* kernel = Find(set.kernel)) kernel->args[set.index] = call;
+}
+
+void Keeper::CloseEnqueue(const Link& call, const rec::Return& result) {
+  const auto enqueue = call->record.As<rec::Enqueue>();
+  Need(*call, enqueue.queue);
+  Need(*call, enqueue.kernel);
+  if (const Object* kernel = Find(enqueue.kernel)) {
+    for (const auto& [index, arg] : kernel->args) call->needs.push_back(arg);
+  }
+  for (const rec::Access& access : enqueue.accesses) Need(*call, access.memory);
+  for (const Handle event : enqueue.waits) {
+    // Commands that it waits for are kept on their own account, for as long as they are unfinished.
+    const Object* object = Find(event);
+    if (object && object->call->record.type != RecordType::kEnqueue) Need(*call, event);
+  }
+  commands_[call->record.id] = {call, nullptr, enqueue.queue, result.handle, enqueue.unfollowed};
+  if (result.handle != 0) objects_[result.handle] = {call};
+}
+
+void Keeper::CloseOther(const Link& call) {
+  const auto fields = call->record.As<rec::Call>();
+  const Role role = InfoOf(fields.api).role;
+  const Handle handle = fields.values.At(role == Role::kFree ? 1 : 0).number;
+  Object* object = Find(handle);
+  if (!object) return;
+  switch (role) {
+    case Role::kRetain:
+      return object->retains.push_back(call);
+    case Role::kRelease:
+    case Role::kFree:
+      if (!object->retains.empty()) return object->retains.pop_back();
+      object->call->needs.push_back(call);
+      objects_.erase(handle);
+      return;
+    case Role::kFlush:
+      object->last_flush = call;
+      return;
+    case Role::kBuild:
+    case Role::kSetUserEvent:
+    case Role::kSetCallback:
+      if (fields.api != Api::clLinkProgram) object->call->needs.push_back(call);
+      return;
+    default:
+      return;
+  }
+}
+
+std::map<uint64_t, Keeper::Command>::iterator Keeper::Forget(
+    std::map<uint64_t, Command>::iterator command) {
+  // The event of a finished command tells later records nothing.
+  const Object* event = Find(command->second.event);
+  if (event && event->call == command->second.call) objects_.erase(command->second.event);
+  return commands_.erase(command);
+}
+
+void Keeper::Finish(const Record& record) {
+  const auto done = record.As<rec::Done>();
+  uint64_t id = record.id;
+  for (const rec::Completion& completion : done.completions) {
+    id += completion.id_step;
+    if (const auto found = commands_.find(id); found != commands_.end()) Forget(found);
+  }
+  for (auto next = commands_.begin(); next != commands_.end() && next->first <= done.through;) {
+    const bool ended = next->second.unfollowed && next->second.queue == done.queue;
+    next = ended ? Forget(next) : std::next(next);
+  }
+}
+
+void Keeper::Emit(const std::function<void(const Record&)>& write) const {
+  std::vector<const Node*> unvisited;
+  const auto visit = [&](const Link& node) {
+    if (node) unvisited.push_back(node.get());
+  };
+  for (const auto& [key, node] : lasting_) visit(node);
+  for (const auto& [thread, calls] : open_) std::for_each(calls.begin(), calls.end(), visit);
+  for (const auto& [handle, object] : objects_) {
+    visit(object.call);
+    visit(object.last_flush);
+    std::for_each(object.retains.begin(), object.retains.end(), visit);
+    for (const auto& [index, arg] : object.args) visit(arg);
+  }
+  for (const auto& [id, command] : commands_) {
+    visit(command.call);
+    visit(command.status);
+  }
+  std::map<uint64_t, const Node*> kept;
+  while (!unvisited.empty()) {
+    const Node* node = unvisited.back();
+    unvisited.pop_back();
+    if (kept.emplace(node->order, node).second) {
+      std::for_each(node->needs.begin(), node->needs.end(), visit);
+    }
+  }
+
+  std::array<uint64_t, kApiLimit> dropped = calls_;
+  for (const auto& [order, node] : kept) {
+    if (OpensCall(node->record.type)) --dropped[ApiOf(node->record)];
+    write(node->record);
+  }
+  Packer<rec::CallCount> counts;
+  for (size_t api = 0; api < kApiLimit; ++api) {
+    if (dropped[api] != 0) counts.Add({static_cast<Api>(api), dropped[api]});
+  }
+  if (lost_ != 0) write({RecordType::kLoss, 0, time_, 0, Encode(rec::Loss{lost_})});
+  write({RecordType::kDropped, 0, time_, 0, Encode(rec::Dropped{counts})});
+}
+
+}  // namespace clwatch

@@ -1,0 +1,50 @@
+// Reads stored traces: the records of all their processes, merged in time order.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "trace/schema/record.h"
+#include "trace/store/folder.h"
+
+namespace clwatch {
+
+class ProcessReader;
+
+class TraceReader {
+ public:
+  // Each path is as for FindProcesses. Throws TraceError for one that holds no trace, or one in a
+  // newer format. Records that a dead process left in shared memory are recovered first.
+  explicit TraceReader(const std::vector<std::filesystem::path>& paths);
+  explicit TraceReader(std::vector<ProcessFiles> processes);
+  ~TraceReader();
+
+  const std::vector<ProcessFiles>& processes() const { return processes_; }
+
+  // The next record, or null at the end; process() is then the index of its process. Damage and
+  // missing parts appear as kLoss records, and a process that is gone ends with one kEnd.
+  const Record* Next();
+  size_t process() const { return current_; }
+
+  // One line for each damaged place met so far, naming the file and the byte.
+  std::vector<std::string> Damage() const;
+
+  // From 0 to 1.
+  double Progress() const;
+
+ private:
+  struct Waiting {
+    const Record* record;
+    size_t process;
+  };
+
+  std::vector<ProcessFiles> processes_;
+  std::vector<std::unique_ptr<ProcessReader>> readers_;
+  std::vector<Waiting> waiting_;  // A heap, earliest first, of all readers but the current one.
+  size_t current_ = 0;
+  uint64_t total_bytes_ = 0;
+};
+
+}  // namespace clwatch

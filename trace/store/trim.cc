@@ -1,0 +1,148 @@
+#include "trace/store/trim.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "trace/shm/salvage.h"
+#include "trace/store/keeper.h"
+#include "trace/store/part_writer.h"
+#include "trace/store/record_stream.h"
+#include "trace/store/stored_blocks.h"
+
+namespace clwatch {
+namespace {
+
+namespace fs = std::filesystem;
+
+class BaseWriter {
+ public:
+  BaseWriter(fs::path path, uint64_t resume_at) : path_(std::move(path)), encoder_(resume_at) {}
+
+  // `record` holds the start of a payload of `total` bytes.
+  void Write(const Record& record, size_t total) {
+    if (total <= kMaxWholePayload) return Add(record);
+    SplitPayload(record.type, record.payload, total, [&](const Fragment& fragment) {
+      Add({Fragment::kType, record.thread, record.time, record.id, Encode(fragment)});
+    });
+  }
+
+  bool Flush() {
+    ok_ = ok_ && AppendBlocks(path_, encoder_.Finish(BlockHeader::kThinned).bytes) == 0;
+    return ok_;
+  }
+
+ private:
+  void Add(const Record& record) {
+    if (ok_ && (!encoder_.full() || Flush())) encoder_.Add(record);
+  }
+
+  fs::path path_;
+  BlockEncoder encoder_;
+  bool ok_ = true;
+};
+
+struct Part {
+  Nanos modified;
+  std::string stem;
+  uint32_t number;
+  uint64_t size;
+
+  auto operator<=>(const Part&) const = default;
+};
+
+// Whether a process can still append to its last part. That of another host may, for all we know.
+bool MayGrow(const ProcessFiles& files, const Part& last) {
+  constexpr Nanos kQuiet = 2 * kSecond;  // A process without a segment writes more often.
+  return !files.stem.starts_with(HostInStems() + "-") ||
+         access(SegmentPath(files.stem).c_str(), F_OK) == 0 ||
+         ReadClock(CLOCK_REALTIME) - last.modified < kQuiet;
+}
+
+// The parts that may be dropped, oldest first. `total` becomes the size of all our files.
+std::vector<Part> Survey(const fs::path& folder, uint64_t& total) {
+  std::map<std::string, std::map<uint32_t, Part>> by_stem;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const fs::path& path = entry->path();
+    struct stat64 status {};
+    const bool captured = path.extension() == ".data" || path.extension() == ".spool";
+    if ((path.extension() != ".clw" && !captured) || lstat64(path.c_str(), &status) != 0) continue;
+    total += status.st_size;
+    if (captured) continue;  // A capture is never dropped, but leaves less room for records.
+    const std::string middle = path.stem().extension();
+    const auto number = static_cast<uint32_t>(middle.empty() ? 0 : std::atoll(&middle[1]));
+    const std::string stem = path.stem().stem();
+    if (number == 0) continue;
+    by_stem[stem][number] = {status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec, stem, number,
+                             static_cast<uint64_t>(status.st_size)};
+  }
+  std::vector<Part> parts;
+  for (const auto& [stem, own] : by_stem) {
+    for (const auto& [number, part] : own) parts.push_back(part);
+    if (MayGrow({folder, stem}, parts.back())) parts.pop_back();
+  }
+  std::sort(parts.begin(), parts.end());
+  return parts;
+}
+
+}  // namespace
+
+bool ThinParts(const ProcessFiles& files, uint32_t last_part,
+               const std::function<void()>& meanwhile) {
+  Keeper keeper;
+  RecordStream stream;
+  StoredBlocks blocks(files, last_part);
+  while (const std::optional<Block> block = blocks.Next(/*growing=*/false)) {
+    stream.Feed(*block);
+    while (const Record* record = stream.Next()) keeper.Add(*record);
+    meanwhile();
+  }
+
+  const fs::path draft = files.File("base.draft");
+  unlink(draft.c_str());
+  BaseWriter writer(draft, stream.next_record());
+  keeper.Emit([&](const Record& record) { writer.Write(record, record.payload.size()); });
+  for (const auto& [thread, partial] : stream.partials()) {
+    Record start = partial.record;
+    start.payload = partial.bytes;
+    writer.Write(start, std::max<size_t>(partial.total, kMaxWholePayload + 1));
+  }
+  // The parts go only once their replacement would survive a power cut.
+  const bool written = writer.Flush();
+  if (written) SyncPath(draft);
+  if (!written || rename(draft.c_str(), files.Base().c_str()) != 0) {
+    unlink(draft.c_str());
+    return false;
+  }
+  SyncPath(files.folder);
+  for (const uint32_t part : files.Parts()) {
+    if (part <= last_part) unlink(files.Part(part).c_str());
+  }
+  return true;
+}
+
+void TrimFolder(const fs::path& folder, uint64_t max_bytes,
+                const std::function<void()>& meanwhile) {
+  const Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock || (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return;
+
+  uint64_t total = PartSize(max_bytes);
+  std::map<std::string, uint32_t> last_to_drop;
+  for (const Part& part : Survey(folder, total)) {
+    if (total <= max_bytes) break;
+    total -= part.size;
+    last_to_drop[part.stem] = std::max(last_to_drop[part.stem], part.number);
+  }
+  for (const auto& [stem, last] : last_to_drop) {
+    try {
+      ThinParts({folder, stem}, last, meanwhile);
+    } catch (const TraceError&) {
+      continue;  // A newer clwatch wrote it, and can trim it.
+    }
+  }
+  // Explicitly: a child forked meanwhile would hold the lock through its copy of the descriptor.
+  flock(lock.get(), LOCK_UN);
+}
+
+}  // namespace clwatch

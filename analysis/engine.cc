@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "analysis/audience.h"
 #include "analysis/rule.h"
-#include "analysis/tracker.h"
+#include "analysis/tracking/audience.h"
+#include "analysis/tracking/tracker.h"
 
 namespace clwatch {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 namespace clwatch {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/launch.h"
+#include "analysis/model/launch.h"
 
 namespace clwatch {
 

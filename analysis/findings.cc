@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 namespace clwatch {
 namespace {

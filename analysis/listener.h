@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 namespace clwatch {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 namespace clwatch {
 

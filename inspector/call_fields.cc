@@ -1,6 +1,6 @@
 #include "inspector/call_fields.h"
 
-#include "analysis/kernel_signature.h"
+#include "analysis/opencl_c/kernel_signature.h"
 #include "base/printable.h"
 #include "report/words.h"
 

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "analysis/result_name.h"
+#include "analysis/apis/result_name.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "report/json.h"

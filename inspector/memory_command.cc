@@ -3,8 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "analysis/memory_text.h"
-#include "analysis/times.h"
+#include "analysis/memory/memory_text.h"
+#include "analysis/model/times.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "cli/command.h"

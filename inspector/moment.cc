@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 #include "base/units.h"
 #include "cli/terminal.h"
 

@@ -1,7 +1,7 @@
 // Which commands bring results to the host. A capture holds a hash of most of them.
 #pragma once
 
-#include "analysis/command.h"
+#include "analysis/model/command.h"
 
 namespace clwatch {
 

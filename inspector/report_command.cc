@@ -5,7 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "analysis/kernel_log_evidence.h"
+#include "analysis/kernel_log/evidence.h"
 #include "cli/terminal.h"
 #include "inspector/moment.h"
 #include "inspector/output_file.h"

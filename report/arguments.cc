@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "analysis/kernel_signature.h"
+#include "analysis/opencl_c/kernel_signature.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "report/words.h"

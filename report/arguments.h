@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/finding.h"
-#include "analysis/kernel_source.h"
+#include "analysis/opencl_c/kernel_source.h"
 
 namespace clwatch {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "analysis/kernel_signature.h"
+#include "analysis/opencl_c/kernel_signature.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "report/arguments.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/finding.h"
-#include "analysis/kernel_source.h"
+#include "analysis/opencl_c/kernel_source.h"
 #include "report/page.h"
 #include "report/symbolizer.h"
 

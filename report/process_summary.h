@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "analysis/finding.h"
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 namespace clwatch {
 

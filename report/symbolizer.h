@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "analysis/stack.h"
+#include "analysis/model/stack.h"
 #include "report/frame.h"
 #include "trace/schema/record.h"
 

@@ -12,7 +12,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "analysis/result_name.h"
+#include "analysis/apis/result_name.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/printable.h"

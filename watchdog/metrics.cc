@@ -6,7 +6,7 @@
 #include <numeric>
 #include <sstream>
 
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 #include "base/clock.h"
 #include "base/printable.h"
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "analysis/engine.h"
-#include "analysis/memory_ledger.h"
+#include "analysis/memory/ledger.h"
 
 namespace clwatch {
 

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 #include "base/clock.h"
 #include "base/printable.h"
 #include "base/units.h"

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "analysis/memory_ledger.h"
+#include "analysis/memory/ledger.h"
 #include "watchdog/top_screen.h"
 #include "watchdog/watchdog.h"
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 #include "trace/schema/collective.h"
 
 namespace clwatch::collective {

@@ -4,7 +4,7 @@
 
 #include "analysis/collective/waits.h"
 #include "analysis/collective/words.h"
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 #include "base/units.h"
 
 namespace clwatch::collective {

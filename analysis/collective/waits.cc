@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "analysis/collective/ledger.h"
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 
 namespace clwatch::collective {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 
 namespace clwatch::mailbox {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analysis/finding.h"
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 namespace clwatch::mailbox {
 

@@ -2,10 +2,10 @@
 // array library does some of that, so it is a note until it is heavy enough to cost real time.
 #include <set>
 
-#include "analysis/memory_text.h"
+#include "analysis/memory/memory_text.h"
+#include "analysis/model/site_table.h"
+#include "analysis/model/times.h"
 #include "analysis/rule.h"
-#include "analysis/site_table.h"
-#include "analysis/times.h"
 #include "base/units.h"
 
 namespace clwatch {

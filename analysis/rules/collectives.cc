@@ -6,8 +6,8 @@
 #include "analysis/collective/mismatch.h"
 #include "analysis/collective/pace.h"
 #include "analysis/collective/waits.h"
+#include "analysis/model/times.h"
 #include "analysis/rule.h"
-#include "analysis/times.h"
 
 namespace clwatch::collective {
 namespace {

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <optional>
 
-#include "analysis/device_faults.h"
+#include "analysis/apis/device_faults.h"
 #include "analysis/rule.h"
 #include "analysis/stalls/excerpt.h"
 #include "analysis/wording.h"

@@ -1,8 +1,8 @@
 // event-leak: a call site's events pile up. A program may keep many on purpose, to read their times
 // at the end, so only its exit proves a leak; before that it takes long, steady growth.
+#include "analysis/model/site_table.h"
+#include "analysis/model/times.h"
 #include "analysis/rule.h"
-#include "analysis/site_table.h"
-#include "analysis/times.h"
 #include "base/units.h"
 
 namespace clwatch {

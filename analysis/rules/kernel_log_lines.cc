@@ -1,5 +1,5 @@
 // Adds the lines that a watchdog read from the kernel log to the findings that they may explain.
-#include "analysis/kernel_log_evidence.h"
+#include "analysis/kernel_log/evidence.h"
 #include "analysis/rule.h"
 
 namespace clwatch {

@@ -8,8 +8,8 @@
 
 #include "analysis/mailbox/served_launch.h"
 #include "analysis/mailbox/wording.h"
+#include "analysis/model/times.h"
 #include "analysis/rule.h"
-#include "analysis/times.h"
 #include "analysis/wording.h"
 #include "base/units.h"
 

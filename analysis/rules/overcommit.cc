@@ -4,11 +4,11 @@
 // An allocation is judged a little after it was made, once all news of that time has come in.
 #include <algorithm>
 
-#include "analysis/memory_text.h"
-#include "analysis/memory_timeline.h"
-#include "analysis/result_name.h"
+#include "analysis/apis/result_name.h"
+#include "analysis/memory/memory_text.h"
+#include "analysis/memory/timeline.h"
+#include "analysis/model/times.h"
 #include "analysis/rule.h"
-#include "analysis/times.h"
 #include "base/units.h"
 
 namespace clwatch {

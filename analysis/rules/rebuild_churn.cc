@@ -1,7 +1,7 @@
 // rebuild-churn: one source is built again and again with the same options, for the same devices of
 // one context. Variants that differ in any of these are each needed.
+#include "analysis/model/times.h"
 #include "analysis/rule.h"
-#include "analysis/times.h"
 #include "base/units.h"
 
 namespace clwatch {

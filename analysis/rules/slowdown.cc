@@ -3,9 +3,9 @@
 #include <cmath>
 #include <cstdio>
 
-#include "analysis/fall.h"
+#include "analysis/model/times.h"
+#include "analysis/pace/fall.h"
 #include "analysis/rule.h"
-#include "analysis/times.h"
 #include "base/units.h"
 
 namespace clwatch {

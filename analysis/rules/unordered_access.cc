@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "analysis/command_order.h"
+#include "analysis/model/command_order.h"
 #include "analysis/rule.h"
 #include "analysis/wording.h"
 #include "base/units.h"

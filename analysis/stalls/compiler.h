@@ -1,7 +1,7 @@
 // Telling when a driver is compiling, which may rightly take far longer than anything else.
 #pragma once
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 namespace clwatch {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 namespace clwatch {
 

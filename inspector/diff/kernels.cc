@@ -3,7 +3,7 @@
 #include <sstream>
 #include <utility>
 
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 #include "base/units.h"
 #include "report/words.h"
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 #include "base/printable.h"
 #include "report/json.h"
 #include "report/process_summary.h"

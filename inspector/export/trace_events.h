@@ -5,8 +5,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "analysis/memory_ledger.h"
-#include "analysis/step_tracker.h"
+#include "analysis/memory/ledger.h"
+#include "analysis/pace/step_tracker.h"
 #include "inspector/output_file.h"
 #include "report/symbolizer.h"
 #include "report/timeline/timeline.h"

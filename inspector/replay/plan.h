@@ -8,8 +8,8 @@
 #include <optional>
 #include <variant>
 
-#include "analysis/kernel_source.h"
-#include "analysis/launch.h"
+#include "analysis/model/launch.h"
+#include "analysis/opencl_c/kernel_source.h"
 #include "trace/store/folder.h"
 
 namespace clwatch::replay {

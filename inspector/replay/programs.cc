@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "analysis/kernel_signature.h"
+#include "analysis/opencl_c/kernel_signature.h"
 #include "base/hash.h"
 #include "trace/capture/includes.h"
 

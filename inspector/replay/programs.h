@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 #include "inspector/replay/plan.h"
 #include "trace/capture/records.h"
 

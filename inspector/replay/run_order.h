@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "analysis/command.h"
+#include "analysis/model/command.h"
 
 namespace clwatch::replay {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "analysis/result_name.h"
+#include "analysis/apis/result_name.h"
 
 namespace clwatch::replay {
 namespace {

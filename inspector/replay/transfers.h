@@ -1,7 +1,7 @@
 // Reduces OpenCL's many transfer calls to one: bytes go from a region, or the host, to another.
 #pragma once
 
-#include "analysis/command.h"
+#include "analysis/model/command.h"
 #include "inspector/replay/plan.h"
 
 namespace clwatch::replay {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 #include "base/printable.h"
 #include "report/words.h"
 

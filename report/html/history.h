@@ -4,8 +4,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "analysis/memory_ledger.h"
-#include "analysis/step_tracker.h"
+#include "analysis/memory/ledger.h"
+#include "analysis/pace/step_tracker.h"
 #include "report/html/span_store.h"
 #include "report/timeline/timeline.h"
 

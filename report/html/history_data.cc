@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 #include "report/finding_text.h"
 #include "report/html/page_data.h"
 

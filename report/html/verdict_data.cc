@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "analysis/times.h"
+#include "analysis/model/times.h"
 #include "base/units.h"
 #include "report/finding_text.h"
 #include "report/html/page_data.h"

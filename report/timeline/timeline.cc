@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "analysis/model/times.h"
 #include "analysis/stalls/wait_graph.h"
-#include "analysis/times.h"
 
 namespace clwatch {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <cerrno>
 
-#include "analysis/gpu_message.h"
-#include "analysis/log_stamp.h"
+#include "analysis/kernel_log/gpu_message.h"
+#include "analysis/kernel_log/log_stamp.h"
 #include "base/text_cursor.h"
 
 namespace clwatch {

@@ -1,4 +1,4 @@
-#include "analysis/kernel_log.h"
+#include "analysis/kernel_log/kernel_log.h"
 
 #include <gmock/gmock.h>
 

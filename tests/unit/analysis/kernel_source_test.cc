@@ -1,4 +1,4 @@
-#include "analysis/kernel_source.h"
+#include "analysis/opencl_c/kernel_source.h"
 
 #include <gmock/gmock.h>
 

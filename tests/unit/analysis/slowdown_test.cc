@@ -3,8 +3,8 @@
 #include <cmath>
 #include <random>
 
-#include "analysis/step_tracker.h"
-#include "analysis/trend.h"
+#include "analysis/pace/step_tracker.h"
+#include "analysis/pace/trend.h"
 #include "tests/unit/analysis/script.h"
 
 namespace clwatch {

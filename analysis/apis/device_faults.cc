@@ -1,0 +1,159 @@
+#include "analysis/apis/device_faults.h"
+
+#include <algorithm>
+#include <cctype>
+#include <csignal>
+
+#include "analysis/apis/result_name.h"
+
+namespace clwatch {
+namespace {
+
+constexpr int32_t kDeviceNotAvailable = -2, kOutOfResources = -5, kOutOfHostMemory = -6;
+constexpr int32_t kNvidiaIllegalAccess = -9999;
+
+constexpr size_t kMaxFaultCandidates = 32;
+// A head that has stood for several of the observer's looks is where the device really is. A
+// younger one may have ended unseen, and any number after it.
+constexpr Nanos kSettled = 200 * kMillisecond;
+
+bool IsKernel(const Command* command) { return command->shape->kind == rec::CommandKind::kKernel; }
+
+bool HasWord(std::string_view text, std::string_view word) {
+  const auto letter_at = [text](size_t index) {
+    return index < text.size() && std::isalpha(static_cast<unsigned char>(text[index])) != 0;
+  };
+  for (size_t at = text.find(word); at != text.npos; at = text.find(word, at + 1)) {
+    if (!letter_at(at - 1) && !letter_at(at + word.size())) return true;
+  }
+  return false;
+}
+
+// Until a status says otherwise, an unflushed command may have started: most drivers do not wait.
+std::vector<Head> PossibleHeads(const Process& process, const Queue& queue) {
+  std::vector<Head> heads = RunnableHeads(process, queue);
+  if (heads.empty()) {
+    const WaitPath path = Follow(process, *queue.first_in_flight);
+    const Command& last = *path.last();
+    if (path.end == WaitPath::End::kUnflushed && last.queue == &queue && last.status_seen == 0) {
+      heads.push_back({&last, {}, !last.unfollowed});
+    }
+  }
+  const bool waited_for = std::ranges::any_of(process.threads, [&](const auto& entry) {
+    return entry.second.depth != 0 && IsWait(process, entry.second.calls().back());
+  });
+  std::erase_if(heads, [&](const Head& head) {
+    return !head.observable && !waited_for && RunningFor(process, *head.command) > kSettled;
+  });
+  return heads;
+}
+
+std::vector<Head> PossibleHeads(const Process& process, const Device* device) {
+  std::vector<Head> heads;
+  for (const auto& queue : process.queues) {
+    if (queue->first_in_flight == nullptr) continue;
+    if (device != nullptr && queue->device.get() != device) continue;
+    for (Head& head : PossibleHeads(process, *queue)) heads.push_back(std::move(head));
+  }
+  return heads;
+}
+
+bool IsSettled(const Process& process, const Head& head) {
+  const Nanos unobserved = process.AwakeSince(process.tick_time) + process.tick.observer_age;
+  return RunningFor(process, *head.command) - unobserved >= kSettled && head.command->does_work();
+}
+
+// The kernels that the device may have reached from these heads; failing that, the transfers.
+std::optional<InFlight> Reachable(const Process& process, const std::vector<Head>& heads) {
+  std::vector<const Command*> kernels, others;
+  const auto add = [&](const Command* command) {
+    std::vector<const Command*>& list = IsKernel(command) ? kernels : others;
+    if (command->does_work() && !command->covered && list.size() < kMaxFaultCandidates &&
+        std::ranges::find(list, command) == list.end()) {
+      list.push_back(command);
+    }
+  };
+  for (const Head& head : heads) std::ranges::for_each(head.All(), add);
+  for (const Head& head : heads) {
+    const Command* command = IsSettled(process, head) ? nullptr : head.command;
+    for (size_t i = 0; command != nullptr && i < 16 * kMaxFaultCandidates; ++i) {
+      add(command);
+      command = command->next;
+    }
+  }
+  std::vector<const Command*>& candidates = kernels.empty() ? others : kernels;
+  if (candidates.empty()) return std::nullopt;
+  std::ranges::sort(candidates, {}, &Command::position);
+  const Command& first = *candidates.front();
+  if (candidates.size() == 1) candidates.clear();
+  return InFlight{{&first, std::move(candidates)}, RunningFor(process, first)};
+}
+
+}  // namespace
+
+bool IsDeviceError(int32_t code) {
+  return code == kDeviceNotAvailable || code == kOutOfResources || code == kOutOfHostMemory ||
+         code == kInvalidQueue || code == kNvidiaIllegalAccess;
+}
+
+bool IsArgumentError(int32_t code) { return code <= -30 && code >= -72 && code != kInvalidQueue; }
+
+std::string DescribeError(int32_t code) {
+  const std::string number = std::to_string(code);
+  const std::string name = ResultName(Api::clFinish, code);
+  return name == number ? "error " + number : name + " (" + number + ")";
+}
+
+bool TellsOfFault(std::string_view message) {
+  static constexpr std::string_view kSigns[] = {"out_of_resources",
+                                                "device_not_available",
+                                                "invalid_command_queue",
+                                                "unknown error",
+                                                "hang",
+                                                "hung",
+                                                "lockup",
+                                                "reset",
+                                                "device lost",
+                                                "page fault",
+                                                "memory fault",
+                                                "access fault",
+                                                "illegal",
+                                                "timed out"};
+  constexpr size_t kMaxRead = 4096;
+  std::string text(message.substr(0, kMaxRead));
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (HasWord(text, "allocation_failure") || HasWord(text, "performance hint")) return false;
+  return std::ranges::any_of(kSigns, [&](std::string_view sign) { return HasWord(text, sign); });
+}
+
+std::string_view CrashSignalName(int signal) {
+  static constexpr std::pair<int, std::string_view> kCrashes[] = {
+      {SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},   {SIGILL, "SIGILL"},
+      {SIGFPE, "SIGFPE"},   {SIGABRT, "SIGABRT"}, {SIGTRAP, "SIGTRAP"}};
+  for (const auto& [number, name] : kCrashes) {
+    if (number == signal) return name;
+  }
+  return {};
+}
+
+Nanos RunningFor(const Process& process, const Command& command) {
+  const Nanos progress = command.queue->out_of_order ? 0 : command.queue->last_progress;
+  return process.AwakeSince(std::max(command.enqueued, progress));
+}
+
+std::optional<InFlight> FindInFlight(const Process& process, const Device* device) {
+  const std::vector<Head> heads = PossibleHeads(process, device);
+  if (heads.empty()) return std::nullopt;
+  const Head oldest = *std::ranges::min_element(heads, {}, [](const Head& head) {
+    const Command* command = head.command;
+    return std::tuple(command->status != rec::kRunning, !IsKernel(command), command->position);
+  });
+  if (!IsSettled(process, oldest)) return Reachable(process, heads);
+  return InFlight{oldest, RunningFor(process, *oldest.command)};
+}
+
+std::optional<InFlight> FindCrashSuspects(const Process& process) {
+  return Reachable(process, PossibleHeads(process, nullptr));
+}
+
+}  // namespace clwatch

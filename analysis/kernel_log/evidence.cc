@@ -1,0 +1,42 @@
+#include "analysis/kernel_log/evidence.h"
+
+#include <algorithm>
+
+#include "analysis/model/model.h"
+
+namespace clwatch {
+
+KernelLogSubject KernelLogSubjectOf(const Process& process, Nanos utc_offset) {
+  KernelLogSubject subject{.pid = process.pid,
+                           .names = {process.executable},
+                           .host = process.host,
+                           .start = process.started,
+                           .end = process.now,
+                           .uptime = process.uptime,
+                           .utc_offset = utc_offset};
+  // A script that is run by its "#!" line gives the process its own name.
+  for (size_t i = 0; i < process.argv.size() && i < 2; ++i) {
+    subject.names.push_back(process.argv[i]);
+  }
+  for (const auto& thread : process.threads) subject.threads.push_back(thread.first);
+  return subject;
+}
+
+bool WantsKernelLog(const Finding& finding) {
+  static constexpr std::string_view kKinds[] = {
+      "kernel-hang",  "transfer-hang", "driver-call-hang", "exit-hang",      "device-lost",
+      "early-return", "overcommit",    "mailbox-timeout",  "collective-hang"};
+  return std::ranges::count(kKinds, finding.kind) != 0;
+}
+
+void AttachKernelLog(const KernelLog& log, const KernelLogSubject& subject, Finding& finding) {
+  const auto is_ours = [](const Evidence& evidence) { return evidence.label == kKernelLogLabel; };
+  const std::vector<std::string> lines = DescribeKernelLog(log, subject);
+  if (lines.size() == 1 && std::ranges::any_of(finding.evidence, is_ours)) return;
+  std::erase_if(finding.evidence, is_ours);
+  for (const std::string& line : lines) {
+    finding.evidence.push_back({std::string(kKernelLogLabel), line});
+  }
+}
+
+}  // namespace clwatch

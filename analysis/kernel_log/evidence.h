@@ -1,0 +1,21 @@
+// Puts the kernel log's lines into findings.
+#pragma once
+
+#include "analysis/finding.h"
+#include "analysis/kernel_log/kernel_log.h"
+
+namespace clwatch {
+
+inline constexpr std::string_view kKernelLogLabel = "Kernel log";
+
+// `utc_offset` is the reader's, for stamps that name no time zone.
+KernelLogSubject KernelLogSubjectOf(const Process& process, Nanos utc_offset);
+
+// Whether the driver may have logged something about a finding of this kind.
+bool WantsKernelLog(const Finding& finding);
+
+// Replaces the finding's "Kernel log" evidence. Where `log` has nothing for the process, lines that
+// the finding has already are kept; if there are none, it is told why.
+void AttachKernelLog(const KernelLog& log, const KernelLogSubject& subject, Finding& finding);
+
+}  // namespace clwatch

@@ -1,0 +1,201 @@
+// Decides which lines of a kernel log concern a process.
+#include <algorithm>
+#include <cstdlib>
+
+#include "analysis/kernel_log/kernel_log.h"
+#include "base/text_cursor.h"
+
+namespace clwatch {
+namespace {
+
+using MessageKind = GpuMessage::Kind;
+
+constexpr Nanos kClockSlack = 2 * kSecond;
+// A hung process may be killed long before its driver's own time-out, which is up to a minute.
+constexpr Nanos kAfterEnd = 70 * kSecond;
+constexpr Nanos kQuarterHour = 15 * 60 * kSecond;
+constexpr Nanos kLatestTime = 4'000'000'000 * kSecond;
+constexpr size_t kMaxQuoted = 8;
+
+enum class When : uint8_t { kDuring, kJustAfter, kInAnotherZone, kUnknown, kOtherTime };
+
+When Place(Nanos time, Nanos slack, Nanos start, Nanos end) {
+  start = std::clamp<Nanos>(start, 0, kLatestTime);
+  end = std::clamp<Nanos>(end, start, kLatestTime);
+  if (time < start - slack || time > end + slack + kAfterEnd) return When::kOtherTime;
+  return time <= end + slack ? When::kDuring : When::kJustAfter;
+}
+
+When PlaceCalendar(const CalendarTime& time, const KernelLogSubject& subject) {
+  const Nanos slack = kClockSlack + time.resolution;
+  const int first_year = time.year != 0 ? time.year : CalendarTimeOf(subject.start).year - 1;
+  const int last_year = time.year != 0 ? time.year : first_year + 2;
+  When best = When::kOtherTime;
+  for (int year = first_year; year <= last_year; ++year) {
+    const auto place = [&](Nanos offset) {
+      return Place(time.AsUtc(year) - offset, slack, subject.start, subject.end);
+    };
+    best = std::min(best, place(time.utc_offset.value_or(subject.utc_offset)));
+    if (time.utc_offset) continue;
+    for (int quarters = -12 * 4; quarters <= 14 * 4; ++quarters) {
+      if (place(quarters * kQuarterHour) != When::kOtherTime) {
+        best = std::min(best, When::kInAnotherZone);
+      }
+    }
+  }
+  return best;
+}
+
+When PlaceLine(const KernelLog& log, const LogStamp& stamp, const KernelLogSubject& subject) {
+  const When by_date = stamp.calendar ? PlaceCalendar(*stamp.calendar, subject) : When::kUnknown;
+  if (by_date <= When::kJustAfter || by_date == When::kOtherTime) return by_date;
+  if (!stamp.uptime || subject.uptime <= 0) return by_date;
+  const Nanos start = std::min(subject.uptime, kLatestTime);
+  const Nanos length = std::clamp<Nanos>(subject.end, 0, kLatestTime) -
+                       std::clamp<Nanos>(subject.start, 0, kLatestTime);
+  // The log's clock is not steered by NTP, so it drifts from the monotonic one.
+  const Nanos slack = kClockSlack + start / 20'000;
+  const When by_uptime = Place(*stamp.uptime, slack, start, start + length);
+  const bool ambiguous = log.several_boots && !stamp.calendar;
+  return ambiguous && by_uptime != When::kOtherTime ? When::kUnknown : by_uptime;
+}
+
+bool Near(const KernelLogLine& a, const KernelLogLine& b, Nanos limit) {
+  const bool same_driver = a.message.driver == b.message.driver || b.message.driver == "drm";
+  if (!same_driver || a.stamp.host != b.stamp.host) return false;
+  if (a.stamp.uptime && b.stamp.uptime) return std::abs(*a.stamp.uptime - *b.stamp.uptime) <= limit;
+  if (!a.stamp.calendar || !b.stamp.calendar) return true;
+  const CalendarTime &first = *a.stamp.calendar, &second = *b.stamp.calendar;
+  return std::abs(first.AsUtc(first.year) - second.AsUtc(second.year)) <= limit + first.resolution;
+}
+
+bool NamesSomebody(const GpuMessage& message) {
+  return message.pid != 0 || !message.process.empty();
+}
+
+// Drivers log a cause, then the culprit, then the recovery. Null where a line has no owner.
+std::vector<const GpuMessage*> FindOwners(const std::vector<KernelLogLine>& lines) {
+  std::vector<const GpuMessage*> owners(lines.size());
+  for (size_t i = lines.size(); i-- > 0;) {
+    if (NamesSomebody(lines[i].message)) {
+      owners[i] = &lines[i].message;
+    } else if (lines[i].message.kind == MessageKind::kCause && i + 1 < lines.size() &&
+               lines[i].message.driver != "nvidia" && Near(lines[i], lines[i + 1], kClockSlack)) {
+      owners[i] = owners[i + 1];
+    }
+  }
+  for (size_t i = 1; i < lines.size(); ++i) {
+    if (!owners[i] && lines[i].message.kind == MessageKind::kRecovery &&
+        Near(lines[i - 1], lines[i], 30 * kSecond)) {
+      owners[i] = owners[i - 1];
+    }
+  }
+  return owners;
+}
+
+bool HasName(const KernelLogSubject& subject, std::string_view name) {
+  return std::ranges::any_of(subject.names, [&](std::string_view path) {
+    return !name.empty() && path.substr(path.rfind('/') + 1, 15) == name.substr(0, 15);
+  });
+}
+
+Relation Relate(const GpuMessage* owner, When when, const KernelLogSubject& subject) {
+  if (!owner) {
+    if (when <= When::kJustAfter) return Relation::kSameTime;
+    return when == When::kOtherTime ? Relation::kUnrelated : Relation::kUndated;
+  }
+  const bool pid = owner->pid != 0 && (owner->pid == subject.pid ||
+                                       std::ranges::count(subject.threads, owner->pid) != 0);
+  const bool name = HasName(subject, owner->process);
+  // During the run the pid is proof enough: a process can rename itself.
+  if (pid && when == When::kDuring) return Relation::kOurs;
+  if (pid && (name || owner->process.empty())) {
+    if (when == When::kJustAfter) return Relation::kOurs;
+    return when == When::kOtherTime ? Relation::kSamePidOnly : Relation::kOursUndated;
+  }
+  if (when == When::kDuring) return name ? Relation::kSameName : Relation::kOtherProcess;
+  return Relation::kUnrelated;
+}
+
+std::string_view Heading(Relation relation) {
+  switch (relation) {
+    case Relation::kOurs:
+      return "the driver names this process:";
+    case Relation::kOursUndated:
+      return "the driver names this process's pid, but the time cannot be matched to this run:";
+    case Relation::kSameName:
+      return "logged during this run for a process of this name with another pid (another "
+             "instance, or this one seen from outside its container):";
+    case Relation::kSameTime:
+      return "logged during this run or just after; the driver names no process:";
+    case Relation::kOtherProcess:
+      return "logged during this run for another process (a reset can take others with it):";
+    case Relation::kUndated:
+      return "these name no process and their time cannot be matched, so they may be unrelated:";
+    default:
+      return "these name the same pid at another time (an older process, or a clock that is off, "
+             "as dmesg -T is after a suspend), so they may be unrelated:";
+  }
+}
+
+std::string ExplainAbsence(const KernelLog& log) {
+  if (!log.lines.empty()) {
+    return "no GPU line concerns this run (" + std::to_string(log.lines.size()) +
+           " from other times or processes)";
+  }
+  if (log.stamped_lines != 0) return "no GPU time-out, fault or reset was logged";
+  return "the file holds no kernel messages (dmesg may need sudo)";
+}
+
+std::string_view ShortHost(std::string_view host) { return host.substr(0, host.find('.')); }
+
+}  // namespace
+
+std::vector<Relation> RelateKernelLog(const KernelLog& log, const KernelLogSubject& subject) {
+  const std::vector<const GpuMessage*> owners = FindOwners(log.lines);
+  const auto on_our_host = [&](const KernelLogLine& line) {
+    return ShortHost(line.stamp.host) == ShortHost(subject.host);
+  };
+  const bool knows_our_host = std::ranges::any_of(log.lines, on_our_host);
+  std::vector<Relation> relations;
+  for (size_t i = 0; i < log.lines.size(); ++i) {
+    const KernelLogLine& line = log.lines[i];
+    // A container has a host name of its own, so another name alone rules nothing out.
+    const bool elsewhere = knows_our_host && !line.stamp.host.empty() && !on_our_host(line);
+    relations.push_back(elsewhere
+                            ? Relation::kUnrelated
+                            : Relate(owners[i], PlaceLine(log, line.stamp, subject), subject));
+  }
+  return relations;
+}
+
+std::vector<std::string> DescribeKernelLog(const KernelLog& log, const KernelLogSubject& subject) {
+  const std::vector<Relation> relations = RelateKernelLog(log, subject);
+  const Relation best = relations.empty() ? Relation::kUnrelated : std::ranges::min(relations);
+  if (best == Relation::kUnrelated) return {ExplainAbsence(log)};
+
+  std::vector<std::string> evidence;
+  size_t quoted = 0, left_out = 0;
+  const auto quote = [&](Relation relation) {
+    const KernelLogLine* previous = nullptr;
+    for (size_t i = 0; i < relations.size(); ++i) {
+      const KernelLogLine& line = log.lines[i];
+      if (relations[i] != relation) continue;
+      if (quoted == kMaxQuoted || (previous && previous->text == line.text)) {
+        ++left_out;
+        continue;
+      }
+      if (!previous) evidence.emplace_back(Heading(relation));
+      const bool explain = line.message.kind != MessageKind::kCulprit;
+      evidence.push_back(line.text + (explain ? "  (" + line.message.meaning + ")" : ""));
+      previous = &line;
+      ++quoted;
+    }
+  };
+  quote(best);
+  if (best < Relation::kSameTime) quote(Relation::kSameTime);
+  if (left_out != 0) evidence.push_back("and " + std::to_string(left_out) + " more");
+  return evidence;
+}
+
+}  // namespace clwatch

@@ -1,0 +1,76 @@
+#include "analysis/model/command.h"
+
+#include <algorithm>
+
+namespace clwatch {
+
+bool Command::ReturnsComplete() const {
+  return blocking && shape->api != Api::clEnqueueWriteBuffer &&
+         shape->api != Api::clEnqueueWriteBufferRect && shape->api != Api::clEnqueueWriteImage;
+}
+
+// Multiplying spreads out ids of any stride.
+size_t CommandTable::BucketOf(uint64_t id) const {
+  return static_cast<size_t>((id * 0x9e3779b97f4a7c15) >> 40) & (buckets_.size() - 1);
+}
+
+Command* CommandTable::Find(uint64_t id) const {
+  if (size_ == 0) return nullptr;
+  Command* command = buckets_[BucketOf(id)];
+  while (command != nullptr && command->id != id) command = command->next_in_bucket;
+  return command;
+}
+
+Command& CommandTable::Add(uint64_t id) {
+  if (size_ >= buckets_.size() / 2) Grow();
+  if (spare_.empty()) spare_.push_back(storage_.emplace_back(std::make_unique<Command>()).get());
+  Command& command = *spare_.back();
+  spare_.pop_back();
+
+  // The lists keep their capacity, and `shape` is left for the caller to compare before it assigns.
+  command.id = id;
+  command.arguments.slots.clear();
+  command.arguments.long_values.clear();
+  command.global_offset = {};
+  command.uses.clear();
+  command.waits.clear();
+  command.returned = 0;
+  command.blocking = command.unfollowed = command.placeholder = command.covered = false;
+  command.status = rec::kQueued;
+  command.status_since = command.status_seen = 0;
+  command.has_callback = false;
+  command.outcome = Command::Outcome::kUnfinished;
+  command.measure = Command::Measure::kNone;
+  command.start = command.duration = 0;
+  command.previous = command.next = nullptr;
+
+  Command*& bucket = buckets_[BucketOf(id)];
+  command.next_in_bucket = bucket;
+  bucket = &command;
+  ++size_;
+  return command;
+}
+
+void CommandTable::Remove(Command& command) {
+  Command** link = &buckets_[BucketOf(command.id)];
+  while (*link != &command) link = &(*link)->next_in_bucket;
+  *link = command.next_in_bucket;
+  spare_.push_back(&command);
+  --size_;
+}
+
+void CommandTable::Grow() {
+  std::vector<Command*> old(std::max<size_t>(64, buckets_.size() * 2));
+  old.swap(buckets_);
+  for (Command* command : old) {
+    while (command != nullptr) {
+      Command* const next = command->next_in_bucket;
+      Command*& bucket = buckets_[BucketOf(command->id)];
+      command->next_in_bucket = bucket;
+      bucket = command;
+      command = next;
+    }
+  }
+}
+
+}  // namespace clwatch

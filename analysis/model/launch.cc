@@ -1,0 +1,81 @@
+#include "analysis/model/launch.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/units.h"
+
+namespace clwatch {
+namespace {
+
+// "read" for clEnqueueReadBufferRect; empty for a call that has no short name.
+std::string_view VerbOf(std::string_view call) {
+  static constexpr std::pair<std::string_view, std::string_view> kVerbs[] = {
+      {"Read", "read"},       {"Write", "write"},   {"Copy", "copy"},
+      {"Memcpy", "copy"},     {"Fill", "fill"},     {"Unmap", "unmap"},
+      {"Map", "map"},         {"Marker", "marker"}, {"Barrier", "barrier"},
+      {"Migrate", "migrate"}, {"SVMFree", "free"},  {"NativeKernel", "native kernel"}};
+  if (!call.starts_with("clEnqueue")) return {};
+  for (const auto& [part, verb] : kVerbs) {
+    if (call.find(part) != std::string_view::npos) return verb;
+  }
+  return {};
+}
+
+}  // namespace
+
+void Timing::Add(Nanos duration) {
+  constexpr Nanos kMemory = 8;
+  longest = std::max(longest, duration);
+  if (count++ == 0) {
+    usual = duration;
+  } else if (count == 2) {
+    // A first launch often pays for warming up.
+    usual = std::min(usual, duration);
+  } else {
+    usual += (std::min(duration, 4 * usual + kMemory) - usual) / kMemory;
+  }
+}
+
+std::string_view Arguments::Bytes(size_t index) const {
+  if (index >= slots.size() || slots[index].kind != Kind::kValue) return {};
+  const Slot& slot = slots[index];
+  if (slot.size <= sizeof slot.bits) {
+    return {reinterpret_cast<const char*>(&slot.bits), static_cast<size_t>(slot.size)};
+  }
+  return std::string_view(long_values).substr(slot.bits, slot.size);
+}
+
+bool Arguments::Same(size_t index, const Arguments& other) const {
+  if (index >= slots.size() || index >= other.slots.size()) return false;
+  const Slot& a = slots[index];
+  const Slot& b = other.slots[index];
+  if (a.kind != b.kind || a.size != b.size || a.object != b.object) return false;
+  return a.kind == Kind::kValue ? Bytes(index) == other.Bytes(index) : a.bits == b.bits;
+}
+
+uint64_t Arguments::Fingerprint() const {
+  uint64_t hash = 0;
+  const auto mix = [&hash](uint64_t value) {
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    hash ^= hash >> 29;
+  };
+  for (size_t i = 0; i < slots.size(); ++i) {
+    const Slot& slot = slots[i];
+    const bool is_long = slot.kind == Kind::kValue && slot.size > sizeof slot.bits;
+    mix(uint64_t{slot.object} << 32 ^ slot.size << 8 ^ static_cast<uint64_t>(slot.kind));
+    mix(is_long ? std::hash<std::string_view>{}(Bytes(i)) : slot.bits);
+  }
+  return hash;
+}
+
+std::string Shape::Name() const {
+  if (variant) return variant->name;
+  const std::string_view call = InfoOf(api).name;
+  const std::string_view verb = VerbOf(call);
+  std::string name(verb.empty() ? call : verb);
+  if (bytes != 0) name += " " + FormatSize(bytes);
+  return name;
+}
+
+}  // namespace clwatch

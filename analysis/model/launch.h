@@ -1,0 +1,96 @@
+// What a command does, apart from when it does it: its code, sizes and arguments.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/model/stack.h"
+#include "trace/schema/records.h"
+
+namespace clwatch {
+
+// A program's content. Programs with equal content share one.
+struct Source {
+  rec::Program::Form form{};
+  uint64_t hash = 0;
+  std::string content;  // See rec::Program. Empty if it was too large to keep.
+  std::vector<std::shared_ptr<const Source>> inputs;  // Of a linked program.
+};
+
+// How long repeated work takes.
+struct Timing {
+  uint64_t count = 0;  // Of the durations below, not of launches.
+  Nanos usual = 0;     // A moving average that one outlier does not upset.
+  Nanos longest = 0;
+
+  void Add(Nanos duration);
+};
+
+// The values of a kernel's parameters. It refers to nothing, so a copy outlives the objects.
+struct Arguments {
+  enum class Kind : uint8_t {
+    kUnset,
+    kValue,    // Bytes(), of length `size`. Also a null buffer that was passed by value.
+    kLocal,    // No value: `size` bytes of local memory, or a null buffer if `size` is a pointer's.
+    kMemory,   // Memory `object` of `size` bytes; for SVM, `bits` is the offset into it.
+    kSampler,  // Sampler `object`.
+    kPointer,  // The address `bits`, in no allocation that we know.
+  };
+  struct Slot {
+    Kind kind{};
+    uint32_t object = 0;
+    uint64_t size = 0;
+    uint64_t bits = 0;  // A value of up to 8 bytes, or where a longer one is in `long_values`.
+  };
+  std::vector<Slot> slots;  // By parameter index.
+  std::string long_values;
+
+  // Empty unless the slot holds a kValue.
+  std::string_view Bytes(size_t index) const;
+  // Whether both have this argument, with one value.
+  bool Same(size_t index, const Arguments& other) const;
+  // Equal for equal arguments.
+  uint64_t Fingerprint() const;
+};
+
+// One kernel of one source built with one set of options, whichever handles it has had.
+struct Variant {
+  uint32_t id = 0;  // Counted from 1 in each process.
+  std::string name;
+  std::string build_options;
+  std::shared_ptr<const Source> source;  // Never null.
+
+  // What the source says that the kernel does through a pointer parameter, as in Use::mode.
+  uint8_t ModeOf(size_t parameter, const Arguments& arguments) const;
+
+ private:
+  // Read from the source at the first launch: most kernels of a large program never get one.
+  mutable std::vector<uint8_t> modes_;
+  mutable bool has_modes_ = false;
+};
+
+// What repeats from one command to the next: the call, its site, its kernel and its sizes, but not
+// the arguments. Equal commands of a process share one Shape, so its address or id is a cheap key.
+// The table is bounded: a program with endless new shapes may get a second id for an old one.
+struct Shape {
+  uint32_t id = 0;  // Counted from 1 in each process.
+  Api api{};
+  rec::CommandKind kind{};
+  StackId stack = 0;
+  std::shared_ptr<const Variant> variant;  // Null for all but OpenCL kernel launches.
+  std::vector<uint64_t> global, local;
+  uint64_t bytes = 0;  // Moved by a transfer.
+
+  // History, which includes a command by the time that OnCommandEnd tells of it.
+  uint64_t completed = 0;
+  Timing timing;
+  uint64_t last_good = 0;  // The latest command that completed, and its arguments.
+  Arguments last_good_arguments;
+
+  // "sgemm", "read 4.0 MiB", "marker"
+  std::string Name() const;
+};
+
+}  // namespace clwatch

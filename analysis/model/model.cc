@@ -1,0 +1,34 @@
+#include "analysis/model/model.h"
+
+#include <algorithm>
+
+namespace clwatch {
+
+StackRef Process::StackOf(StackId id) const {
+  const auto found = stacks.find(id);
+  return found == stacks.end() ? nullptr : found->second;
+}
+
+std::string_view Process::Fact(std::string_view name) const {
+  const auto found = facts.find(name);
+  return found == facts.end() ? std::string_view() : found->second;
+}
+
+std::string_view Process::Variable(std::string_view name) const {
+  for (const std::string_view entry : environment) {
+    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('=')) {
+      return entry.substr(name.size() + 1);
+    }
+  }
+  return {};
+}
+
+// A pause is known only from the tick after it, so one that ended just before `since` is deducted
+// too. That errs towards a shorter stall.
+Nanos Process::AwakeSince(Nanos since) const {
+  const auto later = std::ranges::upper_bound(pauses, since, {}, &std::pair<Nanos, Nanos>::first);
+  const Nanos paused_before = later == pauses.begin() ? 0 : std::prev(later)->second;
+  return std::max<Nanos>(0, now - since - (tick.paused - paused_before));
+}
+
+}  // namespace clwatch

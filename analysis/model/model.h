@@ -1,0 +1,130 @@
+// The state of one watched process, as far as its records have been fed to the engine.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/model/command.h"
+
+namespace clwatch {
+
+// A call that has not returned.
+struct Call {
+  Api api{};
+  Role role{};
+  uint32_t thread = 0;
+  StackId stack = 0;
+  Nanos begin = 0;
+  uint64_t position = 0;  // Among the process's records.
+  uint64_t command = 0;   // The command that it enqueues.
+  // What it works on: the queue of an enqueue, flush or finish; the program of a build; the object
+  // of a retain or release; the kernel of a SetArg is not looked up for this. Null if unknown.
+  std::shared_ptr<Object> subject;
+  // The last object defined inside it. An allocation that failed leaves a Memory with handle 0.
+  std::shared_ptr<Object> made;
+  std::vector<Dependency> awaited;  // The events of a kWaitEvents or a kPoll.
+  // Of a rec::Call, its encoded values; of a rec::SetArg, nothing but `kernel`, `index` and `size`.
+  std::string encoded_values;
+  rec::SetArg set_arg;
+
+  Packed<rec::Value> values() const { return {encoded_values}; }
+};
+
+// One of the program's callbacks that the driver is running.
+struct Callback {
+  Api registered_by{};
+  StackId stack = 0;  // Where it was registered.
+  Nanos begin = 0;
+  size_t depth = 0;  // How many calls of its thread were open when it began.
+  Dependency event;  // If it is an event's.
+};
+
+struct Thread {
+  uint32_t id = 0;
+  std::vector<Callback> callbacks;  // Outermost first.
+  std::vector<Call> frames;         // Only the first `depth` are open; the rest are for reuse.
+  size_t depth = 0;
+
+  // The call that has just returned, until the thread makes another. May be null.
+  const Call* returned() const { return depth < frames.size() ? &frames[depth] : nullptr; }
+  // Outermost first.
+  std::span<const Call> calls() const { return {frames.data(), depth}; }
+};
+
+// A run of queries for the status of an unfinished event, or of any on one in-order queue.
+struct Poll {
+  Dependency event;  // The latest that was asked about.
+  uint32_t thread = 0;
+  StackId stack = 0;
+  uint64_t count = 0;
+  Nanos last = 0, interval = 0;  // The latest query, and how long after the one before it came.
+};
+
+template <typename T>
+using ByHandle = std::unordered_map<Handle, std::shared_ptr<T>>;
+
+struct Process {
+  size_t index = 0;  // In the engine.
+
+  // From rec::Process.
+  uint32_t pid = 0, parent_pid = 0, uid = 0;
+  std::string user, host, executable, directory, clwatch_version;
+  std::vector<std::string> argv, environment;
+  uint32_t pointer_size = 8;
+  Nanos started = 0, uptime = 0;  // One moment, by the trace's clock and by the kernel log's.
+  bool forked_after_init = false;
+
+  rec::Settings settings;
+  std::map<std::string, std::string, std::less<>> facts;
+  std::array<uint64_t, kApiLimit> call_counts{};  // By Api; includes dropped history.
+
+  Nanos now = 0;                // The latest time of any of its records.
+  Nanos last_call = 0;          // When one last began or returned.
+  uint32_t current_thread = 0;  // That wrote the latest record.
+  uint64_t records = 0;         // How many have been fed.
+  rec::Tick tick;               // The latest, and its time.
+  Nanos tick_time = 0;
+  std::vector<std::pair<Nanos, Nanos>> pauses;  // Times of ticks at which `paused` grew, to what.
+  Nanos exiting_since = 0;                      // 0 before rec::Exiting.
+  std::optional<rec::End> end;
+
+  uint64_t lost_records = 0;
+  uint64_t losses = 0;  // How many gaps; the size of some is unknown.
+  Nanos last_loss = 0;
+  Nanos dropped_until = 0;  // The time of rec::Dropped: history before it is thinned out.
+  uint64_t untracked = 0;   // Objects, events and commands that did not fit in our tables.
+
+  std::map<uint64_t, std::shared_ptr<const Module>> modules;  // By start address.
+  std::unordered_map<StackId, StackRef> stacks;
+  std::unordered_map<uint32_t, Thread> threads;  // Idle ones may be missing.
+  std::vector<Poll> polls;                       // A few, of those that are going on.
+
+  std::vector<std::shared_ptr<Device>> devices;
+  std::vector<std::shared_ptr<Queue>> queues;  // Not destroyed, oldest first.
+  // Not destroyed, so also those released but in use. By id.
+  std::unordered_map<uint64_t, std::shared_ptr<Memory>> memory;
+  // Not released.
+  ByHandle<Context> contexts;
+  ByHandle<Program> programs;
+  ByHandle<Kernel> kernels;
+  ByHandle<Sampler> samplers;
+  std::unordered_map<Handle, Event> events;
+  CommandTable commands;
+  std::vector<std::shared_ptr<Shape>> shapes;
+
+  StackRef StackOf(StackId id) const;
+  // Empty if it was not recorded.
+  std::string_view Fact(std::string_view name) const;
+  std::string_view Variable(std::string_view name) const;
+  // From `since` to `now`, less the time for which the process was stopped.
+  Nanos AwakeSince(Nanos since) const;
+  bool LostRecordsSince(Nanos since) const { return losses != 0 && last_loss >= since; }
+};
+
+}  // namespace clwatch

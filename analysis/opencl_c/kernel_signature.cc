@@ -1,0 +1,91 @@
+#include "analysis/opencl_c/kernel_signature.h"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kCachedBuilds = 4;
+constexpr size_t kMaxLinkedInputs = 16;
+
+std::shared_ptr<const KernelSource> Parsed(const std::shared_ptr<const Source>& source,
+                                           const std::string& options) {
+  struct Build {
+    std::shared_ptr<const Source> source;
+    std::string options;
+    std::shared_ptr<const KernelSource> parsed;
+  };
+  static std::mutex mutex;
+  static std::list<Build> recent;  // The latest first.
+
+  const std::lock_guard lock(mutex);
+  const auto found = std::find_if(recent.begin(), recent.end(), [&](const Build& build) {
+    return build.options == options && build.source->content == source->content;
+  });
+  if (found != recent.end()) {
+    recent.splice(recent.begin(), recent, found);
+  } else {
+    recent.push_front({source, options, std::make_shared<KernelSource>(source->content, options)});
+    if (recent.size() > kCachedBuilds) recent.pop_back();
+  }
+  return recent.front().parsed;
+}
+
+// The program's own text, or the texts that it was linked from.
+std::vector<std::shared_ptr<const Source>> TextsOf(const Variant& variant) {
+  std::vector<std::shared_ptr<const Source>> texts;
+  if (!variant.source) return texts;
+  texts = variant.source->inputs;
+  texts.push_back(variant.source);
+  std::erase_if(texts, [&](const auto& source) {
+    return !source || source->form != rec::Program::Form::kSource;
+  });
+  texts.resize(std::min(texts.size(), kMaxLinkedInputs));
+  return texts;
+}
+
+bool Fits(const KernelParameter& parameter, const Arguments::Slot& slot) {
+  const bool is_number =
+      parameter.kind == KernelParameter::Kind::kValue && parameter.number.known();
+  switch (slot.kind) {
+    case Arguments::Kind::kUnset:
+      return true;
+    case Arguments::Kind::kValue:
+      return parameter.Accepts(slot.size);
+    default:
+      return !is_number;
+  }
+}
+
+}  // namespace
+
+bool Fits(const std::vector<KernelParameter>& parameters, const Arguments& arguments) {
+  return std::equal(parameters.begin(), parameters.end(), arguments.slots.begin(),
+                    arguments.slots.end(),
+                    [](const auto& parameter, const auto& slot) { return Fits(parameter, slot); });
+}
+
+std::vector<KernelParameter> ParametersOf(const Variant& variant, const Arguments& arguments) {
+  for (const auto& text : TextsOf(variant)) {
+    std::vector<KernelParameter> parameters =
+        Parsed(text, variant.build_options)->Parameters(variant.name, arguments.slots.size());
+    if (Fits(parameters, arguments)) return parameters;
+  }
+  return {};
+}
+
+std::vector<SourceHint> HintsFor(const Variant& variant, const Arguments& arguments) {
+  std::vector<std::string_view> values;
+  values.reserve(arguments.slots.size());
+  for (size_t i = 0; i < arguments.slots.size(); ++i) values.push_back(arguments.Bytes(i));
+  for (const auto& text : TextsOf(variant)) {
+    std::vector<SourceHint> hints =
+        Parsed(text, variant.build_options)->Hints(variant.name, values);
+    if (!hints.empty()) return hints;
+  }
+  return {};
+}
+
+}  // namespace clwatch

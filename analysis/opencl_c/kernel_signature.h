@@ -1,0 +1,17 @@
+// KernelSource for recorded launches. The last few builds stay parsed; any thread may call.
+#pragma once
+
+#include "analysis/model/launch.h"
+#include "analysis/opencl_c/kernel_source.h"
+
+namespace clwatch {
+
+// Whether these parameters could have been given these arguments.
+bool Fits(const std::vector<KernelParameter>& parameters, const Arguments& arguments);
+
+// One for each argument. Empty if there is no source, or it does not fit the arguments.
+std::vector<KernelParameter> ParametersOf(const Variant& variant, const Arguments& arguments);
+
+std::vector<SourceHint> HintsFor(const Variant& variant, const Arguments& arguments);
+
+}  // namespace clwatch

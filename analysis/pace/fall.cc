@@ -1,0 +1,164 @@
+#include "analysis/pace/fall.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace clwatch {
+namespace {
+
+using Windows = std::span<const StepWindow* const>;
+
+template <typename Measure>
+double Median(Windows windows, Measure measure) {
+  std::vector<double> values;
+  for (const StepWindow* window : windows) values.push_back(measure(*window));
+  return Quantile(std::move(values), 0.5);
+}
+
+double AnchorTime(const StepWindow& window) { return window.duration / window.anchors; }
+
+StepWindow Sum(Windows windows, const Phase& phase) {
+  StepWindow sum;
+  for (const StepWindow* window : windows) sum.Merge(*window);
+  sum.shapes.resize(phase.shapes.size());
+  return sum;
+}
+
+// Leaves out the windows that hold an interlude of other work.
+std::vector<const StepWindow*> RegularWindows(const Phase& phase) {
+  std::vector<const StepWindow*> windows;
+  for (const StepWindow& window : phase.windows) windows.push_back(&window);
+  const auto size = [](const StepWindow& window) { return window.commands / window.anchors; };
+  const double usual = Median(windows, size);
+  std::erase_if(windows, [&](const StepWindow* window) { return size(*window) > 1.3 * usual; });
+  return windows;
+}
+
+bool SameCommands(const StepWindow& early, const StepWindow& late) {
+  for (size_t i = 0; i < early.shapes.size(); ++i) {
+    const double before = early.shapes[i].count / early.anchors;
+    const double after = late.shapes[i].count / late.anchors;
+    // A rare command may fall on either side of a window's edge.
+    const double edge = 1.5 / std::min(early.anchors, late.anchors);
+    if (std::abs(after - before) > std::min(edge, 0.25) + 0.05 * std::max(before, after))
+      return false;
+  }
+  return true;
+}
+
+void FindCause(Windows early, Windows late, Fall& fall) {
+  std::array<double, kParts> growth{};
+  for (size_t part = 0; part < kParts; ++part) {
+    const auto time = [&](const StepWindow& window) { return window.parts[part] / window.anchors; };
+    fall.parts_before[part] = Median(early, time);
+    fall.parts_after[part] = Median(late, time);
+    growth[part] = fall.parts_after[part] - fall.parts_before[part];
+  }
+  // With several queues, one's work is another's idle time, so work goes first.
+  const auto work = std::max_element(growth.begin(), growth.begin() + size_t{3});
+  const bool explains = *work >= (fall.after - fall.before) / 2;
+  fall.cause = (explains ? work : std::ranges::max_element(growth)) - growth.begin();
+}
+
+void FindShape(const Phase& phase, Windows windows, const StepWindow& early, const StepWindow& late,
+               Fall& fall) {
+  const bool work_grew = fall.cause < static_cast<size_t>(Part::kQueueing);
+  size_t best = 0;
+  double best_score = -1;
+  for (size_t i = 0; i < phase.shapes.size(); ++i) {
+    if (early.shapes[i].count == 0 || late.shapes[i].count == 0) continue;
+    const bool kernel = phase.shapes[i]->kind == rec::CommandKind::kKernel;
+    const double score =
+        work_grew ? late.shapes[i].time / late.anchors - early.shapes[i].time / early.anchors
+                  : kernel;
+    if (score <= best_score) continue;
+    best = i;
+    best_score = score;
+  }
+  fall.shape = phase.shapes[best].get();
+  const bool untimed = fall.cause == static_cast<size_t>(Part::kUntimed);
+  if (best_score < 0 || (!work_grew && !untimed)) return;
+  fall.shape_before = early.shapes[best].time / early.shapes[best].count;
+  fall.shape_after = late.shapes[best].time / late.shapes[best].count;
+  for (size_t i = 1; i < windows.size(); ++i) {
+    if (best >= windows[i - 1]->shapes.size()) continue;
+    fall.argument_changes +=
+        windows[i]->shapes[best].arguments != windows[i - 1]->shapes[best].arguments;
+  }
+}
+
+// Whether other programs' use of the processors would look just like this fall.
+bool LooksLikeBusyMachine(const Phase& phase, Windows early, Windows late, const Fall& fall) {
+  const auto share = [](const StepWindow& window) { return window.cpu_share; };
+  const double cpu_before = Median(early, share) * fall.before;
+  const double cpu_after = Median(late, share) * fall.after;
+  const double growth = fall.after - fall.before;
+  const bool on_host = phase.on_cpu || fall.cause == static_cast<size_t>(Part::kHost) ||
+                       fall.cause == static_cast<size_t>(Part::kQueueing);
+  if (cpu_before <= 0 || !on_host) return false;
+
+  // A neighbour on the same core slows the same instructions at a stroke, by up to about half.
+  if (cpu_after - cpu_before > growth / 3 && !fall.gradual) return fall.after < 2.5 * fall.before;
+  // Waiting for a processor delays a CPU device's commands, and takes no processor time.
+  const auto host = static_cast<size_t>(Part::kHost);
+  const double host_growth = fall.parts_after[host] - fall.parts_before[host];
+  return phase.on_cpu && host_growth < growth * 3 / 4 &&
+         cpu_after / cpu_before < std::sqrt(fall.after / fall.before);
+}
+
+std::optional<Rise> FindRiseIn(Windows windows, const Patience& patience) {
+  std::vector<StepSample> means, bests;
+  for (const StepWindow* window : windows) {
+    means.push_back({AnchorTime(*window), window->duration / kSecond});
+    bests.push_back({window->fastest, window->duration / kSecond});
+  }
+  if (auto rise = FindRise(means, patience)) return rise;
+
+  // A loaded machine delays many steps but speeds up none, so the fastest show a slope that the
+  // means hide. They mean nothing where the anchor comes in bursts.
+  const std::optional<Rise> rise = FindRise(bests, patience);
+  if (!rise || !rise->gradual) return std::nullopt;
+  const Windows early = windows.first(rise->early_end), late = windows.subspan(rise->late_begin);
+  const double before = Median(early, AnchorTime), after = Median(late, AnchorTime);
+  const bool bursts = Median(early, std::mem_fn(&StepWindow::fastest)) < before / 4;
+  return !bursts && after >= before * 1.1 ? rise : std::nullopt;
+}
+
+std::optional<Fall> FindFallIn(const Phase& phase, Windows windows, const Patience& patience) {
+  const std::optional<Rise> rise = FindRiseIn(windows, patience);
+  if (!rise) return std::nullopt;
+  const Windows early = windows.first(rise->early_end), late = windows.subspan(rise->late_begin);
+  const StepWindow early_sum = Sum(early, phase), late_sum = Sum(late, phase);
+  if (!SameCommands(early_sum, late_sum)) return std::nullopt;
+
+  Fall fall{rise->gradual, early.front()->begin, late.back()->begin, Median(early, AnchorTime),
+            Median(late, AnchorTime)};
+  FindCause(early, late, fall);
+  FindShape(phase, windows, early_sum, late_sum, fall);
+  // Arguments that change once ask for other work. Those that always change are often counters.
+  if (fall.argument_changes != 0 && fall.argument_changes <= 3) return std::nullopt;
+  fall.busy_machine = LooksLikeBusyMachine(phase, early, late, fall);
+  return fall;
+}
+
+}  // namespace
+
+// The pace may have held, or the work differed, for the first part of the phase.
+std::optional<Fall> FindFall(const Phase& phase, const Patience& patience) {
+  const std::vector<const StepWindow*> windows = RegularWindows(phase);
+  if (auto fall = FindFallIn(phase, windows, patience)) return fall;
+  const Patience longer{std::max(patience.gradual_seconds, 2.0), 2 * patience.abrupt_seconds};
+  for (const size_t skipped : {windows.size() / 3, windows.size() * 2 / 3}) {
+    if (auto fall = FindFallIn(phase, Windows(windows).subspan(skipped), longer)) return fall;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> RecentPace(const Phase& phase) {
+  constexpr size_t kRecent = 7;
+  const std::vector<const StepWindow*> windows = RegularWindows(phase);
+  if (windows.size() < kRecent) return std::nullopt;
+  return Median(Windows(windows).last(kRecent), AnchorTime);
+}
+
+}  // namespace clwatch

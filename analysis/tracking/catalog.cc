@@ -1,0 +1,125 @@
+#include "analysis/tracking/catalog.h"
+
+#include <functional>
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kMaxEntries = 16384;
+constexpr size_t kMaxTextBytes = size_t{48} << 20;
+constexpr size_t kMaxDimensions = 3;
+
+void Append(std::string& key, uint64_t number) {
+  char bytes[kMaxVarintSize];
+  key.append(bytes, PutVarint(bytes, number));
+}
+
+std::vector<uint64_t> Sizes(Packed<uint64_t> packed) {
+  std::vector<uint64_t> sizes;
+  for (const uint64_t size : packed) {
+    if (sizes.size() == kMaxDimensions) break;
+    sizes.push_back(size);
+  }
+  return sizes;
+}
+
+bool Equal(const std::vector<uint64_t>& sizes, Packed<uint64_t> packed) {
+  for (const uint64_t size : sizes) {
+    if (packed.empty() || TakeVarint(packed.bytes) != size) return false;
+  }
+  return packed.empty();
+}
+
+bool Describes(const Shape& shape, const rec::Enqueue& record) {
+  return shape.stack == record.stack && shape.api == record.api && shape.kind == record.kind &&
+         shape.bytes == record.bytes && Equal(shape.global, record.global) &&
+         Equal(shape.local, record.local);
+}
+
+}  // namespace
+
+std::shared_ptr<const Source> Catalog::InternSource(
+    const rec::Program& record, std::vector<std::shared_ptr<const Source>> inputs) {
+  uint64_t hash = record.hash != 0 ? record.hash : std::hash<std::string_view>{}(record.content);
+  for (const auto& input : inputs) hash = hash * 0x100000001b3 ^ input->hash;
+  if (const auto found = sources_.find(hash); found != sources_.end()) return found->second;
+
+  if (sources_.size() >= kMaxEntries || text_bytes_ > kMaxTextBytes) {
+    sources_.clear();
+    variants_.clear();
+    text_bytes_ = 0;
+  }
+  // Links of links are flattened, which keeps every walk over them shallow.
+  std::vector<std::shared_ptr<const Source>> leaves;
+  for (auto& input : inputs) {
+    if (leaves.size() >= kMaxEntries) break;
+    if (input->inputs.empty()) {
+      leaves.push_back(std::move(input));
+    } else {
+      leaves.insert(leaves.end(), input->inputs.begin(), input->inputs.end());
+    }
+  }
+  text_bytes_ += record.content.size();
+  return sources_[hash] = std::make_shared<Source>(
+             Source{record.form, hash, std::string(record.content), std::move(leaves)});
+}
+
+std::shared_ptr<const Variant> Catalog::InternVariant(const Program* program,
+                                                      std::string_view name) {
+  const auto source = program != nullptr ? program->source : InternSource({}, {});
+  const std::string_view options =
+      program != nullptr ? std::string_view(program->build_options) : "";
+  key_.clear();
+  Append(key_, source->hash);
+  Append(key_, name.size());
+  key_.append(name).append(options);
+  if (const auto found = variants_.find(key_); found != variants_.end()) return found->second;
+
+  if (variants_.size() >= kMaxEntries || text_bytes_ > kMaxTextBytes) variants_.clear();
+  text_bytes_ += 2 * key_.size();
+  auto variant = std::make_shared<Variant>();
+  variant->id = ++last_variant_;
+  variant->name = name;
+  variant->build_options = options;
+  variant->source = source;
+  return variants_[key_] = std::move(variant);
+}
+
+const std::shared_ptr<Shape>& Catalog::InternShape(Process& process, const rec::Enqueue& record,
+                                                   Kernel* kernel) {
+  if (kernel != nullptr && kernel->last_shape && Describes(*kernel->last_shape, record)) {
+    return kernel->last_shape;
+  }
+  constexpr size_t kMaxEncoded = kMaxDimensions * kMaxVarintSize;
+  key_.clear();
+  Append(key_, static_cast<uint64_t>(record.api) << 8 | static_cast<uint64_t>(record.kind));
+  Append(key_, record.stack);
+  Append(key_, kernel != nullptr ? kernel->variant->id : 0);
+  Append(key_, record.bytes);
+  Append(key_, record.global.bytes.size());
+  key_.append(record.global.bytes.substr(0, kMaxEncoded));
+  key_.append(record.local.bytes.substr(0, kMaxEncoded));
+
+  auto found = shapes_.find(key_);
+  if (found == shapes_.end()) {
+    if (shapes_.size() >= kMaxEntries) {
+      shapes_.clear();
+      process.shapes.clear();
+    }
+    auto shape = std::make_shared<Shape>();
+    shape->id = ++last_shape_;
+    shape->api = record.api;
+    shape->kind = record.kind;
+    shape->stack = record.stack;
+    if (kernel != nullptr) shape->variant = kernel->variant;
+    shape->global = Sizes(record.global);
+    shape->local = Sizes(record.local);
+    shape->bytes = record.bytes;
+    process.shapes.push_back(shape);
+    found = shapes_.emplace(key_, std::move(shape)).first;
+  }
+  if (kernel != nullptr) kernel->last_shape = found->second;
+  return found->second;
+}
+
+}  // namespace clwatch

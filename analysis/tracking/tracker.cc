@@ -1,0 +1,210 @@
+#include "analysis/tracking/tracker.h"
+
+#include <algorithm>
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kMaxStacks = 50'000;
+constexpr size_t kMaxFrames = 128;
+constexpr size_t kMaxModules = 16384;
+constexpr size_t kMaxFacts = 1024;
+constexpr size_t kMaxPauses = 1024;
+constexpr size_t kMaxStrings = 4096;
+
+std::vector<std::string> Strings(Packed<std::string_view> packed) {
+  std::vector<std::string> strings;
+  for (const std::string_view text : packed) {
+    if (strings.size() == kMaxStrings) break;
+    strings.emplace_back(text);
+  }
+  return strings;
+}
+
+}  // namespace
+
+Tracker::Tracker(size_t index, const Audience& audience) : audience_(audience) {
+  process_.index = index;
+}
+
+void Tracker::Feed(const Record& record) {
+  // What a watchdog noted can be later than the end; nothing else can.
+  if (process_.end && record.type != RecordType::kKernelLog) return;
+  process_.now = std::max(process_.now, std::min(record.time, kMaxTime));
+  process_.current_thread = record.thread;
+  ++process_.records;
+  Tell(audience_.OnRecord, &Listener::OnRecord, record);
+  switch (record.type) {
+    case RecordType::kCall:
+      return OnCall(record);
+    case RecordType::kSetArg:
+      return OnSetArg(record);
+    case RecordType::kEnqueue:
+      return OnEnqueue(record);
+    case RecordType::kReturn:
+      return OnReturn(record);
+    case RecordType::kDone:
+      return OnDone(record);
+    default:
+      return ApplyRare(record);
+  }
+}
+
+void Tracker::ApplyRare(const Record& record) {
+  switch (record.type) {
+    case RecordType::kStatus:
+      return OnStatus(record);
+    case RecordType::kTick:
+      return OnTick(record.As<rec::Tick>());
+    case RecordType::kCallbackBegin:
+      return OnCallbackBegin(record);
+    case RecordType::kCallbackEnd:
+      return OnCallbackEnd(record);
+    case RecordType::kDevice:
+      return DefineDevice(record);
+    case RecordType::kContext:
+      return DefineContext(record);
+    case RecordType::kQueue:
+      return DefineQueue(record);
+    case RecordType::kMemory:
+      return DefineMemory(record);
+    case RecordType::kProgram:
+      return DefineProgram(record);
+    case RecordType::kKernel:
+      return DefineKernel(record);
+    case RecordType::kUserEvent:
+      return DefineUserEvent(record);
+    case RecordType::kSampler:
+      return DefineSampler(record);
+    case RecordType::kProcess:
+      return OnProcess(record.As<rec::Process>());
+    case RecordType::kSettings:
+      process_.settings = record.As<rec::Settings>();
+      process_.settings.stall_after =
+          std::clamp(process_.settings.stall_after, kMillisecond, kMaxSpan);
+      return;
+    case RecordType::kModule:
+      return OnModule(record.As<rec::Module>());
+    case RecordType::kStack:
+      return OnStack(record.id, record.As<rec::Stack>());
+    case RecordType::kFact: {
+      const auto fact = record.As<rec::Fact>();
+      if (process_.facts.size() < kMaxFacts) process_.facts[std::string(fact.name)] = fact.value;
+      return;
+    }
+    case RecordType::kExiting:
+      if (process_.exiting_since == 0) process_.exiting_since = process_.now;
+      return;
+    case RecordType::kEnd:
+      process_.end = record.As<rec::End>();
+      return Tell(audience_.OnEnd, &Listener::OnEnd);
+    case RecordType::kLoss:
+      return OnLoss(record.thread, record.As<rec::Loss>());
+    case RecordType::kDropped:
+      return OnDropped(record.As<rec::Dropped>());
+    default:
+      return Tell(audience_.OnOtherRecord, &Listener::OnOtherRecord, record);
+  }
+}
+
+void Tracker::OnProcess(const rec::Process& record) {
+  process_.pid = record.pid;
+  process_.parent_pid = record.parent_pid;
+  process_.uid = record.uid;
+  process_.user = record.user;
+  process_.host = record.host;
+  process_.executable = record.executable;
+  process_.directory = record.directory;
+  process_.clwatch_version = record.clwatch_version;
+  process_.argv = Strings(record.argv);
+  process_.environment = Strings(record.environment);
+  process_.pointer_size = record.pointer_size == 4 ? 4 : 8;
+  process_.started = process_.now;
+  process_.uptime = std::clamp<Nanos>(record.uptime, 0, kMaxTime);
+  process_.forked_after_init = record.forked_after_init;
+}
+
+void Tracker::OnModule(const rec::Module& record) {
+  if (record.end <= record.start) return;
+  auto& modules = process_.modules;
+  auto first = modules.lower_bound(record.start);
+  if (first != modules.begin() && std::prev(first)->second->end > record.start) --first;
+  modules.erase(first, modules.lower_bound(record.end));
+  if (modules.size() >= kMaxModules) return;
+  modules[record.start] =
+      std::make_shared<Module>(Module{record.bias, record.start, record.end,
+                                      std::string(record.path), std::string(record.build_id)});
+}
+
+void Tracker::OnStack(uint64_t id, const rec::Stack& record) {
+  if (id == 0 || process_.stacks.size() >= kMaxStacks) return;
+  auto stack = std::make_shared<Stack>();
+  stack->id = static_cast<StackId>(id);
+  for (const uint64_t address : record.frames) {
+    if (stack->frames.size() == kMaxFrames) break;
+    Stack::Frame frame{address, nullptr};
+    const auto after = process_.modules.upper_bound(address);
+    if (after != process_.modules.begin() && address <= std::prev(after)->second->end) {
+      frame.module = std::prev(after)->second;
+    }
+    stack->frames.push_back(std::move(frame));
+  }
+  for (const rec::ScriptFrame& frame : record.script) {
+    if (stack->script.size() == kMaxFrames) break;
+    stack->script.push_back({std::string(frame.function), std::string(frame.file), frame.line});
+  }
+  process_.stacks[static_cast<StackId>(id)] = std::move(stack);
+}
+
+void Tracker::OnTick(const rec::Tick& record) {
+  const Nanos paused_before = process_.tick.paused;
+  process_.tick = record;
+  process_.tick.paused = std::clamp(record.paused, paused_before, kMaxSpan);
+  process_.tick.cpu = std::clamp<Nanos>(record.cpu, 0, kMaxSpan);
+  process_.tick.observer_age = std::clamp<Nanos>(record.observer_age, 0, kMaxSpan);
+  process_.tick_time = process_.now;
+  if (process_.tick.paused > paused_before) {
+    auto& pauses = process_.pauses;
+    if (pauses.size() == kMaxPauses) pauses.erase(pauses.begin(), pauses.begin() + kMaxPauses / 2);
+    pauses.emplace_back(process_.now, process_.tick.paused);
+  }
+  if (may_hold_lost_commands_) ForgetLostCommands();
+  Tell(audience_.OnTick, &Listener::OnTick);
+}
+
+void Tracker::OnLoss(uint32_t thread, const rec::Loss& record) {
+  process_.lost_records += record.records;
+  ++process_.losses;
+  process_.last_loss = process_.now;
+  may_hold_lost_commands_ = true;
+  // The Return of an open call may be among the missing, and it would then look stuck for ever.
+  for (auto& [id, state] : process_.threads) {
+    if (thread == 0 || id == thread) AbandonCalls(state);
+  }
+  Tell(audience_.OnGap, &Listener::OnGap, false);
+}
+
+void Tracker::OnDropped(const rec::Dropped& record) {
+  for (const rec::CallCount& calls : record.calls) {
+    const auto api = static_cast<size_t>(calls.api);
+    process_.call_counts[api < kApiLimit ? api : 0] += calls.count;
+  }
+  process_.dropped_until = process_.now;
+  // For all we know, they made progress right up to here.
+  for (const auto& queue : process_.queues) queue->last_progress = process_.now;
+  Tell(audience_.OnGap, &Listener::OnGap, true);
+}
+
+void Tracker::Clear() {
+  last_thread_ = nullptr;
+  last_kernel_ = nullptr;
+  last_queue_.reset();
+  catalog_ = Catalog();
+  const auto free = [](auto&... tables) { ((tables = std::decay_t<decltype(tables)>()), ...); };
+  free(queues_, buffers_, shared_memory_, retired_, freed_in_use_, newly_covered_);
+  free(process_.modules, process_.stacks, process_.threads, process_.queues, process_.memory,
+       process_.contexts, process_.programs, process_.kernels, process_.samplers, process_.events,
+       process_.commands, process_.shapes);
+}
+
+}  // namespace clwatch

@@ -1,0 +1,307 @@
+// Commands, from their enqueue to their end.
+#include <algorithm>
+
+#include "analysis/apis/device_faults.h"
+#include "analysis/tracking/tracker.h"
+
+namespace clwatch {
+namespace {
+
+using Outcome = Command::Outcome;
+
+constexpr size_t kMaxCommandBytes = size_t{112} << 20;
+constexpr size_t kMaxWaits = 65536;
+// The observer names every command that it is looking at each second, so this is time for two.
+constexpr Nanos kStatusLapse = 2500 * kMillisecond;
+
+size_t FootprintOf(const Command& command) {
+  constexpr size_t kAllocatorOverhead = 96;
+  return sizeof command + kAllocatorOverhead +
+         command.arguments.slots.size() * sizeof(Arguments::Slot) +
+         command.arguments.long_values.size() + command.uses.size() * sizeof(Use) +
+         command.waits.size() * sizeof(Dependency);
+}
+
+// With a null `next`, at the end of the queue.
+void Link(Queue& queue, Command& command, Command* next) {
+  command.next = next;
+  command.previous = next != nullptr ? next->previous : queue.last;
+  (command.previous != nullptr ? command.previous->next : queue.first) = &command;
+  (next != nullptr ? next->previous : queue.last) = &command;
+  ++queue.depth;
+  ++queue.holds;
+}
+
+void Unlink(Queue& queue, Command& command) {
+  if (queue.first_in_flight == &command) {
+    Command* next = command.next;
+    while (next != nullptr && next->covered) next = next->next;
+    queue.first_in_flight = next;
+  }
+  (command.previous != nullptr ? command.previous->next : queue.first) = command.next;
+  (command.next != nullptr ? command.next->previous : queue.last) = command.previous;
+  --queue.depth;
+}
+
+void FindFirstInFlight(Queue& queue) {
+  Command* first = queue.first;
+  while (first != nullptr && first->covered) first = first->next;
+  queue.first_in_flight = first;
+}
+
+void Remember(PastCommand& past, const Command& command) {
+  past.id = command.id;
+  if (past.shape != command.shape) past.shape = command.shape;
+}
+
+}  // namespace
+
+void Tracker::OnEnqueue(const Record& record) {
+  const auto enqueue = record.As<rec::Enqueue>();
+  Call& call = OpenCall(record.thread, enqueue.api, enqueue.stack);
+  call.role = Role::kEnqueue;
+  call.command = record.id;
+  call.subject = FindOrInventQueue(enqueue.queue);
+  Tell(audience_.call_begin[static_cast<size_t>(call.role)], &Listener::OnCallBegin, call);
+  if (!call.subject) return;
+
+  auto& queue = static_cast<Queue&>(*call.subject);
+  Command* const command = AddCommand(record, enqueue, queue);
+  if (command == nullptr) return;
+  Link(queue, *command, nullptr);
+  if (queue.first_in_flight == nullptr) queue.first_in_flight = command;
+  if (enqueue.blocking) queue.flushed_through = command->position;
+  Tell(audience_.OnEnqueue, &Listener::OnEnqueue, *command, enqueue);
+}
+
+Command* Tracker::AddCommand(const Record& record, const rec::Enqueue& enqueue, Queue& queue) {
+  if (record.id == 0) return nullptr;
+  if (Command* twin = process_.commands.Find(record.id)) End(*twin, Outcome::kForgotten);
+  if (command_bytes_ > kMaxCommandBytes) {
+    // The oldest commands are the ones that can be stuck, and the newest is the one waited for.
+    ++process_.untracked;
+    if (queue.depth > 1) End(*queue.last, Outcome::kForgotten);
+    if (command_bytes_ > kMaxCommandBytes + kMaxCommandBytes / 8) return nullptr;
+  }
+
+  Command& command = process_.commands.Add(record.id);
+  command.queue = &queue;
+  command.thread = record.thread;
+  command.enqueued = process_.now;
+  command.position = process_.records;
+  command.blocking = enqueue.blocking;
+  command.unfollowed = enqueue.unfollowed;
+
+  Kernel* const kernel = enqueue.kernel != 0 ? FindKernel(enqueue.kernel) : nullptr;
+  const std::shared_ptr<Shape>& shape = catalog_.InternShape(process_, enqueue, kernel);
+  if (command.shape != shape) command.shape = shape;
+  if (kernel != nullptr) UseArguments(command, *kernel);
+  if (!enqueue.accesses.empty() || !enqueue.values.empty()) UseAccesses(command, enqueue);
+
+  size_t dimension = 0;
+  for (const uint64_t offset : enqueue.offset) {
+    if (dimension == command.global_offset.size()) break;
+    command.global_offset[dimension++] = offset;
+  }
+  for (const Handle event : enqueue.waits) {
+    if (command.waits.size() == kMaxWaits) break;
+    command.waits.push_back(FindEvent(event));
+  }
+  command_bytes_ += FootprintOf(command);
+  return &command;
+}
+
+void Tracker::OnEnqueueReturn(const Call& call, const rec::Return& result) {
+  if (result.result == 0 && result.handle != 0) AddEvent(result.handle, call, {call.command});
+  Command* const command = process_.commands.Find(call.command);
+  if (command == nullptr) return;
+  command->returned = process_.records;
+  if (result.result == 0) {
+    if (command->ReturnsComplete()) OnWaitSucceeded(call);
+    return;
+  }
+  // A blocking call may have failed while it waited, but either way nothing is left to wait for.
+  command->status = result.result;
+  const bool refused = IsOpenCl(call.api) && IsArgumentError(result.result);
+  End(*command, command->blocking && !refused ? Outcome::kFailed : Outcome::kRejected);
+}
+
+void Tracker::OnDone(const Record& record) {
+  const auto done = record.As<rec::Done>();
+  if (done.through != 0) {
+    // A released queue is no longer known by its handle, and it may go as its last command does.
+    for (size_t i = process_.queues.size(); i-- > 0;) {
+      if (process_.queues[i]->handle != done.queue) continue;
+      for (Command* command = process_.queues[i]->first;
+           command != nullptr && command->id <= done.through;) {
+        Command* const next = command->next;
+        if (command->unfollowed) End(*command, Outcome::kCompleted);
+        command = next;
+      }
+    }
+  }
+
+  uint64_t id = record.id;
+  std::optional<Nanos> previous_end;
+  for (const rec::Completion& completion : done.completions) {
+    id += static_cast<uint64_t>(completion.id_step);
+    Command* const command = process_.commands.Find(id);
+    if (completion.duration_plus_one != 0) {
+      const auto duration =
+          static_cast<Nanos>(std::min<uint64_t>(completion.duration_plus_one - 1, kMaxSpan));
+      const Nanos base =
+          previous_end.value_or(command != nullptr ? command->enqueued : process_.now);
+      const Nanos start =
+          std::clamp<Nanos>(base + std::clamp(completion.gap, -kMaxSpan, kMaxSpan), 0, kMaxTime);
+      previous_end = start + duration;
+      // Some drivers make times up: all zero, or (rusticl 22) each one more than the last.
+      if (command != nullptr && duration > 1) {
+        command->measure = Command::Measure::kDevice;
+        command->start = start;
+        command->duration = duration;
+      }
+    }
+    if (command != nullptr) Complete(*command, completion.status);
+  }
+}
+
+void Tracker::Complete(Command& command, int32_t status) {
+  if (status < 0) {
+    command.status = status;
+    return End(command, Outcome::kFailed);
+  }
+  if (!command.timed() && !command.covered) MeasureObserved(command);
+  Queue& queue = *command.queue;
+  if (!command.flushed()) queue.device->starts_unflushed = true;
+  if (queue.first != &command && !queue.out_of_order) {
+    // Those before it have ended too. Their own Done is either on its way or lost.
+    while (command.Follows(*queue.first) && process_.LostRecordsSince(queue.first->enqueued)) {
+      End(*queue.first, Outcome::kForgotten);
+      if (queue.first == &command) break;
+    }
+    CoverThrough(command);
+    newly_covered_.clear();
+  }
+  End(command, Outcome::kCompleted);
+}
+
+void Tracker::End(Command& command, Outcome outcome) {
+  command.outcome = outcome;
+  Queue& queue = *command.queue;
+  if (outcome == Outcome::kCompleted) {
+    command.status = rec::kComplete;
+    Shape& shape = *command.shape;
+    ++shape.completed;
+    if (command.timed()) shape.timing.Add(command.duration);
+    if (!command.placeholder) {
+      shape.last_good = command.id;
+      shape.last_good_arguments.slots = command.arguments.slots;
+      if (shape.last_good_arguments.long_values != command.arguments.long_values) {
+        shape.last_good_arguments.long_values = command.arguments.long_values;
+      }
+    }
+  }
+  Tell(audience_.OnCommandEnd, &Listener::OnCommandEnd, command);
+
+  // Only these show that the device got somewhere; a stuck queue can have the others at its end.
+  const bool was_head = queue.first_in_flight == &command;
+  if (outcome == Outcome::kCompleted || (was_head && outcome != Outcome::kRejected)) {
+    if (queue.ended++ == 0) queue.first_ended = command.id;
+    Remember(queue.last_ended, command);
+    const Nanos ended = outcome == Outcome::kForgotten ? process_.last_loss : process_.now;
+    if (!command.covered) queue.last_progress = std::max(queue.last_progress, ended);
+  }
+
+  for (const Use& use : command.uses) {
+    if (outcome == Outcome::kCompleted && use.writes()) {
+      Remember(use.memory->last_writer, command);
+      if (use.memory->parent) Remember(use.memory->parent->last_writer, command);
+    }
+    DropHold(*use.memory);
+  }
+  command_bytes_ -= FootprintOf(command);
+  Unlink(queue, command);
+  process_.commands.Remove(command);
+  DropHold(queue);
+}
+
+void Tracker::OnStatus(const Record& record) {
+  const auto status = record.As<rec::Status>();
+  Command* command = process_.commands.Find(record.id);
+  if (command == nullptr) command = AddPlaceholder(record, status);
+  if (command == nullptr) return;
+  if (command->status_seen == 0 || command->status != status.status) {
+    command->status_since = process_.now;
+  }
+  command->status = status.status;
+  command->status_seen = process_.now;
+  if (status.status == rec::kRunning) command->queue->device->shows_running = true;
+  if (status.status < rec::kQueued && !command->flushed()) {
+    command->queue->device->starts_unflushed = true;
+  }
+  if (status.after_wait && command->covered) {
+    command->covered = false;
+    command->measure = Command::Measure::kNone;
+    FindFirstInFlight(*command->queue);
+  }
+  Tell(audience_.OnStatus, &Listener::OnStatus, *command, status);
+}
+
+Command* Tracker::AddPlaceholder(const Record& record, const rec::Status& status) {
+  // With nothing missing, this is an old observation that its command's Done has overtaken.
+  if (process_.losses == 0 && process_.untracked == 0) return nullptr;
+  const std::shared_ptr<Queue> queue = FindOrInventQueue(status.queue);
+  if (!queue) return nullptr;
+
+  rec::Enqueue enqueue{status.api, status.stack, status.queue};
+  const std::string_view name = InfoOf(status.api).name;
+  const auto mentions = [name](std::string_view word) { return name.find(word) != name.npos; };
+  if (mentions("Marker")) {
+    enqueue.kind = rec::CommandKind::kMarker;
+  } else if (mentions("Barrier") || mentions("WaitForEvents")) {
+    enqueue.kind = rec::CommandKind::kBarrier;
+  } else if (status.kernel == 0 && !mentions("Kernel")) {
+    enqueue.kind = rec::CommandKind::kTransfer;
+  }
+  Command* const command = AddCommand(record, enqueue, *queue);
+  if (command == nullptr) return nullptr;
+  // The kernel's name still holds, but its arguments may have been set again since.
+  enqueue.kernel = status.kernel;
+  command->shape = catalog_.InternShape(process_, enqueue, FindKernel(status.kernel));
+  command->placeholder = true;
+
+  Command* next = queue->first;
+  while (next != nullptr && next->id < command->id) next = next->next;
+  if (next != nullptr) command->position = next->position - 1;
+  command->returned = std::max<uint64_t>(command->position, 1);
+  Link(*queue, *command, next);
+  FindFirstInFlight(*queue);
+  may_hold_lost_commands_ = true;
+  Tell(audience_.OnEnqueue, &Listener::OnEnqueue, *command, enqueue);
+  return command;
+}
+
+// A command whose Done may have been lost, and that the observer has had time to name but has not,
+// has ended. On an in-order queue that holds only up to the first one that it did name.
+void Tracker::ForgetLostCommands() {
+  const Nanos lapse = kStatusLapse + process_.tick.observer_age;
+  if (process_.AwakeSince(process_.last_loss) < lapse) return;
+  may_hold_lost_commands_ = false;
+  for (size_t i = process_.queues.size(); i-- > 0;) {
+    const std::shared_ptr<Queue> queue = process_.queues[i];
+    for (Command* command = queue->first; command != nullptr;) {
+      Command* const next = command->next;
+      const bool named = process_.AwakeSince(command->status_seen) < lapse;
+      if (named) {
+        may_hold_lost_commands_ |= command->placeholder;
+        if (!queue->out_of_order) break;
+      } else if (command->placeholder ||
+                 (command->returned != 0 && process_.LostRecordsSince(command->enqueued))) {
+        End(*command, Outcome::kForgotten);
+      }
+      command = next;
+    }
+  }
+}
+
+}  // namespace clwatch

@@ -1,0 +1,166 @@
+// What waits show: which commands are over, and how long they took where no device timed them.
+#include <algorithm>
+
+#include "analysis/tracking/tracker.h"
+
+namespace clwatch {
+namespace {
+
+using Measure = Command::Measure;
+
+// Transfers of this much in all take little time beside a kernel that is worth timing.
+constexpr uint64_t kNegligibleBytes = 256 << 10;
+// The observer looks about every 50 ms, so it can time only what takes far longer.
+constexpr Nanos kShortestObserved = 300 * kMillisecond;
+constexpr size_t kMaxPolls = 16;
+constexpr Nanos kAbandonedPoll = kSecond;
+
+bool MayIncludeCompiling(const Command& command) {
+  return command.queue->device->compiles_at_launch && command.shape->variant &&
+         command.shape->completed == 0;
+}
+
+// Null unless the event is of an unfinished command on such a queue.
+const Queue* InOrderQueueOf(const Process& process, const Dependency& event) {
+  const Command* command = process.commands.Find(event.command);
+  return command != nullptr && !command->queue->out_of_order ? command->queue : nullptr;
+}
+
+bool IsOver(const Process& process, const Poll& poll) {
+  const bool pending = poll.event.user ? !poll.event.user->set
+                                       : process.commands.Find(poll.event.command) != nullptr;
+  return !pending || process.now - poll.last >= kAbandonedPoll;
+}
+
+}  // namespace
+
+void Tracker::CoverOne(Command& command) {
+  if (command.covered) return;
+  command.covered = true;
+  newly_covered_.push_back(&command);
+  Command*& first = command.queue->first_in_flight;
+  while (first != nullptr && first->covered) first = first->next;
+}
+
+void Tracker::CoverThrough(Command& command) {
+  if (command.covered) return;
+  if (command.WaitsForAllEarlier()) {
+    for (Command* earlier = command.queue->first_in_flight;
+         earlier != nullptr && earlier != &command; earlier = earlier->next) {
+      if (command.Follows(*earlier)) CoverOne(*earlier);
+    }
+  }
+  CoverOne(command);
+}
+
+// The list grows while it is walked.
+void Tracker::CoverDependencies() {
+  for (size_t i = 0; i < newly_covered_.size(); ++i) {
+    for (const Dependency& event : newly_covered_[i]->waits) {
+      if (Command* command = process_.commands.Find(event.command)) CoverThrough(*command);
+    }
+  }
+}
+
+void Tracker::OnWaitSucceeded(const Call& call) {
+  if (call.role == Role::kFinish && call.subject) {
+    for (Command* command = static_cast<Queue&>(*call.subject).first_in_flight;
+         command != nullptr && command->position < call.position; command = command->next) {
+      if (command->returned != 0 && command->returned < call.position) CoverOne(*command);
+    }
+  }
+  if (Command* own = process_.commands.Find(call.command)) CoverThrough(*own);
+  for (const Dependency& event : call.awaited) {
+    if (Command* command = process_.commands.Find(event.command)) CoverThrough(*command);
+  }
+  CoverDependencies();
+  MeasureWaitedFor(call);
+  for (Command* command : newly_covered_) command->queue->last_progress = process_.now;
+  newly_covered_.clear();
+}
+
+// Host times are fair only for work that had its queue to itself and was waited for at once. All
+// else gets an upper bound.
+void Tracker::MeasureWaitedFor(const Call& call) {
+  const auto is_kernel = [](const Command* command) {
+    return command->shape->kind == rec::CommandKind::kKernel;
+  };
+  const bool any_kernel = std::ranges::any_of(newly_covered_, is_kernel);
+  Command* first = nullptr;
+  Nanos count = 0;
+  uint64_t other_bytes = 0;
+  bool alike = true;
+  for (Command* command : newly_covered_) {
+    command->measure = Measure::kAtMost;
+    command->duration = std::min(process_.now - command->enqueued, kMaxSpan);
+    if (!command->does_work()) continue;
+    if (any_kernel && !is_kernel(command)) {
+      other_bytes += command->shape->bytes;
+      continue;
+    }
+    if (first == nullptr) first = command;
+    alike = alike && command->shape == first->shape && command->waits.empty();
+    ++count;
+  }
+  if (first == nullptr || !alike || other_bytes > kNegligibleBytes) return;
+  if (first->queue->last_progress > first->enqueued || MayIncludeCompiling(*first)) return;
+
+  const Nanos total = std::min(process_.AwakeSince(first->enqueued), kMaxSpan);
+  const Nanos waited = process_.now - call.begin;
+  if (count == 1 && waited >= total / 2) {
+    first->measure = Measure::kHost;
+    first->start = first->enqueued;
+    first->duration = total;
+  } else if (waited >= total / 2 && first->shape->timing.count == 0 &&
+             first->shape->completed > 0) {
+    // A burst of equal launches, which the device has not timed before, gives their mean.
+    first->shape->timing.Add(total / count);
+  }
+}
+
+void Tracker::MeasureObserved(Command& command) {
+  const Queue& queue = *command.queue;
+  Nanos start = std::max(command.enqueued, queue.last_progress);
+  if (command.status == rec::kRunning) {
+    start = command.status_since;
+  } else if (command.status != rec::kSubmitted || queue.first != &command ||
+             !command.waits.empty() || queue.device->shows_running ||
+             MayIncludeCompiling(command)) {
+    return;
+  }
+  const Nanos duration = std::min(process_.AwakeSince(start), kMaxSpan);
+  if (duration < kShortestObserved || command.placeholder) return;
+  command.measure = Measure::kHost;
+  command.start = start;
+  command.duration = duration;
+}
+
+void Tracker::NotePoll(const Call& call, int64_t status) {
+  if (call.awaited.empty()) return;
+  if (status == rec::kComplete) OnWaitSucceeded(call);
+  if (status <= rec::kComplete) return;
+
+  const Dependency& event = call.awaited.front();
+  auto& polls = process_.polls;
+  const Queue* queue = InOrderQueueOf(process_, event);
+  auto poll = std::ranges::find_if(polls, [&](const Poll& each) {
+    return each.event == event ||
+           (queue != nullptr && InOrderQueueOf(process_, each.event) == queue);
+  });
+  if (poll == polls.end()) {
+    // Evicting one that goes on would keep none of many that are polled in turn.
+    if (polls.size() == kMaxPolls) {
+      std::erase_if(polls, [&](const Poll& each) { return IsOver(process_, each); });
+    }
+    if (polls.size() == kMaxPolls) return;
+    poll = polls.insert(polls.end(), {.last = process_.now});
+  }
+  poll->event = event;
+  poll->thread = call.thread;
+  poll->stack = call.stack;
+  ++poll->count;
+  poll->interval = process_.now - poll->last;
+  poll->last = process_.now;
+}
+
+}  // namespace clwatch

@@ -16,7 +16,7 @@ target_link_libraries(clwatch_watchdog PUBLIC clwatch_cli clwatch_report
                       PRIVATE spdlog::spdlog PkgConfig::NCURSES PkgConfig::PROMETHEUS
                               ${CIVETWEB_LIBRARY})
 # These set macros for the headers that they include.
-set_source_files_properties(top_screen.cc doctor_probe.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(top/screen.cc doctor/probe.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(clwatch ${commands})
 target_link_libraries(clwatch PRIVATE clwatch_watchdog)

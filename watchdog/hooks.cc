@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "base/file.h"
-#include "watchdog/launch.h"
+#include "watchdog/processes/launch.h"
 #include "watchdog/say.h"
 
 namespace clwatch {

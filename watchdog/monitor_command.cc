@@ -1,9 +1,9 @@
 // clwatch monitor
 #include <climits>
 
+#include "watchdog/processes/terminator.h"
 #include "watchdog/say.h"
 #include "watchdog/signals.h"
-#include "watchdog/terminator.h"
 #include "watchdog/watchdog.h"
 
 namespace clwatch {

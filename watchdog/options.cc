@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "trace/store/folder.h"
-#include "watchdog/metrics_server.h"
+#include "watchdog/metrics/server.h"
 
 namespace clwatch {
 

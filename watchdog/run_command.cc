@@ -10,10 +10,10 @@
 
 #include "base/units.h"
 #include "trace/store/trim.h"
-#include "watchdog/launch.h"
+#include "watchdog/processes/launch.h"
+#include "watchdog/processes/static_collectives.h"
+#include "watchdog/processes/terminator.h"
 #include "watchdog/say.h"
-#include "watchdog/static_collectives.h"
-#include "watchdog/terminator.h"
 #include "watchdog/watchdog.h"
 
 namespace clwatch {

@@ -8,7 +8,7 @@
 
 #include "cli/terminal.h"
 #include "trace/store/trim.h"
-#include "watchdog/metrics_server.h"
+#include "watchdog/metrics/server.h"
 #include "watchdog/say.h"
 
 namespace clwatch {

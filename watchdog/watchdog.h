@@ -6,9 +6,9 @@
 #include <map>
 
 #include "report/render.h"
-#include "watchdog/discovery.h"
 #include "watchdog/hooks.h"
-#include "watchdog/metrics.h"
+#include "watchdog/metrics/metrics.h"
+#include "watchdog/processes/discovery.h"
 
 namespace clwatch {
 

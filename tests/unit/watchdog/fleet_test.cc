@@ -3,8 +3,8 @@
 
 #include <fstream>
 
-#include "watchdog/doctor.h"
-#include "watchdog/metrics.h"
+#include "watchdog/doctor/doctor.h"
+#include "watchdog/metrics/metrics.h"
 
 namespace clwatch {
 namespace {

@@ -1,4 +1,4 @@
-#include "watchdog/top_screen.h"
+#include "watchdog/top/screen.h"
 
 // Its macros have names such as move and erase.
 #define NCURSES_NOMACROS

@@ -8,8 +8,8 @@
 #include "cli/terminal.h"
 #include "report/page.h"
 #include "report/words.h"
-#include "watchdog/doctor.h"
-#include "watchdog/doctor_child.h"
+#include "watchdog/doctor/child.h"
+#include "watchdog/doctor/doctor.h"
 
 namespace clwatch {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "analysis/engine.h"
 #include "trace/store/notes.h"
-#include "watchdog/feed.h"
 #include "watchdog/options.h"
 #include "watchdog/probes/probes.h"
-#include "watchdog/process_handle.h"
+#include "watchdog/processes/feed.h"
+#include "watchdog/processes/process_handle.h"
 
 namespace clwatch {
 

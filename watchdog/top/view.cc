@@ -1,4 +1,4 @@
-#include "watchdog/top_view.h"
+#include "watchdog/top/view.h"
 
 #include <sstream>
 

@@ -1,7 +1,7 @@
 // The doctor's side of one probe: starts it, waits no longer than a deadline, and cleans up.
 #pragma once
 
-#include "watchdog/launch.h"
+#include "watchdog/processes/launch.h"
 
 namespace clwatch {
 

@@ -1,4 +1,4 @@
-#include "watchdog/subject.h"
+#include "watchdog/processes/subject.h"
 
 #include <sys/wait.h>
 

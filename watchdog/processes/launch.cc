@@ -1,4 +1,4 @@
-#include "watchdog/launch.h"
+#include "watchdog/processes/launch.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>

@@ -1,4 +1,4 @@
-#include "watchdog/discovery.h"
+#include "watchdog/processes/discovery.h"
 
 #include "trace/shm/salvage.h"
 

@@ -13,7 +13,7 @@
 #include "base/units.h"
 #include "trace/shm/segment.h"
 #include "trace/store/folder.h"
-#include "watchdog/doctor.h"
+#include "watchdog/doctor/doctor.h"
 
 namespace clwatch {
 namespace {

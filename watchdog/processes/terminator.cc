@@ -1,4 +1,4 @@
-#include "watchdog/terminator.h"
+#include "watchdog/processes/terminator.h"
 
 #include <algorithm>
 #include <csignal>

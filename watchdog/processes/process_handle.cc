@@ -1,4 +1,4 @@
-#include "watchdog/process_handle.h"
+#include "watchdog/processes/process_handle.h"
 
 #include <sys/ioctl.h>
 #include <sys/syscall.h>

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "watchdog/subject.h"
+#include "watchdog/processes/subject.h"
 
 namespace clwatch {
 

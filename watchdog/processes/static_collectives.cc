@@ -1,4 +1,4 @@
-#include "watchdog/static_collectives.h"
+#include "watchdog/processes/static_collectives.h"
 
 #include <gelf.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "report/elf_file.h"
-#include "watchdog/process_handle.h"
+#include "watchdog/processes/process_handle.h"
 #include "watchdog/say.h"
 
 namespace clwatch {

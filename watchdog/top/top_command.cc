@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "cli/terminal.h"
 #include "watchdog/signals.h"
-#include "watchdog/top_view.h"
+#include "watchdog/top/view.h"
 
 namespace clwatch {
 namespace {

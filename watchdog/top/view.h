@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "analysis/memory/ledger.h"
-#include "watchdog/top_screen.h"
+#include "watchdog/top/screen.h"
 #include "watchdog/watchdog.h"
 
 namespace clwatch {

@@ -17,7 +17,7 @@
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/units.h"
-#include "watchdog/doctor.h"
+#include "watchdog/doctor/doctor.h"
 
 namespace clwatch {
 namespace {

@@ -1,4 +1,4 @@
-#include "watchdog/metrics_server.h"
+#include "watchdog/metrics/server.h"
 
 #include <civetweb.h>
 #include <netdb.h>

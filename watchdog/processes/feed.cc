@@ -1,4 +1,4 @@
-#include "watchdog/feed.h"
+#include "watchdog/processes/feed.h"
 
 #include "base/clock.h"
 #include "trace/shm/salvage.h"

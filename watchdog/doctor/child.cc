@@ -1,4 +1,4 @@
-#include "watchdog/doctor_child.h"
+#include "watchdog/doctor/child.h"
 
 #include <sys/wait.h>
 
@@ -14,7 +14,7 @@
 #include "base/units.h"
 #include "trace/shm/salvage.h"
 #include "trace/store/trace_reader.h"
-#include "watchdog/doctor.h"
+#include "watchdog/doctor/doctor.h"
 
 namespace clwatch {
 namespace {

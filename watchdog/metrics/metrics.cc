@@ -1,4 +1,4 @@
-#include "watchdog/metrics.h"
+#include "watchdog/metrics/metrics.h"
 
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>

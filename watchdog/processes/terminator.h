@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "trace/schema/record.h"
-#include "watchdog/process_handle.h"
+#include "watchdog/processes/process_handle.h"
 
 namespace clwatch {
 

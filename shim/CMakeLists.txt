@@ -1,7 +1,7 @@
 find_path(OPENCL_INCLUDE CL/cl_layer.h REQUIRED)
 
 clwatch_sources(sources)
-add_library(clwatch_shim SHARED ${sources} lookup_entry.S)
+add_library(clwatch_shim SHARED ${sources} linking/lookup_entry.S)
 set_target_properties(clwatch_shim PROPERTIES
                       OUTPUT_NAME clwatch
                       CXX_VISIBILITY_PRESET hidden

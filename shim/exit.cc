@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "shim/lookup.h"
+#include "shim/linking/lookup.h"
 #include "shim/session.h"
 #include "shim/thread_state.h"
 

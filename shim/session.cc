@@ -9,11 +9,11 @@
 
 #include "shim/background.h"
 #include "shim/process_info.h"
-#include "shim/scribe.h"
-#include "shim/script_stack.h"
-#include "shim/stacks.h"
+#include "shim/scribe/scribe.h"
+#include "shim/stacks/script_stack.h"
+#include "shim/stacks/stacks.h"
+#include "shim/stacks/unwind.h"
 #include "shim/thread_state.h"
-#include "shim/unwind.h"
 #include "trace/schema/settings.h"
 #include "trace/shm/shared_segment.h"
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <atomic>
 
+#include "shim/follow/observer.h"
 #include "shim/fork_mutex.h"
-#include "shim/observer.h"
 #include "trace/schema/records.h"
 #include "trace/shm/segment.h"
 #include "trace/store/folder.h"

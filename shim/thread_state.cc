@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "shim/session.h"
-#include "shim/stack_memo.h"
+#include "shim/stacks/stack_memo.h"
 
 namespace clwatch::shim {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "shim/opencl/objects.h"
 #include "shim/opencl/queues.h"
-#include "shim/stacks.h"
+#include "shim/stacks/stacks.h"
 
 namespace clwatch::shim::opencl {
 namespace {

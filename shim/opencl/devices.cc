@@ -2,8 +2,8 @@
 #include <set>
 #include <string>
 
-#include "shim/mailbox/path.h"
 #include "shim/opencl/objects.h"
+#include "shim/videocore/path.h"
 
 namespace clwatch::shim::opencl {
 namespace {

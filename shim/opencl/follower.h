@@ -10,9 +10,9 @@
 #include <span>
 #include <vector>
 
-#include "shim/observer.h"
+#include "shim/follow/observer.h"
 #include "shim/opencl/driver.h"
-#include "shim/opencl/sampler.h"
+#include "shim/opencl/launch_picker.h"
 #include "shim/opencl/spent_events.h"
 #include "trace/schema/records.h"
 

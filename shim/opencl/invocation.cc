@@ -1,6 +1,6 @@
 #include "shim/opencl/invocation.h"
 
-#include "shim/stacks.h"
+#include "shim/stacks/stacks.h"
 
 namespace clwatch::shim::opencl {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "shim/background.h"
-#include "shim/lookup.h"
-#include "shim/modules.h"
+#include "shim/linking/lookup.h"
+#include "shim/linking/modules.h"
 #include "shim/opencl/driver.h"
 #include "shim/thread_state.h"
 

@@ -11,7 +11,7 @@
 #include "base/doorbell.h"
 #include "base/file.h"
 #include "base/units.h"
-#include "shim/own_descriptors.h"
+#include "shim/scribe/own_descriptors.h"
 
 namespace clwatch::shim {
 namespace {

@@ -1,0 +1,220 @@
+#include "shim/nccl/invocation.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/clock.h"
+#include "shim/stacks/stacks.h"
+
+namespace clwatch::shim::collective {
+namespace {
+
+bool Failed(int result) { return result != nccl::kSuccess && result != nccl::kInProgress; }
+
+// The counter that numbers this call; null for an empty message, which its peer may leave out.
+uint64_t* CounterOf(Communicator& communicator, Api api, const rec::Collective& detail) {
+  if (api != Api::ncclSend && api != Api::ncclRecv) return &communicator.collectives;
+  if (detail.count == 0) return nullptr;
+  return &(api == Api::ncclSend ? communicator.sent : communicator.received)[detail.peer];
+}
+
+void AddCommand(Batch& batch, const CommunicatorRef& communicator, Runtime::Stream stream,
+                Handle queue, const Launch::Command& command) {
+  auto entry = std::ranges::find_if(batch.launches, [&](const auto& each) {
+    return each.first == communicator && each.second.stream == stream;
+  });
+  if (entry == batch.launches.end()) {
+    entry = batch.launches.insert(entry, {communicator, Launch{stream, queue}});
+  }
+  entry->second.commands.push_back(command);
+}
+
+}  // namespace
+
+constinit thread_local Batch* open_group [[gnu::tls_model("initial-exec")]] = nullptr;
+
+void Batch::Begin() {
+  for (auto& [communicator, launch] : launches) communicator->follower.Begin(launch);
+}
+
+void Batch::End(const Library& library, int result) {
+  for (auto& [communicator, launch] : launches) {
+    communicator->follower.End(std::move(launch), result);
+  }
+  for (const auto& [queue, last] : unfollowed) Write(rec::Done{queue, {}, last});
+  if (Failed(result)) return;
+
+  Communicators& communicators = Communicators::Current();
+  for (const auto& [slot, communicator] : creations) {
+    communicator->state = result;
+    if (!communicator->described && (result == nccl::kInProgress || !*slot)) {
+      communicators.BindLater(slot, communicator);
+    } else if (*slot) {
+      communicators.Bind(*slot, communicator);
+      // Only now can a split say its rank, which its peers need even if it never makes a call.
+      if (!communicator->described) communicators.Use(library, *slot);
+    }
+  }
+}
+
+int Invocation::Run() {
+  if (InfoOf(api_).role == Role::kEnqueue) return Enqueue();
+  if (InfoOf(api_).role == Role::kCreate) return Create();
+  switch (api_) {
+    case Api::ncclCommFinalize:
+    case Api::ncclCommDestroy:
+    case Api::ncclCommAbort:
+    case Api::ncclCommRevoke:
+      return TearDown();
+    case Api::ncclCommGetAsyncError:
+      return AskState();
+    case Api::ncclGroupStart:
+      return StartGroup();
+    case Api::ncclGroupEnd:
+    case Api::ncclGroupSimulateEnd:
+      return EndGroup();
+    default:
+      Begin();
+      return End(Forward());
+  }
+}
+
+int64_t Invocation::Number(std::string_view name, int64_t otherwise) const {
+  std::string_view rest = InfoOf(api_).parameters;
+  for (const rec::Value& value : values_) {
+    const std::string_view parameter = rest.substr(0, rest.find(' '));
+    if (parameter == name) return static_cast<int64_t>(value.number);
+    rest.remove_prefix(std::min(parameter.size() + 1, rest.size()));
+  }
+  return otherwise;
+}
+
+void Invocation::PackValues(Packer<rec::Value>& values) const {
+  for (const rec::Value& value : values_) values.Add(value);
+}
+
+void Invocation::Begin() {
+  Packer<rec::Value> values;
+  PackValues(values);
+  call_.Begin(rec::Call{api_, CaptureStack(), values});
+}
+
+int Invocation::End(int result, Handle handle) {
+  const bool goes_on = result == nccl::kInProgress;
+  call_.End({goes_on ? 0 : result, handle, goes_on ? result : 0});
+  return result;
+}
+
+int Invocation::Enqueue() {
+  const Runtime::Stream stream = Pointer("stream");
+  const CommunicatorRef communicator = communicators_.Use(library_, Pointer("comm"));
+  rec::Collective detail{.count = static_cast<uint64_t>(Number("count", 0)),
+                         .type = static_cast<int32_t>(Number("type")),
+                         .op = static_cast<int32_t>(Number("op")),
+                         .peer = static_cast<int32_t>(Number("peer", Number("root"))),
+                         .grouped = open_group != nullptr};
+  auto answer = Follower::Answer::kNo;
+  uint64_t* counter = nullptr;
+  if (communicator) {
+    communicator->follower.Seal();
+    answer = communicator->follower.CanFollow(stream);
+    counter = CounterOf(*communicator, api_, detail);
+    detail.communicator = communicator->id;
+    detail.sequence = counter ? ++*counter : 0;
+    detail.captured = answer == Follower::Answer::kCaptured;
+  }
+
+  Packer<rec::Value> values;
+  PackValues(values);
+  const rec::Enqueue record{
+      .api = api_,
+      .stack = CaptureStack(),
+      .queue = communicators_.QueueOf(stream, communicator ? communicator->device : -1),
+      .kind = rec::CommandKind::kCollective,
+      .unfollowed = answer != Follower::Answer::kYes,
+      .bytes = detail.count * nccl::SizeOfType(detail.type),
+      .values = values};
+  const uint64_t id = call_.session().NextId(RecordType::kEnqueue);
+  call_.Begin(record, id);
+  call_.Write(detail);
+
+  Batch own;
+  Batch& batch = open_group ? *open_group : own;
+  if (record.unfollowed) {
+    batch.unfollowed[record.queue] = id;
+  } else {
+    AddCommand(batch, communicator, stream, record.queue,
+               {id, record.bytes, MonotonicNow(), record.stack, api_});
+  }
+  own.Begin();
+  const int result = End(Forward());
+  if (counter && nccl::IsRefusal(result)) --*counter;
+  own.End(library_, result);
+  return result;
+}
+
+int Invocation::TearDown() {
+  void* const handle = Pointer("comm");
+  const CommunicatorRef communicator = communicators_.Find(handle);
+  const bool ends = api_ == Api::ncclCommDestroy || api_ == Api::ncclCommAbort;
+  Begin();
+  if (communicator) {
+    call_.Write(rec::Collective{
+        .communicator = communicator->id, .sequence = 1, .grouped = open_group != nullptr});
+    // Before the library frees the handle, and another thread gets the same.
+    if (ends) communicators_.Forget(handle);
+  }
+  const int result = Forward();
+  if (communicator && result == nccl::kInProgress) communicator->state = result;
+  if (communicator && ends && nccl::IsRefusal(result)) {
+    communicators_.Bind(handle, communicator);
+  } else if (communicator && ends) {
+    communicator->follower.Close(/*wait=*/!call_.session().exiting());
+  }
+  return End(result);
+}
+
+// Programs ask in a tight loop, so only a change is recorded, and that they are still asking.
+int Invocation::AskState() {
+  constexpr Nanos kRepeat = 100 * kMillisecond;
+  const int result = Forward();
+  const int* const answer = Pointer<int>("state");
+  const CommunicatorRef communicator = communicators_.Find(Pointer("comm"));
+  if (result != nccl::kSuccess || !answer || !communicator) return result;
+
+  const int state = *answer;
+  if (state != nccl::kInProgress) communicator->follower.Seal();
+  const bool changed = communicator->state.exchange(state) != state;
+  const Nanos now = MonotonicNow();
+  if (!changed && (state != nccl::kInProgress || now - communicator->state_written < kRepeat)) {
+    return result;
+  }
+  communicator->state_written = now;
+  Begin();
+  call_.Write(rec::Collective{.communicator = communicator->id, .op = state});
+  call_.End({.value = state});
+  return result;
+}
+
+int Invocation::StartGroup() {
+  Begin();
+  const int result = End(Forward());
+  if (Failed(result)) return result;
+  if (!open_group) open_group = new Batch;
+  ++open_group->depth;
+  return result;
+}
+
+int Invocation::EndGroup() {
+  Begin();
+  if (!open_group || --open_group->depth > 0) return End(Forward());
+  const std::unique_ptr<Batch> batch(std::exchange(open_group, nullptr));
+  call_.Write(rec::Collective{});
+  // A simulation launches nothing. Work that was not begun counts as over.
+  if (api_ == Api::ncclGroupEnd) batch->Begin();
+  const int result = End(Forward());
+  batch->End(library_, result);
+  return result;
+}
+
+}  // namespace clwatch::shim::collective

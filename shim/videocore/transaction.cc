@@ -1,0 +1,154 @@
+#include "shim/videocore/transaction.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "shim/call.h"
+#include "shim/stacks/stacks.h"
+#include "shim/videocore/firmware.h"
+#include "shim/videocore/message.h"
+#include "shim/videocore/path.h"
+
+namespace clwatch::shim::mailbox {
+namespace {
+
+using clwatch::mailbox::IsJob;
+using clwatch::mailbox::WordAt;
+using Kind = rec::Value::Kind;
+
+// The analysis follows only so many calls inside one another.
+constexpr size_t kMaxNested = 16;
+constexpr size_t kMaxKeptBytes = 256;
+
+// The kernel serves one message at a time, so a job's time is its own only if these stood still.
+constinit std::atomic<uint32_t> begun = 0, ended = 0;
+
+// An OpenCL driver makes its calls beneath the program's, or on a thread of its own.
+bool IsDriversCall() { return this_thread.in_opencl || (UsesOpenCl() && gettid() != getpid()); }
+
+// Call::Forward takes no variadic function.
+int Send(Ioctl real, int fd, unsigned long request, void* message) {
+  return real(fd, request, message);
+}
+
+class Transaction {
+ public:
+  explicit Transaction(void* address) : address_(address), request_(address) {
+    for (const Tag& tag : request_.Tags()) parts_.push_back({tag});
+    if (parts_.empty()) parts_.push_back({{.api = Api::mailboxMalformed}});
+  }
+
+  int Run(Ioctl real, int fd, unsigned long request) {
+    const auto jobs = std::ranges::count_if(parts_, [](auto& part) { return IsJob(part.tag.api); });
+    NoticeMailbox(call_.session(), /*job=*/jobs != 0);
+    stack_ = CaptureStack();
+    const size_t nested = std::min(parts_.size(), kMaxNested);
+    for (size_t i = 0; i < nested; ++i) Open(parts_[i]);
+
+    const uint32_t ticket = begun++;
+    const bool first_in_line = ended == ticket;
+    const Nanos start = MonotonicNow();
+    const int result = call_.Forward(Send, real, fd, request, address_);
+    const int error = result < 0 ? *this_thread.error_number : 0;
+    if (jobs == 1 && first_in_line && begun == ticket + 1) duration_ = MonotonicNow() - start;
+    ++ended;
+
+    // A call that fails copies nothing back.
+    const Message reply(error == 0 ? address_ : nullptr);
+    for (Part& part : parts_) {
+      const bool has_reply = error == 0 && part.tag.api != Api::mailboxMalformed;
+      part.answer = has_reply ? reply.AnswerTo(part.tag) : Answer{error};
+      if (part.tag.api == Api::mailboxGetVcMemory && part.answer.result == 0 && !drivers_) {
+        LearnMemorySize(call_, WordAt(part.answer.words, 1));
+      }
+    }
+    for (size_t i = nested; i-- > 0;) Close(parts_[i]);
+    for (size_t i = nested; i < parts_.size(); ++i) {
+      Open(parts_[i]);
+      Close(parts_[i]);
+    }
+    return result;
+  }
+
+ private:
+  struct Part {
+    Tag tag;
+    uint64_t command = 0;
+    Answer answer;
+  };
+
+  void PackValues(const Tag& tag, Packer<rec::Value>& values) const {
+    const std::string_view words = request_.ValuesOf(tag);
+    if (tag.api == Api::mailboxMalformed) return values.Add({Kind::kAddress, ToHandle(address_)});
+    if (tag.api == Api::mailboxUnknownTag) {
+      values.Add({Kind::kAddress, tag.number});
+      return values.Add({Kind::kBytes, 0, words.substr(0, kMaxKeptBytes)});
+    }
+    const ApiInfo& info = InfoOf(tag.api);
+    for (size_t i = 0; !info.Parameter(i).empty(); ++i) {
+      const std::string_view name = info.Parameter(i);
+      const uint32_t word = WordAt(words, i);
+      if (name == "memory") {
+        values.Add({Kind::kHandle, drivers_ ? word : MemoryHandle(word)});
+      } else {
+        values.Add({name == "control" || name == "code" ? Kind::kAddress : Kind::kUnsigned, word});
+      }
+    }
+  }
+
+  void Open(Part& part) {
+    const Tag& tag = part.tag;
+    Packer<rec::Value> values;
+    PackValues(tag, values);
+    if (!IsJob(tag.api) || drivers_) return call_.Begin(rec::Call{tag.api, stack_, values});
+
+    // The count of QPUs and their control list, or the code and its first arguments.
+    const std::string_view words = request_.ValuesOf(tag);
+    const Packer<uint64_t> work{WordAt(words, 0), WordAt(words, 1), WordAt(words, 2)};
+    const Handle queue = FirmwareQueue(call_);
+    part.command = call_.session().NextId(RecordType::kEnqueue);
+    call_.Begin(rec::Enqueue{.api = tag.api,
+                             .stack = stack_,
+                             .queue = queue,
+                             .kind = rec::CommandKind::kKernel,
+                             .blocking = true,
+                             .offset = work,
+                             .values = values},
+                part.command);
+  }
+
+  void Close(const Part& part) {
+    const auto& [result, words] = part.answer;
+    // What a driver allocates is counted already, as the program's OpenCL memory.
+    if (part.tag.api == Api::mailboxAllocate && result == 0 && !drivers_) {
+      const uint32_t handle = WordAt(words, 0);
+      call_.Define(rec::Memory{.handle = handle != 0 ? MemoryHandle(handle) : 0,
+                               .kind = rec::Memory::Kind::kFirmware,
+                               .size = WordAt(request_.ValuesOf(part.tag), 0),
+                               .device = FirmwareDevice(call_)});
+    }
+    call_.End({.result = result, .data = words.substr(0, kMaxKeptBytes)});
+    if (part.command == 0 || result != 0) return;
+    const Packer<rec::Completion> completion{
+        {.duration_plus_one = duration_ != 0 ? static_cast<uint64_t>(duration_) + 1 : 0}};
+    call_.Write(rec::Done{FirmwareQueue(call_), completion}, part.command);
+  }
+
+  Call call_;  // First, so that it keeps errno through all the rest.
+  void* const address_;
+  const Message request_;
+  const bool drivers_ = IsDriversCall();
+  std::vector<Part> parts_;
+  uint32_t stack_ = 0;
+  Nanos duration_ = 0;  // Of the message's one job; 0 if it had to share the mailbox.
+};
+
+}  // namespace
+
+int Transact(Ioctl real, int fd, unsigned long request, void* message) {
+  if (!this_thread.Ready()) return real(fd, request, message);
+  return Transaction(message).Run(real, fd, request);
+}
+
+}  // namespace clwatch::shim::mailbox

@@ -54,7 +54,7 @@ struct Task {
 void* Run(void* argument) {
   const std::unique_ptr<Task> task(static_cast<Task*>(argument));
   pthread_setname_np(pthread_self(), task->name);
-  this_thread.in_opencl = true;
+  const Beneath ours;
   ++own_threads;
   try {
     task->body();

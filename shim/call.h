@@ -7,6 +7,18 @@
 
 namespace clwatch::shim {
 
+// Refers to a function that makes the real call, so that one piece of code can record many calls.
+class RealCall {
+ public:
+  template <typename Function>
+  RealCall(const Function& function)
+      : run([](const void* closure) { return (*static_cast<const Function*>(closure))(); }),
+        closure(&function) {}
+
+  int (*const run)(const void*);
+  const void* const closure;
+};
+
 // The real function sees the errno that the program had, and the program sees the errno that the
 // real function left, whatever we do in between. Make one only if this_thread.Ready().
 class Call {

@@ -7,6 +7,7 @@
 
 #include "shim/follow/observer.h"
 #include "shim/fork_mutex.h"
+#include "shim/thread_state.h"
 #include "trace/schema/records.h"
 #include "trace/shm/segment.h"
 #include "trace/store/folder.h"
@@ -54,5 +55,20 @@ class Session {
   std::atomic<pid_t> exiting_thread_ = 0;
   alignas(64) std::array<std::atomic<uint64_t>, 128> last_ids_{};
 };
+
+// The one T of the calling thread's session, made at first use from that Session. A forked child
+// starts afresh, and leaves its parent's alone: its locks may be held. Requires
+// this_thread.Ready().
+template <typename T>
+T& OfSession() {
+  using Owned = std::pair<Session*, T>;
+  static constinit std::atomic<Owned*> current = nullptr;
+  Owned* present = current.load(std::memory_order_acquire);
+  if (present && present->first == this_thread.session) return present->second;
+  auto* fresh = new Owned(this_thread.session, *this_thread.session);
+  if (current.compare_exchange_strong(present, fresh)) return fresh->second;
+  delete fresh;
+  return present->second;
+}
 
 }  // namespace clwatch::shim

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <utility>
 
 #include "trace/shm/producer.h"
 
@@ -20,9 +21,9 @@ struct ThreadState {
   Session* session = nullptr;  // The one that `producer` writes to.
   StackMemo* memo = nullptr;
   int* error_number = nullptr;  // &errno, which takes a call to find.
-  // Calls made beneath one of our OpenCL entry points are the loader's or the driver's own, or
-  // the same call arriving again through the layer. Cleared while a program's callback runs.
-  bool in_opencl = false;
+  // Calls made beneath one that is being recorded are the library's or the driver's own, or the
+  // same call arriving again by another route. See Beneath.
+  bool beneath_call = false;
   bool joining = false;
 
   // Starts the session and attaches this thread if need be. False if nothing can be recorded.
@@ -35,6 +36,18 @@ struct ThreadState {
 };
 
 extern constinit thread_local ThreadState this_thread [[gnu::tls_model("initial-exec")]];
+
+// The one guard against re-entry: while it lasts, this thread's calls pass unrecorded. With `false`
+// they are recorded again, as they must be while the driver runs a program's callback.
+class Beneath {
+ public:
+  explicit Beneath(bool now = true) : before_(std::exchange(this_thread.beneath_call, now)) {}
+  Beneath(const Beneath&) = delete;
+  ~Beneath() { this_thread.beneath_call = before_; }
+
+ private:
+  const bool before_;
+};
 
 // Writes a record from the calling thread, outside any Call.
 template <typename T>

@@ -10,8 +10,6 @@
 namespace clwatch::shim {
 namespace {
 
-constexpr Nanos kPeriod = 40 * kMillisecond;
-
 constinit thread_local bool is_tidier [[gnu::tls_model("initial-exec")]] = false;
 
 }  // namespace
@@ -102,12 +100,14 @@ void Observer::RunTidier() {
   }
 }
 
+void Observer::LookNow() {
+  const Nanos asked = MonotonicNow();
+  Ring(bell_);
+  AwaitBriefly([&] { return !first_ || looked_at_ >= asked; });
+}
+
 void Observer::Quiesce() {
-  if (first_) {
-    const Nanos asked = MonotonicNow();
-    Ring(bell_);
-    AwaitBriefly([&] { return looked_at_ >= asked; });
-  }
+  LookNow();
   stopped_ = true;
   AwaitBriefly([&] { return !looking_ && !tidying_; });
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <utility>
 
 #include "trace/schema/record.h"
 
@@ -36,14 +37,42 @@ class Observed {
   Observed* next_observed_ = nullptr;
 };
 
+// The observer's timing of a queue's oldest unfinished command.
+class HeadClock {
+ public:
+  // `head` is any number that changes when another command becomes the oldest.
+  Observed::Sight See(uint64_t head, Nanos now) {
+    if (std::exchange(head_, head) != head) since_ = now;
+    if (since_ == 0 || now - since_ < Observed::kStaleAfter) return Observed::Sight::kBusy;
+    since_ = 0;
+    return Observed::Sight::kStale;
+  }
+
+  // True once a second, when each rec::Status is written again.
+  bool RepeatIsDue(Nanos now) {
+    if (now - repeated_at_ < kSecond) return false;
+    repeated_at_ = now;
+    return true;
+  }
+
+ private:
+  uint64_t head_ = UINT64_MAX;
+  Nanos since_ = 0;  // 0 once it has been called stale.
+  Nanos repeated_at_ = 0;
+};
+
 class Observer {
  public:
+  // Between its looks, and between the passes of the scribe.
+  static constexpr Nanos kPeriod = 40 * kMillisecond;
+
   explicit Observer(Session& session) : session_(session) {}
 
   // Starts the thread on first use.
   void Add(Observed& work);
 
-  // Has the tidier do its work now, and waits briefly for it.
+  // These have the observer or the tidier do its work now, and wait briefly for it.
+  void LookNow();
   void TidyNow();
 
   // Takes a last look and stops, since the driver is about to be torn down.

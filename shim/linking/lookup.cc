@@ -13,7 +13,7 @@ namespace {
 
 using Dlsym = void* (*)(void*, const char*);
 
-constexpr SymbolFamily kFamilies[] = {{"cl", opencl::FindSymbol}, {"nccl", collective::FindSymbol}};
+constexpr SymbolFamily kFamilies[] = {{"cl", opencl::FindSymbol}, {"nccl", nccl::FindSymbol}};
 
 constinit Dlsym real_dlsym = nullptr;
 
@@ -39,7 +39,7 @@ CLWATCH_UNCHECKED Dlsym FindRealDlsym() {
 
 bool Provides(void* handle, const char* symbol) {
   const void* found = RealDlsym(handle, symbol);
-  return found && !IsInShim(reinterpret_cast<uintptr_t>(found));
+  return found && !IsInShim(found);
 }
 
 }  // namespace
@@ -48,6 +48,19 @@ void* RealDlsym(void* handle, const char* name) {
   void* found = FindRealDlsym()(handle, name);
   asm volatile("" : "+r"(found));  // No tail call: dlsym must see the shim as its caller.
   return found;
+}
+
+QuietSearch::~QuietSearch() {
+  dlerror();
+  errno = errno_;
+}
+
+void* OpenIfLoaded(std::string_view file) {
+  for (const LoadedModule& module : ListModules()) {
+    if (module.File().starts_with(file))
+      return dlopen(module.name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  }
+  return nullptr;
 }
 
 void* PinLibraryOf(const void* address) {

@@ -1,12 +1,35 @@
 // Finding the real functions behind ours, and answering a program's dlsym with ours.
 #pragma once
 
+#include <cerrno>
 #include <string_view>
+
+#include "shim/linking/modules.h"
 
 namespace clwatch::shim {
 
+// Our searches must not show in the errno or dlerror that the program asks for afterwards.
+class QuietSearch {
+ public:
+  ~QuietSearch();
+
+ private:
+  int errno_ = errno;
+};
+
 // The C library's. RTLD_NEXT means what follows the shim.
 void* RealDlsym(void* handle, const char* name);
+
+// Sets `function` to the library's own of that name. False if it has none.
+template <typename Function>
+bool Fetch(void* library, const char* name, Function& function) {
+  void* const found = RealDlsym(library, name);
+  if (!IsInShim(found)) function = reinterpret_cast<Function>(found);
+  return function != nullptr;
+}
+
+// A handle, to be closed, for the loaded library whose file name begins so; or null.
+void* OpenIfLoaded(std::string_view file);
 
 // A handle for the library that holds `address`, which then stays loaded; or null.
 void* PinLibraryOf(const void* address);

@@ -28,7 +28,7 @@ std::string FindBuildId(const char* notes, size_t size, size_t alignment) {
 }
 
 int AddModule(dl_phdr_info* info, size_t, void* modules) {
-  LoadedModule module{.bias = info->dlpi_addr, .start = UINTPTR_MAX, .name = info->dlpi_name};
+  LoadedModule module{{UINTPTR_MAX, 0}, info->dlpi_addr, info->dlpi_name};
   for (int i = 0; i < info->dlpi_phnum; ++i) {
     const ElfW(Phdr)& segment = info->dlpi_phdr[i];
     const uintptr_t address = module.bias + segment.p_vaddr;
@@ -69,9 +69,9 @@ uint64_t CountModuleLoads() {
   return loads;
 }
 
-bool IsInShim(uintptr_t address) {
-  return address >= reinterpret_cast<uintptr_t>(__ehdr_start) &&
-         address < reinterpret_cast<uintptr_t>(__etext);
+bool IsInShim(const void* address) {
+  const auto number = [](const char* at) { return reinterpret_cast<uintptr_t>(at); };
+  return AddressRange{number(__ehdr_start), number(__etext)}.Holds(address);
 }
 
 }  // namespace clwatch::shim

@@ -9,10 +9,9 @@
 #include "shim/session.h"
 #include "shim/thread_state.h"
 
-namespace clwatch::shim::collective {
+namespace clwatch::shim::nccl {
 namespace {
 
-constexpr size_t kMaxQueues = 1024;
 constexpr size_t kMaxUnbound = 256;
 
 // The program may have freed the slot since, so the kernel reads it for us.
@@ -39,15 +38,20 @@ uint64_t DeriveKey(std::initializer_list<uint64_t> parts) {
   return Hash(Packer<uint64_t>(parts).bytes());
 }
 
-Communicators& Communicators::Current() {
-  // A forked child starts afresh, and leaves its parent's alone: their locks may be held.
-  static constinit std::atomic<Communicators*> current = nullptr;
-  Communicators* present = current;
-  if (present && &present->session_ == this_thread.session) return *present;
-  auto* fresh = new Communicators(*this_thread.session);
-  if (current.compare_exchange_strong(present, fresh)) return *fresh;
-  delete fresh;
-  return *present;
+void Communicator::Defer(StreamLaunch each) {
+  each.stream->Report(each.launch, rec::kQueued);
+  const std::lock_guard lock(deferred_mutex);
+  deferred.push_back(std::move(each));
+  has_deferred = true;
+}
+
+void Communicator::EndDeferred(bool launched) {
+  if (!has_deferred) return;
+  const std::lock_guard lock(deferred_mutex);
+  for (auto& [stream, launch] : std::exchange(deferred, {})) {
+    launched ? stream->End(std::move(launch)) : stream->Drop(launch);
+  }
+  has_deferred = false;
 }
 
 CommunicatorRef Communicators::Make(const Library& library, const rec::Communicator& identity) {
@@ -103,11 +107,9 @@ CommunicatorRef Communicators::Use(const Library& library, void* handle) {
     Describe(*communicator);
   }
   communicator->device = Ask(library.device, handle);
-  communicator->follower.Configure(Runtime::Find(library.is_rccl), communicator->device,
-                                   session_.settings().mode != rec::Mode::kUntimed);
+  communicator->runtime = Runtime::Find(library.is_rccl);
+  communicator->blind = !communicator->runtime;
   if (!observed_.exchange(true)) session_.observer().Add(*this);
-  const std::lock_guard lock(mutex_);
-  followed_.push_back(communicator);
   return communicator;
 }
 
@@ -123,25 +125,12 @@ uint64_t Communicators::KeyFor(uint64_t id_hash, uint32_t rank) {
 
 uint64_t Communicators::PrivateKey() { return KeyFor(Hash(session_.files().stem), 0); }
 
-Handle Communicators::QueueOf(Runtime::Stream stream, int device) {
+Observed::Sight Communicators::Look(Nanos) {
   const std::lock_guard lock(mutex_);
-  if (queues_.size() >= kMaxQueues && !queues_.contains({stream, device})) stream = nullptr;
-  const auto [entry, added] = queues_.try_emplace({stream, device});
-  const Handle queue = ToHandle(&entry->second);
-  if (added) Write(rec::Queue{queue}, session_.NextId(RecordType::kQueue));
-  return queue;
+  const auto unseen = [](const auto& each) {
+    return each.second->blind || each.second->has_deferred;
+  };
+  return std::ranges::any_of(by_handle_, unseen) ? Sight::kBusy : Sight::kIdle;
 }
 
-Observed::Sight Communicators::Look(Nanos now) {
-  std::vector<CommunicatorRef> followed;
-  {
-    const std::lock_guard lock(mutex_);
-    std::erase_if(followed_, [](const auto& each) { return each->follower.released(); });
-    followed = followed_;
-  }
-  Sight sight = Sight::kIdle;
-  for (const CommunicatorRef& each : followed) sight = std::max(sight, each->follower.Look(now));
-  return sight;
-}
-
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::nccl

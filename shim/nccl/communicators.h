@@ -1,15 +1,22 @@
-// The communicators and streams of one session.
+// The communicators of one session.
 #pragma once
 
 #include <map>
-#include <memory>
 #include <unordered_map>
 
 #include "shim/nccl/library.h"
-#include "shim/streams/stream.h"
+#include "shim/streams/stream_table.h"
 #include "trace/schema/collective.h"
 
-namespace clwatch::shim::collective {
+namespace clwatch::shim::nccl {
+
+using namespace clwatch::nccl;
+using streams::Runtime;
+
+struct StreamLaunch {
+  streams::StreamRef stream;
+  streams::Launch launch;
+};
 
 // The library lets one thread at a time use a communicator, though any may ask for its state or
 // abort it. So only what those touch is guarded.
@@ -17,11 +24,21 @@ struct Communicator {
   uint64_t id = 0;
   rec::Communicator identity;  // Its size is 0 until that is known.
   bool described = false;      // Its record is written.
-  bool in_use = false;         // The follower is configured.
+  bool in_use = false;         // It has been asked for its device.
   int device = -1;
   uint64_t collectives = 0, splits = 0;
   std::unordered_map<int32_t, uint64_t> sent, received;  // By peer.
-  Follower follower;
+  const Runtime* runtime = nullptr;
+  std::atomic<bool> blind = false;  // Its latest call could not be followed.
+
+  // With kInProgress the library launches later, from a thread of its own. The end of such a launch
+  // is marked once the program has learnt that it is no longer in progress; the lock is held
+  // meanwhile, so that no other thread learns that and goes on first.
+  std::mutex deferred_mutex;
+  std::vector<StreamLaunch> deferred;
+  std::atomic<bool> has_deferred = false;
+  void Defer(StreamLaunch each);
+  void EndDeferred(bool launched = true);
 
   // What ncclCommGetAsyncError last said, and when we recorded that.
   std::atomic<int> state = nccl::kSuccess;
@@ -31,8 +48,7 @@ using CommunicatorRef = std::shared_ptr<Communicator>;
 
 class Communicators final : public Observed {
  public:
-  // Those of the calling thread's session.
-  static Communicators& Current();
+  explicit Communicators(Session& session) : session_(session) {}
 
   // One that is being created, with a record if its size is known.
   CommunicatorRef Make(const Library& library, const rec::Communicator& identity);
@@ -53,13 +69,10 @@ class Communicators final : public Observed {
   // A key that no other process has.
   uint64_t PrivateKey();
 
-  // The stream's queue, which is defined at its first use. Each device has its own default stream.
-  Handle QueueOf(Runtime::Stream stream, int device);
-
+  // Without events any call may be waiting for the other ranks, so the clock must keep ticking.
   Sight Look(Nanos now) override;
 
  private:
-  explicit Communicators(Session& session) : session_(session) {}
   void ReadSlots();
 
   Session& session_;
@@ -68,13 +81,10 @@ class Communicators final : public Observed {
   std::mutex mutex_;  // Never held in a library or driver.
   std::unordered_map<void*, CommunicatorRef> by_handle_;
   std::vector<std::pair<void**, CommunicatorRef>> unbound_;
-  std::vector<CommunicatorRef> followed_;
   std::map<std::pair<uint64_t, uint32_t>, uint64_t> uses_of_id_;
-  std::map<std::pair<Runtime::Stream, int>, char>
-      queues_;  // A queue's handle is its entry's address.
 };
 
 // A key made of other numbers.
 uint64_t DeriveKey(std::initializer_list<uint64_t> parts);
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::nccl

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "shim/nccl/invocation.h"
 
-namespace clwatch::shim::collective {
+namespace clwatch::shim::nccl {
 namespace {
 
 constexpr int64_t kNoColor = -1;
@@ -109,4 +109,4 @@ void Invocation::Shrink(Batch& batch) {
   Join(batch, slot, identity);
 }
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::nccl

@@ -6,13 +6,10 @@
 #include "base/hash.h"
 #include "shim/nccl/invocation.h"
 
-namespace clwatch::shim::collective {
+namespace clwatch::shim::nccl {
 namespace {
 
 using Kind = rec::Value::Kind;
-
-// The library calls some of its own exports, which are ours now.
-constinit thread_local bool in_library [[gnu::tls_model("initial-exec")]] = false;
 
 // A unique id that is passed by value is kBytes.
 constexpr Kind KindOf(Api api, size_t index) {
@@ -48,15 +45,6 @@ rec::Value ValueOf(const TypeOf<kKind>& argument) {
   }
 }
 
-int Intercept(const Library& library, Api api, std::span<const rec::Value> values,
-              int (*forward)(const void*), const void* closure) {
-  struct Inside {
-    Inside() { in_library = true; }
-    ~Inside() { in_library = false; }
-  } inside;
-  return Invocation(library, api, values, forward, closure).Run();
-}
-
 template <Api kApi, typename Indices>
 struct Entry;
 
@@ -66,15 +54,15 @@ struct Entry<kApi, std::index_sequence<kIndex...>> {
                                        Parameter<kApi, kIndex>... arguments) {
     if (!library || !(*library)[kApi]) return nccl::kSystemError;
     const auto real = reinterpret_cast<int (*)(Parameter<kApi, kIndex>...)>((*library)[kApi]);
-    if (in_library || library->Holds(caller) || !this_thread.Ready()) return real(arguments...);
+    // The library calls some of its own exports, which are ours now.
+    if (this_thread.beneath_call || library->code.Holds(caller) || !this_thread.Ready()) {
+      return real(arguments...);
+    }
 
     const std::array<rec::Value, sizeof...(kIndex)> values{
         ValueOf<KindOf(kApi, kIndex)>(arguments)...};
     const auto forward = [&] { return real(arguments...); };
-    return Intercept(
-        *library, kApi, values,
-        [](const void* closure) { return (*static_cast<decltype(&forward)>(closure))(); },
-        &forward);
+    return Invocation(*library, kApi, values, forward).Run();
   }
 
   template <size_t kRoute>
@@ -118,4 +106,4 @@ void* EntryPoint(size_t route, Api api) {
 #include "trace/schema/api_collective.inc"
 #undef CLWATCH_API
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::nccl

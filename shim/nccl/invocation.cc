@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "shim/stacks/stacks.h"
 
-namespace clwatch::shim::collective {
+namespace clwatch::shim::nccl {
 namespace {
 
 bool Failed(int result) { return result != nccl::kSuccess && result != nccl::kInProgress; }
@@ -18,15 +18,13 @@ uint64_t* CounterOf(Communicator& communicator, Api api, const rec::Collective& 
   return &(api == Api::ncclSend ? communicator.sent : communicator.received)[detail.peer];
 }
 
-void AddCommand(Batch& batch, const CommunicatorRef& communicator, Runtime::Stream stream,
-                Handle queue, const Launch::Command& command) {
+void AddCommand(Batch& batch, const CommunicatorRef& communicator, const streams::StreamRef& stream,
+                const streams::Command& command) {
   auto entry = std::ranges::find_if(batch.launches, [&](const auto& each) {
     return each.first == communicator && each.second.stream == stream;
   });
-  if (entry == batch.launches.end()) {
-    entry = batch.launches.insert(entry, {communicator, Launch{stream, queue}});
-  }
-  entry->second.commands.push_back(command);
+  if (entry == batch.launches.end()) entry = batch.launches.insert(entry, {communicator, {stream}});
+  entry->second.launch.commands.push_back(command);
 }
 
 }  // namespace
@@ -34,17 +32,23 @@ void AddCommand(Batch& batch, const CommunicatorRef& communicator, Runtime::Stre
 constinit thread_local Batch* open_group [[gnu::tls_model("initial-exec")]] = nullptr;
 
 void Batch::Begin() {
-  for (auto& [communicator, launch] : launches) communicator->follower.Begin(launch);
+  for (auto& [communicator, each] : launches) each.stream->Begin(each.launch);
 }
 
 void Batch::End(const Library& library, int result) {
-  for (auto& [communicator, launch] : launches) {
-    communicator->follower.End(std::move(launch), result);
+  for (auto& [communicator, each] : launches) {
+    if (result == kSuccess) {
+      each.stream->End(std::move(each.launch));
+    } else if (result == kInProgress && each.launch.start) {
+      communicator->Defer(std::move(each));
+    } else {
+      each.stream->Drop(each.launch, Failed(result) ? -result : rec::kComplete);
+    }
   }
-  for (const auto& [queue, last] : unfollowed) Write(rec::Done{queue, {}, last});
+  for (const auto& [queue, last] : unfollowed) DoneWriter(queue).EndUnfollowed(last);
   if (Failed(result)) return;
 
-  Communicators& communicators = Communicators::Current();
+  auto& communicators = OfSession<Communicators>();
   for (const auto& [slot, communicator] : creations) {
     communicator->state = result;
     if (!communicator->described && (result == nccl::kInProgress || !*slot)) {
@@ -89,15 +93,7 @@ int64_t Invocation::Number(std::string_view name, int64_t otherwise) const {
   return otherwise;
 }
 
-void Invocation::PackValues(Packer<rec::Value>& values) const {
-  for (const rec::Value& value : values_) values.Add(value);
-}
-
-void Invocation::Begin() {
-  Packer<rec::Value> values;
-  PackValues(values);
-  call_.Begin(rec::Call{api_, CaptureStack(), values});
-}
+void Invocation::Begin() { call_.Begin(rec::Call{api_, CaptureStack(), packed_}); }
 
 int Invocation::End(int result, Handle handle) {
   const bool goes_on = result == nccl::kInProgress;
@@ -106,34 +102,36 @@ int Invocation::End(int result, Handle handle) {
 }
 
 int Invocation::Enqueue() {
-  const Runtime::Stream stream = Pointer("stream");
+  const Runtime::Stream handle = Pointer("stream");
   const CommunicatorRef communicator = communicators_.Use(library_, Pointer("comm"));
   rec::Collective detail{.count = static_cast<uint64_t>(Number("count", 0)),
                          .type = static_cast<int32_t>(Number("type")),
                          .op = static_cast<int32_t>(Number("op")),
                          .peer = static_cast<int32_t>(Number("peer", Number("root"))),
                          .grouped = open_group != nullptr};
-  auto answer = Follower::Answer::kNo;
+  const Runtime* runtime = communicator ? communicator->runtime : nullptr;
+  const auto capture = runtime ? runtime->CaptureOf(handle) : Runtime::Capture::kUnknown;
+  std::optional<Runtime::Place> place;
+  if (capture != Runtime::Capture::kUnknown) place = runtime->PlaceOf(handle, communicator->device);
+  const streams::StreamRef stream = OfSession<streams::StreamTable>().Find(
+      place ? runtime : nullptr, place.value_or(communicator ? communicator->device : -1), handle);
   uint64_t* counter = nullptr;
   if (communicator) {
-    communicator->follower.Seal();
-    answer = communicator->follower.CanFollow(stream);
+    communicator->EndDeferred();
+    communicator->blind = !place;
     counter = CounterOf(*communicator, api_, detail);
     detail.communicator = communicator->id;
     detail.sequence = counter ? ++*counter : 0;
-    detail.captured = answer == Follower::Answer::kCaptured;
+    detail.captured = capture == Runtime::Capture::kOn;
   }
 
-  Packer<rec::Value> values;
-  PackValues(values);
-  const rec::Enqueue record{
-      .api = api_,
-      .stack = CaptureStack(),
-      .queue = communicators_.QueueOf(stream, communicator ? communicator->device : -1),
-      .kind = rec::CommandKind::kCollective,
-      .unfollowed = answer != Follower::Answer::kYes,
-      .bytes = detail.count * nccl::SizeOfType(detail.type),
-      .values = values};
+  const rec::Enqueue record{.api = api_,
+                            .stack = CaptureStack(),
+                            .queue = stream->queue(),
+                            .kind = rec::CommandKind::kCollective,
+                            .unfollowed = detail.captured || !stream->CanFollow(),
+                            .bytes = detail.count * nccl::SizeOfType(detail.type),
+                            .values = packed_};
   const uint64_t id = call_.session().NextId(RecordType::kEnqueue);
   call_.Begin(record, id);
   call_.Write(detail);
@@ -143,8 +141,7 @@ int Invocation::Enqueue() {
   if (record.unfollowed) {
     batch.unfollowed[record.queue] = id;
   } else {
-    AddCommand(batch, communicator, stream, record.queue,
-               {id, record.bytes, MonotonicNow(), record.stack, api_});
+    AddCommand(batch, communicator, stream, {id, record.bytes, MonotonicNow(), record.stack, api_});
   }
   own.Begin();
   const int result = End(Forward());
@@ -169,7 +166,8 @@ int Invocation::TearDown() {
   if (communicator && ends && nccl::IsRefusal(result)) {
     communicators_.Bind(handle, communicator);
   } else if (communicator && ends) {
-    communicator->follower.Close(/*wait=*/!call_.session().exiting());
+    communicator->EndDeferred(/*launched=*/false);
+    OfSession<streams::StreamTable>().LetGo();
   }
   return End(result);
 }
@@ -183,7 +181,7 @@ int Invocation::AskState() {
   if (result != nccl::kSuccess || !answer || !communicator) return result;
 
   const int state = *answer;
-  if (state != nccl::kInProgress) communicator->follower.Seal();
+  if (state != nccl::kInProgress) communicator->EndDeferred();
   const bool changed = communicator->state.exchange(state) != state;
   const Nanos now = MonotonicNow();
   if (!changed && (state != nccl::kInProgress || now - communicator->state_written < kRepeat)) {
@@ -217,4 +215,4 @@ int Invocation::EndGroup() {
   return result;
 }
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::nccl

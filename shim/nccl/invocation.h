@@ -7,7 +7,7 @@
 #include "shim/call.h"
 #include "shim/nccl/communicators.h"
 
-namespace clwatch::shim::collective {
+namespace clwatch::shim::nccl {
 
 // ncclUniqueId
 struct UniqueId {
@@ -17,7 +17,7 @@ struct UniqueId {
 // The work of one thread that waits for the end of its outermost group. A call outside any group
 // has a batch of its own.
 struct Batch {
-  std::vector<std::pair<CommunicatorRef, Launch>> launches;
+  std::vector<std::pair<CommunicatorRef, StreamLaunch>> launches;
   std::map<Handle, uint64_t> unfollowed;  // The last command of each queue.
   std::vector<std::pair<void**, CommunicatorRef>> creations;
   int depth = 0;
@@ -33,9 +33,10 @@ extern constinit thread_local Batch* open_group [[gnu::tls_model("initial-exec")
 class Invocation {
  public:
   // A unique id that is passed by value stands in `values` as its hash.
-  Invocation(const Library& library, Api api, std::span<const rec::Value> values,
-             int (*forward)(const void*), const void* closure)
-      : library_(library), api_(api), values_(values), forward_(forward), closure_(closure) {}
+  Invocation(const Library& library, Api api, std::span<const rec::Value> values, RealCall real)
+      : library_(library), api_(api), values_(values), real_(real) {
+    for (const rec::Value& value : values) packed_.Add(value);
+  }
 
   // Records the call, forwards it once, and returns its result.
   int Run();
@@ -56,9 +57,8 @@ class Invocation {
   void Shrink(Batch& batch);
 
   void Begin();
-  int Forward() { return call_.Forward(forward_, closure_); }
+  int Forward() { return call_.Forward(real_.run, real_.closure); }
   int End(int result, Handle handle = 0);
-  void PackValues(Packer<rec::Value>& values) const;
 
   // The argument for the parameter of this name, or `otherwise` if the call has none.
   int64_t Number(std::string_view name, int64_t otherwise = rec::Collective::kAbsent) const;
@@ -68,12 +68,13 @@ class Invocation {
   }
 
   Call call_;
-  Communicators& communicators_ = Communicators::Current();
+  const Beneath beneath_;
+  Communicators& communicators_ = OfSession<Communicators>();
   const Library& library_;
   const Api api_;
   const std::span<const rec::Value> values_;
-  int (*const forward_)(const void*);
-  const void* const closure_;
+  const RealCall real_;
+  Packer<rec::Value> packed_;
 };
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::nccl

@@ -5,9 +5,10 @@
 #include <array>
 #include <atomic>
 
+#include "shim/linking/modules.h"
 #include "trace/schema/api.h"
 
-namespace clwatch::shim::collective {
+namespace clwatch::shim::nccl {
 
 inline constexpr size_t kFirstApi = 340, kApiCount = 60;
 // As many libraries can be handed out through dlsym; any number can be linked to.
@@ -22,13 +23,9 @@ struct Library {
   Getter count = nullptr, user_rank = nullptr, device = nullptr;
   int (*version)(int*) = nullptr;
   bool is_rccl = false;
-  uintptr_t start = 0, end = 0;  // Of its code, unless that is part of a larger library.
+  AddressRange code;  // Empty if it is part of a larger library.
 
   void* operator[](Api api) const { return functions[static_cast<size_t>(api) - kFirstApi]; }
-  bool Holds(const void* address) const {
-    const auto at = reinterpret_cast<uintptr_t>(address);
-    return at >= start && at < end;
-  }
 };
 
 // The library whose `api` the code at `caller` is linked to; null if there is none.
@@ -44,4 +41,4 @@ void* FindSymbol(void* handle, const char* name);
 // Writes the versions of this library and of the GPU libraries beside it, as facts.
 void WriteVersions(const Library& library);
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::nccl

@@ -6,11 +6,10 @@
 
 #include "shim/linking/lookup.h"
 #include "shim/nccl/library.h"
-#include "shim/streams/runtime.h"
 #include "shim/thread_state.h"
 #include "trace/schema/records.h"
 
-namespace clwatch::shim::collective {
+namespace clwatch::shim::nccl {
 namespace {
 
 std::string Dotted(int major, int minor, int patch) {
@@ -85,4 +84,4 @@ void WriteVersions(const Library& library) {
   dlerror();
 }
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::nccl

@@ -30,11 +30,9 @@ Closure* LastingClosure(void* function, void* user_data, const rec::CallbackBegi
 
 CallbackScope::CallbackScope(const rec::CallbackBegin& record) : event_(EventOf(record)) {
   Write(record);
-  was_in_opencl_ = std::exchange(this_thread.in_opencl, false);
 }
 
 CallbackScope::~CallbackScope() {
-  this_thread.in_opencl = was_in_opencl_;
   Write(rec::CallbackEnd{});
   if (event_ != 0) CallbackEvents::Remove(event_);
 }

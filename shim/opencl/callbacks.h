@@ -29,7 +29,7 @@ class CallbackScope {
   ~CallbackScope();
 
  private:
-  bool was_in_opencl_;
+  const Beneath program_runs_{false};
   Handle event_;
 };
 

@@ -105,7 +105,7 @@ void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count,
     record.unfollowed = true;
   } else if (work != 0 && !follower_->out_of_order()) {
     const uint64_t stamp = ReadStamp(session.segment().header.cycle_counter != 0);
-    const bool chosen = follower_->sampler().ShouldFollow(work, stamp, DenseGap(session));
+    const bool chosen = follower_->picker().ShouldFollow(work, stamp, DenseGap(session));
     record.unfollowed = !chosen && !event && wait_count == 0;
   }
   Packer<Handle> wait_list;

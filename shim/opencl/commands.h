@@ -12,7 +12,8 @@ class Submission {
  public:
   // Publishes the rec::Enqueue of any call but clEnqueueNDRangeKernel.
   Submission(Invocation& call, const Arguments& arguments);
-  // Publishes `record`, completed with its stack and wait list. `work` is for the sampler, or 0.
+  // Publishes `record`, completed with its stack and wait list. `work` is for the LaunchPicker, or
+  // 0.
   Submission(Invocation& call, rec::Enqueue& record, uint32_t work, cl_uint wait_count,
              const cl_event* waits, cl_event* event);
 

@@ -51,7 +51,7 @@ bool IsNew(const Session& session, cl_device_id device) {
 
 void DefineDevice(Invocation& call, cl_device_id device) {
   if (!IsNew(call.session(), device)) return;
-  mailbox::NoticeOpenClDevice(call.session());
+  videocore::NoticeOpenClDevice(call.session());
   const Driver& driver = call.driver;
   const auto text = [&](cl_uint what) {
     return driver.AskAll<Api::clGetDeviceInfo, std::string>(device, what);

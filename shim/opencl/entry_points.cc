@@ -17,12 +17,12 @@ struct Entry<kApi, Returned (*)(Parameters...)> {
   using Parameter = std::tuple_element_t<kIndex, std::tuple<Parameters...>>;
 
   [[gnu::noinline]] static Result Through(Parameters... parameters, size_t route) {
-    Driver& driver = DriverOf(route);
+    Driver& driver = drivers[route];
     const auto real = driver.Get<kApi>();
     if (!real) [[unlikely]] {
       return Missing(parameters...);
     }
-    if (this_thread.in_opencl || !this_thread.Ready()) return real(parameters...);
+    if (this_thread.beneath_call || !this_thread.Ready()) return real(parameters...);
     return Intercept<kApi>(driver, real, parameters...);
   }
 
@@ -32,7 +32,7 @@ struct Entry<kApi, Returned (*)(Parameters...)> {
   }
 
   [[gnu::always_inline]] static Result Exported(Parameters... parameters) {
-    if (!DriverOf(0).Get<kApi>()) [[unlikely]] {
+    if (!drivers[0].Get<kApi>()) [[unlikely]] {
       ConnectExports(__builtin_return_address(0));
     }
     return Through(parameters..., 0);

@@ -67,25 +67,15 @@ bool Follower::Holds(cl_event event) {
 }
 
 Observed::Sight Follower::Look(Nanos now) {
-  const auto advanced = [&] {
-    if (removed_at_last_look_ == removed_ && head_since_ != 0) return false;
-    removed_at_last_look_ = removed_;
-    head_since_ = now;
-    head_stale_ = false;
-    return true;
-  };
-  if (added_ == removed_) {
-    head_since_ = 0;
-    return Sight::kIdle;
-  }
+  if (added_ == removed_) return Sight::kIdle;
   // A program that keeps collecting is evidently making progress: stay out of its way.
-  const bool collected_lately = removed_at_last_look_ != removed_;
-  if (advanced() && collected_lately && !out_of_order()) return Sight::kBusy;
+  const uint64_t removed = removed_;
+  const bool collected_lately = std::exchange(removed_at_last_look_, removed) != removed;
+  if (collected_lately && !out_of_order()) return clock_.See(removed, now);
 
   Sweep sweep(*this, Sweep::By::kObserver);
   if (!sweep) return Sight::kBlocked;
-  const bool repeat = now - repeated_at_ >= kSecond;
-  if (repeat) repeated_at_ = now;
+  const bool repeat = clock_.RepeatIsDue(now);
   size_t unfinished = 0;
   for (Followed& command : pending_) {
     const cl_int status = sweep.Check(command);
@@ -97,10 +87,8 @@ Observed::Sight Follower::Look(Nanos now) {
   }
   if (out_of_order()) std::erase_if(pending_, [](const Followed& c) { return !c.event; });
   sweep.DropCollected();
-
-  if (advanced() || head_stale_ || now - head_since_ < kStaleAfter) return Sight::kBusy;
-  head_stale_ = true;
-  return Sight::kStale;
+  removed_at_last_look_ = removed_;
+  return clock_.See(removed_at_last_look_, now);
 }
 
 }  // namespace clwatch::shim::opencl

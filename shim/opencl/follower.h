@@ -24,7 +24,7 @@ struct Followed {
   cl_event event = nullptr;  // Null once collected.
   cl_kernel kernel = nullptr;
   uint32_t stack = 0;
-  uint32_t work = 0;  // For the sampler; 0 if it is not asked.
+  uint32_t work = 0;  // For the LaunchPicker; 0 if it is not asked.
   Api api{};
   int8_t reported = 0;  // The status in its latest rec::Status.
 };
@@ -41,7 +41,7 @@ class Follower final : public Observed {
 
   void Configure(bool out_of_order, bool timed);
   bool out_of_order() const { return out_of_order_.load(std::memory_order_relaxed); }
-  Sampler& sampler() { return sampler_; }
+  LaunchPicker& picker() { return picker_; }
 
   // Takes over one reference to the event.
   void Follow(const Followed& command);
@@ -68,7 +68,7 @@ class Follower final : public Observed {
   Driver& driver_;
   const cl_command_queue queue_;
   std::atomic<bool> out_of_order_ = false, timed_ = false;
-  Sampler sampler_;
+  LaunchPicker picker_;
   SpentEvents spent_;
 
   // Enqueuing threads touch only these, and never wait for a thread that is in the driver.
@@ -86,8 +86,7 @@ class Follower final : public Observed {
 
   // The observer's.
   uint64_t removed_at_last_look_ = 0;
-  Nanos head_since_ = 0, repeated_at_ = 0;
-  bool head_stale_ = false;
+  HeadClock clock_;
 };
 
 }  // namespace clwatch::shim::opencl

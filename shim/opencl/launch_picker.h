@@ -12,7 +12,7 @@
 namespace clwatch::shim::opencl {
 
 // Threads may race here; that only changes which launches are followed.
-class Sampler {
+class LaunchPicker {
  public:
   // `work` stands for the kernel and its sizes. `dense_gap` is in the units of `stamp`.
   bool ShouldFollow(uint32_t work, uint64_t stamp, uint64_t dense_gap) {

@@ -66,7 +66,7 @@ CLWATCH_EXPORT cl_int clInitLayer(cl_uint count, void* const* next, cl_uint* cou
   std::copy_n(next, count, tables[route]);
   for (const Slot& slot : kSlots) {
     if (slot.index >= count || !next[slot.index]) continue;
-    DriverOf(route)[slot.api] = next[slot.index];
+    drivers[route][slot.api] = next[slot.index];
     tables[route][slot.index] = EntryPoint(route, slot.api);
   }
   StayInLayerList();

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include <cerrno>
 #include <string>
 
 #include "shim/background.h"
@@ -22,8 +21,6 @@ constexpr const char* kLoaderSymbol = "clGetPlatformIDs";
 constinit std::array<std::atomic<const void*>, kRouteCount> origins{};  // A handle or a Driver.
 constinit std::atomic<size_t> routes_taken = 1;
 
-bool IsOurs(const void* function) { return IsInShim(reinterpret_cast<uintptr_t>(function)); }
-
 bool IsInProgram(const void* address) {
   Dl_info info{};
   void* module = nullptr;
@@ -38,7 +35,7 @@ void Fill(Driver& driver, void* library) {
     const auto api = static_cast<Api>(id);
     if (!EntryPoint(0, api)) continue;
     void* function = RealDlsym(library, std::string(InfoOf(api).name).c_str());
-    if (function && !IsOurs(function)) driver[api] = function;
+    if (function && !IsInShim(function)) driver[api] = function;
   }
 }
 
@@ -76,12 +73,10 @@ size_t NewRoute() {
 }
 
 bool ConnectExports(const void* caller) {
-  const int saved_errno = errno;
+  const QuietSearch quiet;
   void* loader = FindProvider(kLoaderSymbol, caller, "OpenCL");
   if (!loader) loader = dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
   if (loader) Fill(drivers[0], loader);
-  dlerror();
-  errno = saved_errno;
   return loader != nullptr;
 }
 
@@ -90,25 +85,23 @@ void* FindSymbol(void* handle, const char* name) {
   const std::optional<Api> api = FindOpenClApi(name);
   if (!found || !api) return found;
 
-  if (IsOurs(found)) {
+  if (IsInShim(found)) {
     // A program that probes for OpenCL must not find it merely because we are here.
     // A library's default scope may hold a private loader; that of the program itself cannot.
     const bool global = IsInProgram(__builtin_return_address(0));
     void* loader = global ? nullptr : FindProvider(kLoaderSymbol, nullptr, "OpenCL");
     return RealDlsym(loader ? loader : RTLD_NEXT, name) ? found : nullptr;
   }
-  if (this_thread.in_opencl) return found;  // A loader is looking into its drivers.
+  if (this_thread.beneath_call) return found;  // A loader is looking into its drivers.
 
-  const int saved_errno = errno;
+  const QuietSearch quiet;
   void* library = PinLibraryOf(found);
   const size_t route = library ? RouteForLibrary(library) : 0;
-  dlerror();
-  errno = saved_errno;
   return route != 0 && Adopt(drivers[route], *api, found) ? EntryPoint(route, *api) : found;
 }
 
 void* WrapExtension(Driver& driver, const char* name, void* real) {
-  const std::optional<Api> api = real && !IsOurs(real) ? FindOpenClApi(name) : std::nullopt;
+  const std::optional<Api> api = real && !IsInShim(real) ? FindOpenClApi(name) : std::nullopt;
   if (!api) return real;
   if (Adopt(driver, *api, real)) return EntryPoint(&driver - drivers.data(), *api);
 

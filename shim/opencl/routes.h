@@ -14,8 +14,6 @@ inline constexpr size_t kRouteCount = 6;
 
 extern constinit std::array<Driver, kRouteCount> drivers [[gnu::visibility("hidden")]];
 
-inline Driver& DriverOf(size_t route) { return drivers[route]; }
-
 // The entry point of `route` for `api`, or null if that is no OpenCL call.
 void* EntryPoint(size_t route, Api api);
 

@@ -10,7 +10,6 @@
 namespace clwatch::shim::opencl {
 namespace {
 
-constexpr size_t kMaxDoneBytes = 1536;
 constexpr Nanos kSweepPatience = 20 * kMillisecond;
 
 // Drivers without timers answer zero, or like rusticl 22.3 with a small constant.
@@ -19,7 +18,10 @@ bool IsClockReading(cl_ulong stamp) { return stamp > 1000; }
 }  // namespace
 
 Follower::Sweep::Sweep(Follower& follower, By who)
-    : f_(follower), who_(who), may_release_(IsOnlyEnqueuingThread()) {
+    : f_(follower),
+      who_(who),
+      may_release_(IsOnlyEnqueuingThread()),
+      done_(ToHandle(follower.queue_)) {
   Nanos patience = who == By::kProgram ? kSweepPatience : 0;
   constexpr Nanos kPause = 50 * kMicrosecond;
   for (; f_.sweeping_.exchange(true, std::memory_order_acquire); patience -= 2 * kPause) {
@@ -28,7 +30,6 @@ Follower::Sweep::Sweep(Follower& follower, By who)
   }
   held_ = true;
   if (may_release_) f_.spent_.Release(f_.driver_);
-  through_ = f_.through_;
   {
     const std::lock_guard lock(f_.incoming_mutex_);
     f_.taken_.swap(f_.incoming_);
@@ -40,7 +41,7 @@ Follower::Sweep::Sweep(Follower& follower, By who)
 
 Follower::Sweep::~Sweep() {
   if (!held_) return;
-  WriteDone();
+  done_.Flush();
   DropCollected();
   if (!spent_.empty()) f_.spent_.Add(spent_);
   f_.sweeping_.store(false, std::memory_order_release);
@@ -97,7 +98,7 @@ void Follower::Sweep::CheckFront() {
 }
 
 void Follower::Sweep::Report(Followed& command, cl_int status, bool after_wait) {
-  WriteDone();
+  done_.Flush();
   command.reported = static_cast<int8_t>(status);
   Write(rec::Status{ToHandle(f_.queue_), status, after_wait, command.api, command.stack,
                     ToHandle(command.kernel)},
@@ -105,7 +106,8 @@ void Follower::Sweep::Report(Followed& command, cl_int status, bool after_wait) 
 }
 
 void Follower::Sweep::EndUnfollowed(uint64_t id) {
-  through_ = std::max(through_, std::min(id, f_.last_skipped_.load(std::memory_order_relaxed)));
+  id = std::min(id, f_.last_skipped_.load(std::memory_order_relaxed));
+  if (id > f_.through_) done_.EndUnfollowed(f_.through_ = id);
 }
 
 void Follower::Sweep::DropCollected() {
@@ -119,45 +121,32 @@ cl_ulong Follower::Sweep::Stamp(const Followed& command, cl_uint which) const {
   return f_.driver_.Ask<Api::clGetEventProfilingInfo, cl_ulong>(command.event, which);
 }
 
-void Follower::Sweep::Time(const Followed& command, rec::Completion& completion) {
+void Follower::Sweep::AddTimed(const Followed& command) {
   const cl_ulong start = Stamp(command, CL_PROFILING_COMMAND_START);
   const cl_ulong end = IsClockReading(start) ? Stamp(command, CL_PROFILING_COMMAND_END) : 0;
   if (end < start || !IsClockReading(start)) {
-    completion.status = std::min(StatusOf(command), CL_COMPLETE);
-    return;
+    return done_.Add(command.id, std::min(StatusOf(command), CL_COMPLETE));
   }
-  if (last_end_ == 0) last_end_ = Stamp(command, CL_PROFILING_COMMAND_QUEUED);
-  completion.gap = last_end_ != 0 ? static_cast<Nanos>(start - last_end_) : 0;
-  completion.duration_plus_one = end - start + 1;
-  last_end_ = end;
-  if (command.work != 0) f_.sampler_.Learn(command.work, static_cast<Nanos>(end - start));
+  done_.AddTimed(command.id, start, end - start, [&] {
+    const cl_ulong queued = Stamp(command, CL_PROFILING_COMMAND_QUEUED);
+    return queued != 0 ? queued : start;
+  });
+  if (command.work != 0) f_.picker_.Learn(command.work, static_cast<Nanos>(end - start));
 }
 
 void Follower::Sweep::Collect(Followed& command, cl_int status) {
-  if (completions_.empty()) first_id_ = last_id_ = command.id;
-  rec::Completion completion{static_cast<int64_t>(command.id - last_id_), status};
-  last_id_ = command.id;
-  if (status == CL_COMPLETE && f_.timed_.load(std::memory_order_relaxed)) {
-    Time(command, completion);
-  }
-  completions_.Add(completion);
   if (!f_.out_of_order()) EndUnfollowed(command.id - 1);
+  if (status == CL_COMPLETE && f_.timed_.load(std::memory_order_relaxed)) {
+    AddTimed(command);
+  } else {
+    done_.Add(command.id, status);
+  }
   const cl_event event = std::exchange(command.event, nullptr);
   if (may_release_) {
     f_.driver_.Call<Api::clReleaseEvent>(event);
   } else {
     spent_.push_back(event);
   }
-  if (completions_.bytes().size() > kMaxDoneBytes) WriteDone();
-}
-
-void Follower::Sweep::WriteDone() {
-  if (completions_.empty() && through_ == f_.through_) return;
-  Write(rec::Done{ToHandle(f_.queue_), completions_, through_ != f_.through_ ? through_ : 0},
-        first_id_);
-  f_.through_ = through_;
-  completions_.Clear();
-  last_end_ = 0;
 }
 
 }  // namespace clwatch::shim::opencl

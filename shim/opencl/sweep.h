@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "shim/follow/done_writer.h"
 #include "shim/opencl/follower.h"
 
 namespace clwatch::shim::opencl {
@@ -38,18 +39,15 @@ class Follower::Sweep {
   // A driver that no longer knows its event has lost the command.
   cl_int StatusOf(const Followed& command) const;
   cl_ulong Stamp(const Followed& command, cl_uint which) const;
-  void Time(const Followed& command, rec::Completion& completion);
+  void AddTimed(const Followed& command);
   void Collect(Followed& command, cl_int status);
-  void WriteDone();
 
   Follower& f_;
   const By who_;
   bool held_ = false;
   const bool may_release_;
   std::vector<cl_event> spent_;
-  Packer<rec::Completion> completions_;
-  uint64_t first_id_ = 0, last_id_ = 0, through_ = 0;
-  cl_ulong last_end_ = 0;
+  DoneWriter done_;
 };
 
 }  // namespace clwatch::shim::opencl

@@ -20,7 +20,7 @@ namespace clwatch::shim {
 namespace {
 
 // A thread that stays in the program's table, to act for those that have left it.
-class Herald {
+class Proxy {
  public:
   bool IsOfThisProcess() const { return pid_ == getpid(); }
 
@@ -32,7 +32,7 @@ class Herald {
         Ring(spoken_);
       }
       if (exit_) {
-        this_thread.in_opencl = false;  // Exit handlers are the program's code.
+        const Beneath exit_handlers_are_the_programs(false);
         std::exit(0);
       }
       AwaitRing(bell_, rung, 3600 * kSecond);
@@ -61,7 +61,7 @@ class Herald {
 };
 
 // Set while the session is made, before the threads that read it start.
-constinit Herald* herald = nullptr;
+constinit Proxy* proxy = nullptr;
 
 void LeaveProgramsDescriptors() {
   // ThreadSanitizer knows descriptors by number alone, and would report races between the tables.
@@ -74,9 +74,9 @@ void LeaveProgramsDescriptors() {
 }  // namespace
 
 bool StartThreadWithOwnDescriptors(const char* name, std::function<void()> body) {
-  if (!herald || !herald->IsOfThisProcess()) {
-    herald = new Herald;
-    if (!StartThread("clwatch-warn", [speaker = herald] { speaker->Run(); })) return false;
+  if (!proxy || !proxy->IsOfThisProcess()) {
+    proxy = new Proxy;
+    if (!StartThread("clwatch-warn", [speaker = proxy] { speaker->Run(); })) return false;
   }
   return StartThread(name, [name, body = std::move(body)] {
     LeaveProgramsDescriptors();
@@ -88,13 +88,13 @@ bool StartThreadWithOwnDescriptors(const char* name, std::function<void()> body)
   });
 }
 
-void WarnFromOwnDescriptors(const std::string& problem) { herald->Ask(problem); }
+void WarnFromOwnDescriptors(const std::string& problem) { proxy->Ask(problem); }
 
 void ExitIfOnlyWeAreLeft() {
   const size_t ours = CountOwnThreads();
   const std::optional<ProcessStatus> status = ReadProcessStatus(getpid());
   // A main thread that has ended stays in the count, as a zombie.
-  if (status && status->state == 'Z' && status->threads == ours + 1) herald->Exit();
+  if (status && status->state == 'Z' && status->threads == ours + 1) proxy->Exit();
 }
 
 }  // namespace clwatch::shim

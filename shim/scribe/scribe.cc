@@ -32,7 +32,7 @@ void Scribe::Run() {
     const int exit_status = exit_status_;
     Pass();
     if (exit_status != kRunning) return Finish(exit_status);
-    AwaitRing(segment_.doorbell, rung, Ticker::kPeriod);
+    AwaitRing(segment_.doorbell, rung, Observer::kPeriod);
   }
 }
 

@@ -33,7 +33,7 @@ void Ticker::Measure(const Observer& observer) {
   const Nanos now = MonotonicNow();
   if (looked_at != looked_at_) paused_since_look_ = 0;
   if (now_ != 0 && now - now_ > kPauseSign) {
-    const Nanos pause = now - now_ - kPeriod;
+    const Nanos pause = now - now_ - Observer::kPeriod;
     tick_.paused += pause;
     paused_since_look_ += pause;
   }
@@ -48,7 +48,7 @@ std::optional<rec::Tick> Ticker::Due(bool open, bool wrote, pid_t exiting_thread
   const bool active = open || wrote;
   if (active) last_activity_ = now_;
   if (now_ - last_activity_ > kAfterglow) return std::nullopt;
-  if (now_ - last_tick_ < (active ? kPeriod / 2 : kSecond)) return std::nullopt;
+  if (now_ - last_tick_ < (active ? Observer::kPeriod / 2 : kSecond)) return std::nullopt;
   last_tick_ = now_;
   tick_.cpu = ReadClock(CLOCK_PROCESS_CPUTIME_ID);
   tick_.has_children = HasChildren();

@@ -12,8 +12,6 @@ namespace clwatch::shim {
 
 class Ticker {
  public:
-  static constexpr Nanos kPeriod = 40 * kMillisecond;
-
   // Call on each pass of the scribe, before it collects: all that the observer had seen by now is
   // then among the records collected.
   void Measure(const Observer& observer);

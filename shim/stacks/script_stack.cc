@@ -79,6 +79,7 @@ std::string_view TextOf(const Layout& layout, const char* object, std::string& s
 
 void FindInterpreter() {
   if (interpreter || sizeof(void*) != 8) return;
+  const QuietSearch quiet;
   const auto find = [](const char* name) { return RealDlsym(RTLD_DEFAULT, name); };
   const auto* version = static_cast<const unsigned long*>(find("Py_Version"));
   // Free-threaded and debug builds lay their objects out differently.
@@ -93,7 +94,6 @@ void FindInterpreter() {
     if (found.thread_state && found.finalizing && found.line_at && found.code_type)
       interpreter = new Interpreter(found);
   }
-  dlerror();
 }
 
 bool HasInterpreter() { return interpreter.load(std::memory_order_relaxed) != nullptr; }

@@ -47,7 +47,7 @@ constexpr size_t kMaxStackBytes = size_t{4} << 20;
 uint32_t StackTable::Intern(std::span<const Frame> frames) {
   Packer<uint64_t> addresses;
   for (const Frame& frame : frames) {
-    if (!IsInShim(frame.address)) addresses.Add(frame.address);
+    if (!IsInShim(reinterpret_cast<void*>(frame.address))) addresses.Add(frame.address);
   }
   return Intern(rec::Stack{addresses});
 }

@@ -3,12 +3,11 @@
 #include <dlfcn.h>
 
 #include <atomic>
-#include <string>
 
 #include "shim/linking/lookup.h"
 #include "shim/linking/modules.h"
 
-namespace clwatch::shim::collective {
+namespace clwatch::shim::streams {
 namespace {
 
 // CUDA and HIP agree on these.
@@ -16,45 +15,27 @@ constexpr unsigned kDisableTiming = 2;
 constexpr int kRelaxedCapture = 2;
 constexpr uintptr_t kLastDefaultStream = 2;  // Null, the legacy one, the per-thread one.
 
-template <typename Function>
-bool Fetch(void* library, const std::string& name, Function& function) {
-  function = reinterpret_cast<Function>(RealDlsym(library, name.c_str()));
-  return function != nullptr;
-}
-
 }  // namespace
-
-void* OpenIfLoaded(std::string_view file) {
-  for (const LoadedModule& module : ListModules()) {
-    if (module.name.substr(module.name.rfind('/') + 1).starts_with(file)) {
-      return dlopen(module.name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    }
-  }
-  return nullptr;
-}
 
 const Runtime* Runtime::Find(bool prefer_hip) {
   static constinit std::atomic<const Runtime*> found[2] = {};
   if (const Runtime* known = found[prefer_hip]) return known;
   // The library stays open, so that it cannot go while we hold its events.
-  const auto load = [](std::string_view file, std::string_view prefix) -> const Runtime* {
+  const auto load = [](std::string_view file, bool (Runtime::*fill)(void*)) -> const Runtime* {
     void* const library = OpenIfLoaded(file);
-    if (!library) return nullptr;
     Runtime runtime;
-    const bool whole =
-        prefix == "cu" ? runtime.LoadDriver(library) : runtime.LoadRuntime(library, prefix);
-    if (!whole) dlclose(library);
-    return whole ? new Runtime(runtime) : nullptr;
+    if (library && (runtime.*fill)(library)) return new Runtime(runtime);
+    if (library) dlclose(library);
+    return nullptr;
   };
-  const Runtime* runtime = prefer_hip ? nullptr : load("libcuda.so", "cu");
-  if (!runtime && !prefer_hip) runtime = load("libcudart.so", "cuda");
-  if (!runtime) runtime = load("libamdhip64.so", "hip");
+  const Runtime* runtime = prefer_hip ? nullptr : load("libcuda.so", &Runtime::LoadCuda);
+  if (!runtime) runtime = load("libamdhip64.so", &Runtime::LoadHip);
   dlerror();
   found[prefer_hip] = runtime;
   return runtime;
 }
 
-bool Runtime::LoadDriver(void* library) {
+bool Runtime::LoadCuda(void* library) {
   Fetch(library, "cuCtxGetId", context_id_);  // Since CUDA 12.
   return Fetch(library, "cuStreamIsCapturing", is_capturing_) &&
          Fetch(library, "cuThreadExchangeStreamCaptureMode", exchange_capture_mode_) &&
@@ -68,17 +49,17 @@ bool Runtime::LoadDriver(void* library) {
          Fetch(library, "cuCtxGetDevice", get_device_);
 }
 
-bool Runtime::LoadRuntime(void* library, std::string_view prefix) {
-  const auto fetch = [&](const char* name, auto& function) {
-    return Fetch(library, std::string(prefix) + name, function);
-  };
-  return fetch("StreamIsCapturing", is_capturing_) &&
-         fetch("ThreadExchangeStreamCaptureMode", exchange_capture_mode_) &&
-         fetch("EventCreateWithFlags", create_) && fetch("EventRecord", record_) &&
-         fetch("EventQuery", query_) && fetch("EventElapsedTime", elapsed_) &&
-         fetch("EventDestroy", destroy_) && fetch("GetDevice", get_device_) &&
-         fetch("SetDevice", set_device_) && fetch("PeekAtLastError", peek_error_) &&
-         fetch("GetLastError", take_error_);
+bool Runtime::LoadHip(void* library) {
+  return Fetch(library, "hipStreamIsCapturing", is_capturing_) &&
+         Fetch(library, "hipThreadExchangeStreamCaptureMode", exchange_capture_mode_) &&
+         Fetch(library, "hipEventCreateWithFlags", create_) &&
+         Fetch(library, "hipEventRecord", record_) && Fetch(library, "hipEventQuery", query_) &&
+         Fetch(library, "hipEventElapsedTime", elapsed_) &&
+         Fetch(library, "hipEventDestroy", destroy_) &&
+         Fetch(library, "hipGetDevice", get_device_) &&
+         Fetch(library, "hipSetDevice", set_device_) &&
+         Fetch(library, "hipPeekAtLastError", peek_error_) &&
+         Fetch(library, "hipGetLastError", take_error_);
 }
 
 template <typename... Parameters, typename... Arguments>
@@ -90,7 +71,7 @@ bool Runtime::Try(int (*function)(Parameters...), Arguments... arguments) const 
 }
 
 Runtime::Visit::Visit(const Runtime& runtime, Place place) : runtime_(runtime) {
-  if (runtime.is_driver()) {
+  if (runtime.is_cuda()) {
     Place current = 0;
     arrived_ = runtime.Try(runtime.current_context_, &current) && current == place;
     moved_ = !arrived_ && runtime.Try(runtime.push_context_, place);
@@ -103,7 +84,7 @@ Runtime::Visit::Visit(const Runtime& runtime, Place place) : runtime_(runtime) {
 
 Runtime::Visit::~Visit() {
   if (!moved_) return;
-  if (Place left = 0; runtime_.is_driver()) {
+  if (Place left = 0; runtime_.is_cuda()) {
     runtime_.Try(runtime_.pop_context_, &left);
   } else {
     runtime_.Try(runtime_.set_device_, device_before_);
@@ -117,7 +98,7 @@ Runtime::Capture Runtime::CaptureOf(Stream stream) const {
 }
 
 std::optional<Runtime::Place> Runtime::PlaceOf(Stream stream, int device) const {
-  if (!is_driver()) {
+  if (!is_cuda()) {
     if (device < 0 && !Try(get_device_, &device)) return std::nullopt;
     return static_cast<Place>(device);
   }
@@ -146,11 +127,11 @@ void Runtime::AdoptThread(Place place) const {
   int mode = kRelaxedCapture;
   exchange_capture_mode_(&mode);
   // So that no Visit goes back to device 0, where it would make a context.
-  if (!is_driver()) set_device_(static_cast<int>(place));
+  if (!is_cuda()) set_device_(static_cast<int>(place));
 }
 
 bool Runtime::MayQueryOn(Stream stream) const {
-  return is_driver() || CaptureOf(stream) != Capture::kOn;
+  return is_cuda() || CaptureOf(stream) != Capture::kOn;
 }
 
 std::optional<Nanos> Runtime::Between(Event first, Event second) const {
@@ -160,4 +141,4 @@ std::optional<Nanos> Runtime::Between(Event first, Event second) const {
   return static_cast<Nanos>(static_cast<double>(milliseconds) * kMillisecond);
 }
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::streams

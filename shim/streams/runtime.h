@@ -1,17 +1,12 @@
-// Stream events, through whichever GPU runtime the process has loaded: we load none ourselves.
-// CUDA's driver is preferred to its runtime library, since it has no "last error" to disturb.
+// Stream events, through CUDA's driver or HIP, if the process has loaded it: we load neither.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
 
 #include "trace/schema/record.h"
 
-namespace clwatch::shim::collective {
-
-// A handle, to be closed, for the loaded library whose file name begins so; or null.
-void* OpenIfLoaded(std::string_view file);
+namespace clwatch::shim::streams {
 
 class Runtime {
  public:
@@ -60,9 +55,9 @@ class Runtime {
   void Destroy(Event event) const { destroy_(event); }
 
  private:
-  bool LoadDriver(void* library);
-  bool LoadRuntime(void* library, std::string_view prefix);
-  bool is_driver() const { return context_of_ != nullptr; }
+  bool LoadCuda(void* library);
+  bool LoadHip(void* library);
+  bool is_cuda() const { return context_of_ != nullptr; }
 
   // Whether the call succeeded. If not, the program does not get to see its error.
   template <typename... Parameters, typename... Arguments>
@@ -75,17 +70,17 @@ class Runtime {
   int (*query_)(Event) = nullptr;
   int (*elapsed_)(float*, Event, Event) = nullptr;
   int (*destroy_)(Event) = nullptr;
-  // The driver's.
+  // CUDA's.
   int (*context_of_)(Stream, Place*) = nullptr;
   int (*current_context_)(Place*) = nullptr;
   int (*push_context_)(Place) = nullptr;
   int (*pop_context_)(Place*) = nullptr;
   int (*context_id_)(Place, unsigned long long*) = nullptr;
-  // Both have the first; the others are a runtime library's.
+  // Both have the first; the others are HIP's.
   int (*get_device_)(int*) = nullptr;
   int (*set_device_)(int) = nullptr;
   int (*peek_error_)() = nullptr;
   int (*take_error_)() = nullptr;
 };
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::streams

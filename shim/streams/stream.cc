@@ -1,87 +1,17 @@
 #include "shim/streams/stream.h"
 
 #include <algorithm>
-#include <utility>
 
-#include "base/clock.h"
-#include "base/doorbell.h"
-#include "shim/thread_state.h"
-#include "trace/schema/collective.h"
+namespace clwatch::shim::streams {
 
-namespace clwatch::shim::collective {
-namespace {
+Stream::Stream(const Runtime* runtime, Runtime::Place place, Runtime::Stream handle, bool timed)
+    : runtime_(runtime),
+      place_(place),
+      handle_(handle),
+      life_(runtime ? runtime->LifeOf(place) : 0),
+      timed_(timed) {}
 
-constexpr size_t kMaxUnfinished = 16384;
-constexpr size_t kMaxReported = 256;
-constexpr size_t kMaxDoneBytes = 1536;
-constexpr Nanos kClosePatience = 250 * kMillisecond;
-
-void Report(const Launch& launch, int32_t status) {
-  for (size_t i = 0; i < std::min(launch.commands.size(), kMaxReported); ++i) {
-    const Launch::Command& command = launch.commands[i];
-    Write(rec::Status{launch.queue, status, false, command.api, command.stack}, command.id);
-  }
-}
-
-}  // namespace
-
-// Gathers completions into few records.
-class Follower::DoneWriter {
- public:
-  ~DoneWriter() { Flush(); }
-
-  void Add(Handle queue, const Launch::Command& command, int32_t status, Nanos start = 0,
-           std::optional<Nanos> duration = {}) {
-    if (queue != queue_ || completions_.bytes().size() > kMaxDoneBytes) Flush();
-    if (completions_.empty()) first_id_ = last_id_ = command.id;
-    queue_ = queue;
-    rec::Completion completion{static_cast<int64_t>(command.id - last_id_), status};
-    last_id_ = command.id;
-    if (duration) {
-      completion.gap = start - (last_end_ != 0 ? last_end_ : command.called);
-      completion.duration_plus_one = *duration + 1;
-      last_end_ = start + *duration;
-    }
-    completions_.Add(completion);
-  }
-
-  void Flush() {
-    if (!completions_.empty()) Write(rec::Done{queue_, completions_}, first_id_);
-    completions_.Clear();
-    last_end_ = 0;
-  }
-
- private:
-  Packer<rec::Completion> completions_;
-  Handle queue_ = 0;
-  uint64_t first_id_ = 0, last_id_ = 0;
-  Nanos last_end_ = 0;
-};
-
-void Follower::Configure(const Runtime* runtime, int device, bool timed) {
-  runtime_ = runtime;
-  device_ = device;
-  timed_ = timed;
-  blind_ = runtime == nullptr;
-}
-
-Follower::Answer Follower::CanFollow(Runtime::Stream stream) {
-  if (!runtime_) return Answer::kNo;
-  const Runtime::Capture capture = runtime_->CaptureOf(stream);
-  if (capture == Runtime::Capture::kOn) return Answer::kCaptured;
-  if (capture == Runtime::Capture::kUnknown || unfinished_ >= kMaxUnfinished) return Answer::kNo;
-  const std::optional<Runtime::Place> place = runtime_->PlaceOf(stream, device_);
-  if (place && !placed_) {
-    place_ = *place;
-    life_ = runtime_->LifeOf(*place);
-    placed_ = true;
-  }
-  const bool here = place && *place == place_;
-  blind_ = !here;
-  return here ? Answer::kYes : Answer::kNo;
-}
-
-Runtime::Event Follower::TakeEvent() {
+Runtime::Event Stream::TakeEvent() {
   std::unique_lock lock(mutex_);
   if (spare_.empty()) {
     lock.unlock();
@@ -92,166 +22,127 @@ Runtime::Event Follower::TakeEvent() {
   return event;
 }
 
-void Follower::Recycle(Runtime::Event event) {
+void Stream::Recycle(Runtime::Event event) {
   const std::lock_guard lock(mutex_);
   if (event) spare_.push_back(event);
 }
 
-// A capture may have begun since CanFollow, and our event must not become part of a graph.
-bool Follower::RecordOn(Runtime::Stream stream, Runtime::Event event) const {
-  return runtime_->CaptureOf(stream) == Runtime::Capture::kOff && runtime_->Record(event, stream);
+// A capture may have begun since the call, and our event must not become part of a graph.
+bool Stream::Record(Runtime::Event event) const {
+  return runtime_->CaptureOf(handle_) == Runtime::Capture::kOff && runtime_->Record(event, handle_);
 }
 
-void Follower::Begin(Launch& launch) {
+void Stream::Begin(Launch& launch) {
   const Runtime::Visit visit(*runtime_, place_);
   if (!visit) return;
   launch.start = TakeEvent();
   launch.end = TakeEvent();
   launch.started = MonotonicNow();
-  if (!launch.start || !launch.end || !RecordOn(launch.stream, launch.start)) {
+  if (!launch.start || !launch.end || !Record(launch.start)) {
     Recycle(std::exchange(launch.start, nullptr));
   }
 }
 
-void Follower::End(Launch launch, int result) {
-  if (result != nccl::kSuccess && result != nccl::kInProgress) return Drop(launch, -result);
-  if (!launch.start) return Drop(launch, rec::kComplete);
-  if (result == nccl::kSuccess) return RecordEnd(std::move(launch));
-  Report(launch, rec::kQueued);
-  const std::lock_guard lock(seal_mutex_);
-  unsealed_.push_back(std::move(launch));
-  has_unsealed_ = true;
-}
-
-void Follower::Seal() {
-  if (!has_unsealed_) return;
-  const std::lock_guard lock(seal_mutex_);
-  for (Launch& launch : unsealed_) RecordEnd(std::move(launch));
-  unsealed_.clear();
-  has_unsealed_ = false;
-}
-
-void Follower::RecordEnd(Launch launch) {
+void Stream::End(Launch launch) {
   const Runtime::Visit visit(*runtime_, place_);
-  if (!visit || !RecordOn(launch.stream, launch.end)) return Drop(launch, rec::kComplete);
+  if (!launch.start || !visit || !Record(launch.end)) return Drop(launch);
   const std::lock_guard lock(mutex_);
   incoming_.push_back(std::move(launch));
   ++unfinished_;
 }
 
-// Work that we cannot follow after all must not look stuck for ever.
-void Follower::Drop(const Launch& launch, int32_t status) {
+void Stream::Drop(const Launch& launch, int32_t status) {
+  DoneWriter done(queue());
+  EndUntimed(launch, status, done);
+}
+
+void Stream::EndUntimed(const Launch& launch, int32_t status, DoneWriter& done) {
   Recycle(launch.start);
   Recycle(launch.end);
-  DoneWriter done;
-  for (const Launch::Command& command : launch.commands) done.Add(launch.queue, command, status);
+  for (const Command& command : launch.commands) done.Add(command.id, status);
 }
 
-void Follower::Close(bool wait) {
-  if (has_unsealed_) {
-    const std::lock_guard lock(seal_mutex_);
-    for (const Launch& launch : std::exchange(unsealed_, {})) Drop(launch, rec::kComplete);
-    has_unsealed_ = false;
+void Stream::Report(const Launch& launch, int32_t status) const {
+  constexpr size_t kMaxReported = 256;
+  for (size_t i = 0; i < std::min(launch.commands.size(), kMaxReported); ++i) {
+    const Command& command = launch.commands[i];
+    Write(rec::Status{queue(), status, false, command.api, command.stack}, command.id);
   }
-  closed_ = true;
-  if (wait && placed_) AwaitRing(released_, 0, kClosePatience);
 }
 
-Observed::Sight Follower::Look(Nanos now) {
-  using enum Observed::Sight;
-  const bool closed = closed_;
+Observed::Sight Stream::Look(Nanos now, bool let_go) {
   {
     const std::lock_guard lock(mutex_);
     for (Launch& launch : incoming_) pending_.push_back(std::move(launch));
     incoming_.clear();
   }
-  if (placed_ && (closed || !pending_.empty())) {
+  if (runtime_ && (let_go || !pending_.empty())) {
     runtime_->AdoptThread(place_);
-    if (runtime_->LifeOf(place_) != life_) {
-      Release(/*events_exist=*/false);
+    if (!Lives()) {
+      for (const Launch& launch : std::exchange(pending_, {})) Drop(launch);
     } else if (const Runtime::Visit visit(*runtime_, place_); visit) {
       Collect(now);
-      if (closed) Release(/*events_exist=*/true);
+      if (let_go) DestroySpareEvents();
     }
   }
-  if (closed && !released()) Release(/*events_exist=*/false);
-
-  // Without events any call may be waiting for the other ranks, so the clock must keep ticking.
-  if (pending_.empty()) return !released() && (blind_ || has_unsealed_) ? kBusy : kIdle;
-  if (head_stale_ || now - head_since_ < Observed::kStaleAfter) return kBusy;
-  head_stale_ = true;
-  return kStale;
+  if (pending_.empty()) return Observed::Sight::kIdle;
+  return clock_.See(pending_.front().commands.front().id, now);
 }
 
-void Follower::Collect(Nanos now) {
-  DoneWriter done;
-  for (; !pending_.empty(); pending_.pop_front()) {
-    Launch& launch = pending_.front();
-    if (!runtime_->MayQueryOn(launch.stream)) {
-      // It may end unseen during the capture, so it must not go on counting as running.
-      if (std::exchange(launch.reported, rec::kQueued) != rec::kQueued)
-        Report(launch, rec::kQueued);
-      return;
+void Stream::Collect(Nanos now) {
+  DoneWriter done(queue());
+  const bool may_ask = runtime_->MayQueryOn(handle_);
+  for (; may_ask && !pending_.empty(); pending_.pop_front()) {
+    const int answer = runtime_->Query(pending_.front().end);
+    if (answer == Runtime::kNotReached) break;
+    Finish(pending_.front(), -answer, done);
+  }
+  done.Flush();
+
+  // A group puts several launches on the stream at once, so more than one may have been reached.
+  const bool repeat = may_ask && clock_.RepeatIsDue(now);
+  for (Launch& launch : pending_) {
+    // What may end unseen during a capture must not go on counting as running.
+    int32_t status = rec::kQueued;
+    if (may_ask) {
+      status = runtime_->Query(launch.start) == Runtime::kReached ? rec::kRunning : rec::kSubmitted;
     }
-    const int answer = runtime_->Query(launch.end);
-    if (answer != Runtime::kNotReached) {
-      Finish(launch, -answer, done);
-      continue;
-    }
-    const bool reached = runtime_->Query(launch.start) == Runtime::kReached;
-    const int32_t status = reached ? rec::kRunning : rec::kSubmitted;
-    if (launch.reported == 0) {
-      head_since_ = now;
-      head_stale_ = false;
-    }
-    if (std::exchange(launch.reported, status) != status || now - repeated_at_ >= kSecond) {
-      repeated_at_ = now;
-      done.Flush();
-      Report(launch, status);
-    }
-    return;
+    if (std::exchange(launch.reported, status) != status || repeat) Report(launch, status);
+    if (status != rec::kRunning) break;
   }
 }
 
-void Follower::Finish(const Launch& launch, int32_t status, DoneWriter& done) {
+void Stream::Finish(const Launch& launch, int32_t status, DoneWriter& done) {
   const bool timed = timed_ && status == rec::kComplete;
   const auto duration = timed ? runtime_->Between(launch.start, launch.end) : std::nullopt;
-  Nanos start = launch.started;
-  if (duration) {
-    // Events tell only the time between them. Each launch ties their clock closer to ours, for it
-    // cannot have started before it was made, nor end after now.
-    const auto gap = last_end_ ? runtime_->Between(last_end_, launch.start) : std::nullopt;
-    if (gap) start = std::max(start, std::min(last_end_time_ + *gap, MonotonicNow() - *duration));
-    last_end_time_ = start + *duration;
-  }
-  Recycle(launch.start);
-  Recycle(duration ? std::exchange(last_end_, launch.end) : launch.end);
   --unfinished_;
+  if (!duration) return EndUntimed(launch, status, done);
 
-  // The commands of a group run as one, and share its time by their size.
+  // Events tell only the time between them. Each launch ties their clock closer to ours, for it
+  // cannot have started before it was made, nor end after now.
+  Nanos start = launch.started;
+  const auto gap = last_end_ ? runtime_->Between(last_end_, launch.start) : std::nullopt;
+  if (gap) start = std::max(start, std::min(last_end_time_ + *gap, MonotonicNow() - *duration));
+  last_end_time_ = start + *duration;
+  Recycle(launch.start);
+  Recycle(std::exchange(last_end_, launch.end));
+
+  // The commands of a group share its time by their size.
   double total = 0;
-  for (const Launch::Command& command : launch.commands) total += command.bytes + 1.0;
-  for (const Launch::Command& command : launch.commands) {
-    std::optional<Nanos> share;
-    if (duration) share = static_cast<Nanos>(*duration * ((command.bytes + 1.0) / total));
-    done.Add(launch.queue, command, status, start, share);
-    start += share.value_or(0);
+  for (const Command& command : launch.commands) total += command.bytes + 1.0;
+  for (const Command& command : launch.commands) {
+    const auto share = static_cast<Nanos>(*duration * ((command.bytes + 1.0) / total));
+    done.AddTimed(command.id, start, share, [&] { return command.called; });
+    start += share;
   }
 }
 
-void Follower::Release(bool events_exist) {
-  for (const Launch& launch : pending_) Drop(launch, rec::kComplete);
-  pending_.clear();
+void Stream::DestroySpareEvents() {
   Recycle(std::exchange(last_end_, nullptr));
-  std::vector<Runtime::Event> events;
-  {
-    const std::lock_guard lock(mutex_);
-    events.swap(spare_);
-  }
-  if (events_exist) {
-    for (const Runtime::Event event : events) runtime_->Destroy(event);
-  }
-  Ring(released_);
+  std::unique_lock lock(mutex_);
+  const std::vector<Runtime::Event> events = std::exchange(spare_, {});
+  lock.unlock();
+  for (const Runtime::Event event : events) runtime_->Destroy(event);
 }
 
-}  // namespace clwatch::shim::collective
+}  // namespace clwatch::shim::streams

@@ -1,7 +1,5 @@
 // ioctl: the mailbox's request is recorded, and every other one passes straight on.
 #include <dlfcn.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstdarg>
@@ -11,7 +9,7 @@
 #include "shim/videocore/path.h"
 #include "shim/videocore/transaction.h"
 
-namespace clwatch::shim::mailbox {
+namespace clwatch::shim::videocore {
 namespace {
 
 // Both have a form for each size of pointer. DRM shares the mailbox's type, so all bits count.
@@ -25,20 +23,12 @@ struct Next {
 constinit Next next_ioctl{"ioctl"};
 constinit Next next_ioctl_time64{"__ioctl_time64"};
 
-int AskKernel(int fd, unsigned long request, ...) {
-  va_list rest;
-  va_start(rest, request);
-  void* argument = va_arg(rest, void*);
-  va_end(rest);
-  return static_cast<int>(syscall(SYS_ioctl, fd, request, argument));
-}
-
 [[gnu::noinline]] Ioctl Resolve(Next& next) {
   const int saved_errno = errno;
   auto found = reinterpret_cast<Ioctl>(RealDlsym(RTLD_NEXT, next.name));
   if (!found) found = reinterpret_cast<Ioctl>(RealDlsym(RTLD_NEXT, next_ioctl.name));
   errno = saved_errno;
-  return next.function = found ? found : AskKernel;
+  return next.function = found;
 }
 
 // Early, since a program may first call ioctl in a signal handler, where dlsym is not safe.
@@ -90,4 +80,4 @@ int ExportedIoctlTime64(int fd, unsigned long request, ...) {
   return Intercept(next_ioctl_time64, fd, request, argument);
 }
 
-}  // namespace clwatch::shim::mailbox
+}  // namespace clwatch::shim::videocore

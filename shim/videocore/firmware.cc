@@ -1,6 +1,6 @@
 #include "shim/videocore/firmware.h"
 
-namespace clwatch::shim::mailbox {
+namespace clwatch::shim::videocore {
 namespace {
 
 constexpr Handle kDevice = Handle{0xfd} << 56, kQueue = Handle{0xfe} << 56;
@@ -32,8 +32,8 @@ Handle FirmwareDevice(Call& call) {
 }
 
 Handle FirmwareQueue(Call& call) {
+  FirmwareDevice(call);
   const std::lock_guard lock(ForkMutex());
-  if (device_defined_in != &call.session()) DefineDevice(call);
   if (queue_defined_in != &call.session()) {
     queue_defined_in = &call.session();
     call.Define(rec::Queue{.handle = kQueue, .device = kDevice});
@@ -51,4 +51,4 @@ void LearnMemorySize(Call& call, uint32_t bytes) {
   queue_defined_in = nullptr;
 }
 
-}  // namespace clwatch::shim::mailbox
+}  // namespace clwatch::shim::videocore

@@ -4,7 +4,7 @@
 
 #include "shim/call.h"
 
-namespace clwatch::shim::mailbox {
+namespace clwatch::shim::videocore {
 
 Handle FirmwareDevice(Call& call);
 Handle FirmwareQueue(Call& call);
@@ -15,4 +15,4 @@ void LearnMemorySize(Call& call, uint32_t bytes);
 // The firmware's handles are small numbers. Ours must not equal a pointer or a kernel's argument.
 constexpr Handle MemoryHandle(uint32_t handle) { return Handle{0xfc} << 56 | handle; }
 
-}  // namespace clwatch::shim::mailbox
+}  // namespace clwatch::shim::videocore

@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <cerrno>
 
-namespace clwatch::shim::mailbox {
+namespace clwatch::shim::videocore {
 namespace {
 
-using clwatch::mailbox::kFailed;
-using clwatch::mailbox::kParseError;
-using clwatch::mailbox::kUnanswered;
-using clwatch::mailbox::WordAt;
+using mailbox::kFailed;
+using mailbox::kParseError;
+using mailbox::kUnanswered;
+using mailbox::WordAt;
 
 constexpr size_t kWord = sizeof(uint32_t);
 constexpr size_t kHeaderSize = 2 * kWord, kTagHeaderSize = 3 * kWord;
@@ -115,4 +115,4 @@ Answer Message::AnswerTo(const Tag& tag) const {
   return {SaysFailure(tag.api, WordAt(words, 0)) ? kFailed : 0, words};
 }
 
-}  // namespace clwatch::shim::mailbox
+}  // namespace clwatch::shim::videocore

@@ -9,7 +9,7 @@
 
 #include "trace/schema/mailbox.h"
 
-namespace clwatch::shim::mailbox {
+namespace clwatch::shim::videocore {
 
 struct Tag {
   uint32_t number = 0;
@@ -40,4 +40,4 @@ class Message {
   std::string bytes_;
 };
 
-}  // namespace clwatch::shim::mailbox
+}  // namespace clwatch::shim::videocore

@@ -12,14 +12,14 @@
 #include "shim/thread_state.h"
 #include "trace/schema/mailbox.h"
 
-namespace clwatch::shim::mailbox {
+namespace clwatch::shim::videocore {
 namespace {
 
-using clwatch::mailbox::kMailboxPath;
-using clwatch::mailbox::kPathAdviceFact;
-using clwatch::mailbox::kPathFact;
-using clwatch::mailbox::kRegisterPath;
-using clwatch::mailbox::kVchiqPath;
+using mailbox::kMailboxPath;
+using mailbox::kPathAdviceFact;
+using mailbox::kPathFact;
+using mailbox::kRegisterPath;
+using mailbox::kVchiqPath;
 namespace fs = std::filesystem;
 
 constexpr std::string_view kVchiqAdvice =
@@ -156,4 +156,4 @@ void NoticeVchiq() {
   errno = saved_errno;
 }
 
-}  // namespace clwatch::shim::mailbox
+}  // namespace clwatch::shim::videocore

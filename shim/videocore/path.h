@@ -7,7 +7,7 @@ namespace clwatch::shim {
 class Session;
 }
 
-namespace clwatch::shim::mailbox {
+namespace clwatch::shim::videocore {
 
 // A driver has set up a device. The caller does not hold ForkMutex().
 void NoticeOpenClDevice(Session& session);
@@ -17,4 +17,4 @@ bool UsesOpenCl();
 void NoticeMailbox(Session& session, bool job);
 void NoticeVchiq();
 
-}  // namespace clwatch::shim::mailbox
+}  // namespace clwatch::shim::videocore

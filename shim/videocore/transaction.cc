@@ -5,16 +5,17 @@
 #include <algorithm>
 
 #include "shim/call.h"
+#include "shim/follow/done_writer.h"
 #include "shim/stacks/stacks.h"
 #include "shim/videocore/firmware.h"
 #include "shim/videocore/message.h"
 #include "shim/videocore/path.h"
 
-namespace clwatch::shim::mailbox {
+namespace clwatch::shim::videocore {
 namespace {
 
-using clwatch::mailbox::IsJob;
-using clwatch::mailbox::WordAt;
+using mailbox::IsJob;
+using mailbox::WordAt;
 using Kind = rec::Value::Kind;
 
 // The analysis follows only so many calls inside one another.
@@ -25,7 +26,7 @@ constexpr size_t kMaxKeptBytes = 256;
 constinit std::atomic<uint32_t> begun = 0, ended = 0;
 
 // An OpenCL driver makes its calls beneath the program's, or on a thread of its own.
-bool IsDriversCall() { return this_thread.in_opencl || (UsesOpenCl() && gettid() != getpid()); }
+bool IsDriversCall() { return this_thread.beneath_call || (UsesOpenCl() && gettid() != getpid()); }
 
 // Call::Forward takes no variadic function.
 int Send(Ioctl real, int fd, unsigned long request, void* message) {
@@ -130,9 +131,9 @@ class Transaction {
     }
     call_.End({.result = result, .data = words.substr(0, kMaxKeptBytes)});
     if (part.command == 0 || result != 0) return;
-    const Packer<rec::Completion> completion{
-        {.duration_plus_one = duration_ != 0 ? static_cast<uint64_t>(duration_) + 1 : 0}};
-    call_.Write(rec::Done{FirmwareQueue(call_), completion}, part.command);
+    DoneWriter done(FirmwareQueue(call_));
+    if (duration_ == 0) return done.Add(part.command, rec::kComplete);
+    done.AddTimed(part.command, 0, duration_, [] { return 0; });
   }
 
   Call call_;  // First, so that it keeps errno through all the rest.
@@ -151,4 +152,4 @@ int Transact(Ioctl real, int fd, unsigned long request, void* message) {
   return Transaction(message).Run(real, fd, request);
 }
 
-}  // namespace clwatch::shim::mailbox
+}  // namespace clwatch::shim::videocore

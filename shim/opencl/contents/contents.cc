@@ -41,11 +41,10 @@ Contents& Contents::Find(Session& session) {
 void Contents::BeforeExit() {
   Contents* const contents = current;
   // A program may exit from a callback or a signal handler, in the midst of one of our calls.
-  if (&contents->session_ != current_session || this_thread.in_opencl) return;
-  this_thread.in_opencl = true;
+  if (&contents->session_ != current_session || this_thread.beneath_call) return;
+  const Beneath ours;
   if (contents->verifier_) contents->verifier_->BeforeExit();
   if (contents->capture_) contents->capture_->BeforeExit();
-  this_thread.in_opencl = false;
 }
 
 bool Contents::Holds(cl_event event) const { return capture_ && capture_->Holds(event); }

@@ -120,7 +120,7 @@ void Verifier::AfterCreation(const Arguments& arguments, void* made) {
   const auto kernel = static_cast<cl_kernel>(made);
   events_.erase(static_cast<cl_event>(made));
   arguments_.erase(kernel);
-  pacer_.Forget(kernel);
+  pauses_.Forget(kernel);
   if (arguments.api != Api::clCloneKernel) return;
   const std::vector<cl_mem> handles = arguments_[FromWord<cl_kernel>(arguments["source_kernel"])];
   arguments_[kernel] = handles;

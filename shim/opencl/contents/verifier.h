@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "shim/opencl/arguments.h"
-#include "shim/opencl/contents/pacer.h"
+#include "shim/opencl/contents/pause_budget.h"
 #include "shim/opencl/contents/rereader.h"
 #include "shim/opencl/contents/wait.h"
 
@@ -91,7 +91,7 @@ class Verifier {
 
   Rereader rereader_;
   std::mutex mutex_;
-  Pacer pacer_;
+  PauseBudget pauses_;
   std::unordered_map<cl_mem, View> views_;
   std::unordered_map<cl_kernel, std::vector<cl_mem>> arguments_;
   std::unordered_map<cl_event, Accepted> events_;

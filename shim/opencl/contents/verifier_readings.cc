@@ -54,8 +54,8 @@ void Verifier::AfterWait(const Driver& driver, const Wait& wait) {
     if (last.kernel) launches[last.kernel] = now - last.enqueued;
   }
   bool suspect = false;
-  for (const auto& [kernel, took] : launches) suspect |= pacer_.Suspects(kernel, took);
-  const Nanos pause = suspect && pacer_.GrantPause(now) ? Pacer::kPause : 0;
+  for (const auto& [kernel, took] : launches) suspect |= pauses_.Suspects(kernel, took);
+  const Nanos pause = suspect && pauses_.GrantPause(now) ? PauseBudget::kPause : 0;
   lock.unlock();
 
   for (auto& [storage, watch] : watches) {

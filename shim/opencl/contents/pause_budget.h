@@ -8,7 +8,7 @@
 
 namespace clwatch::shim::opencl {
 
-class Pacer {
+class PauseBudget {
  public:
   static constexpr Nanos kPause = 250 * kMillisecond;
 

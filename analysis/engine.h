@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 #include "analysis/listener.h"
 
 namespace clwatch {

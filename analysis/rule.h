@@ -14,7 +14,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 #include "analysis/listener.h"
 
 namespace clwatch {

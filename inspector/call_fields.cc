@@ -1,8 +1,8 @@
 #include "inspector/call_fields.h"
 
 #include "analysis/opencl_c/kernel_signature.h"
+#include "base/notation.h"
 #include "base/printable.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/mailbox/wording.h"
+#include "analysis/mailbox/replies.h"
 
 namespace clwatch {
 namespace {
@@ -39,7 +39,7 @@ void CallLog::OnCallBegin(const Process& process, const Call& call) {
            call.begin,
            process.StackOf(call.stack),
            fields_.Of(process, call)};
-  if (call.subject && call.subject->type == Queue::kType) entry.queue = call.subject->id;
+  if (call.object && call.object->type == Queue::kType) entry.queue = call.object->id;
   const auto kernel = process.kernels.find(call.set_arg.kernel);
   if (kernel != process.kernels.end()) entry.variant = kernel->second->variant;
 }

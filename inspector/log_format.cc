@@ -4,11 +4,11 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "analysis/apis/result_name.h"
+#include "analysis/apis/opencl.h"
+#include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "report/json.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

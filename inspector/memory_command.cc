@@ -3,7 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "analysis/memory/memory_text.h"
+#include "analysis/memory/holders.h"
 #include "analysis/model/times.h"
 #include "base/printable.h"
 #include "base/units.h"

@@ -2,10 +2,10 @@
 
 #include <cstdio>
 
+#include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "cli/terminal.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdio>
 
+#include "base/notation.h"
 #include "base/units.h"
 #include "cli/terminal.h"
 #include "inspector/playback.h"
@@ -11,7 +12,6 @@
 #include "inspector/replay/minimize.h"
 #include "inspector/replay/reproducer.h"
 #include "inspector/replay/verdict.h"
-#include "report/words.h"
 
 namespace clwatch::replay {
 namespace {

@@ -6,13 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/kernel_log/evidence.h"
+#include "base/notation.h"
 #include "cli/terminal.h"
 #include "inspector/moment.h"
 #include "inspector/output_file.h"
 #include "report/html/html.h"
 #include "report/json.h"
 #include "report/report.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "analysis/opencl_c/kernel_signature.h"
+#include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

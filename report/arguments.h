@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "analysis/opencl_c/kernel_source.h"
 
 namespace clwatch {

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <memory>
 
+#include "base/notation.h"
 #include "base/printable.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

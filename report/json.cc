@@ -3,9 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "report/finding_text.h"
+#include "base/notation.h"
 #include "report/render.h"
-#include "report/words.h"
+#include "report/terminal_finding.h"
 
 namespace clwatch {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "analysis/model/model.h"
 
 namespace clwatch {

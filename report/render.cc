@@ -1,7 +1,7 @@
 // FindingRenderer::Json is in json.cc, so that one file fewer includes the JSON library.
 #include "report/render.h"
 
-#include "report/finding_text.h"
+#include "report/terminal_finding.h"
 
 namespace clwatch {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 
 namespace clwatch {
 

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <unordered_map>
 
+#include "base/notation.h"
 #include "report/debug_info.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "analysis/collective/words.h"
-#include "analysis/wording.h"
+#include "analysis/collective/names.h"
+#include "analysis/model/mentions.h"
 #include "base/units.h"
 
 namespace clwatch::collective {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/collective/job.h"
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 
 namespace clwatch::collective {
 

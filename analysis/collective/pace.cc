@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/collective/words.h"
+#include "analysis/collective/names.h"
 #include "analysis/model/times.h"
 #include "base/units.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "analysis/collective/job.h"
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 
 namespace clwatch::collective {
 

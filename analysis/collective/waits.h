@@ -5,7 +5,7 @@
 #include <set>
 
 #include "analysis/collective/job.h"
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 
 namespace clwatch::collective {
 

@@ -1,7 +1,7 @@
 // Puts the kernel log's lines into findings.
 #pragma once
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "analysis/kernel_log/kernel_log.h"
 
 namespace clwatch {

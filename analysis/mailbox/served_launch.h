@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "analysis/model/model.h"
 
 namespace clwatch::mailbox {

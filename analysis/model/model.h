@@ -25,7 +25,7 @@ struct Call {
   uint64_t command = 0;   // The command that it enqueues.
   // What it works on: the queue of an enqueue, flush or finish; the program of a build; the object
   // of a retain or release; the kernel of a SetArg is not looked up for this. Null if unknown.
-  std::shared_ptr<Object> subject;
+  std::shared_ptr<Object> object;
   // The last object defined inside it. An allocation that failed leaves a Memory with handle 0.
   std::shared_ptr<Object> made;
   std::vector<Dependency> awaited;  // The events of a kWaitEvents or a kPoll.

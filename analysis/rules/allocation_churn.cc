@@ -2,7 +2,7 @@
 // array library does some of that, so it is a note until it is heavy enough to cost real time.
 #include <set>
 
-#include "analysis/memory/memory_text.h"
+#include "analysis/memory/holders.h"
 #include "analysis/model/site_table.h"
 #include "analysis/model/times.h"
 #include "analysis/rule.h"

@@ -4,10 +4,10 @@
 #include <csignal>
 #include <optional>
 
-#include "analysis/apis/device_faults.h"
+#include "analysis/model/mentions.h"
 #include "analysis/rule.h"
 #include "analysis/stalls/excerpt.h"
-#include "analysis/wording.h"
+#include "analysis/stalls/in_flight.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -66,7 +66,7 @@ class DeviceLost : public Rule {
 
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
     if (result.result == 0 || call.role == Role::kSetUserEvent) return;
-    const Queue* queue = call.subject ? call.subject->As<Queue>() : nullptr;
+    const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
     for (const Dependency& event : call.awaited) {
       if (const Command* command = process.commands.Find(event.command)) queue = command->queue;
     }

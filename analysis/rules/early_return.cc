@@ -4,8 +4,8 @@
 #include <array>
 #include <unordered_map>
 
+#include "analysis/model/mentions.h"
 #include "analysis/rule.h"
-#include "analysis/wording.h"
 #include "base/units.h"
 
 namespace clwatch {

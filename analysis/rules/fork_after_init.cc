@@ -13,7 +13,7 @@ constexpr const char* kForkAdvice =
 // Releasing does not count: a child's destructors do that without meaning to.
 bool UsesParentsObject(const Process& process, const Call& call) {
   if (!IsOpenCl(call.api) || process.losses != 0) return false;
-  const Queue* queue = call.subject ? call.subject->As<Queue>() : nullptr;
+  const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
   switch (call.role) {
     case Role::kEnqueue:
     case Role::kFlush:

@@ -6,11 +6,11 @@
 #include <optional>
 #include <utility>
 
+#include "analysis/mailbox/replies.h"
 #include "analysis/mailbox/served_launch.h"
-#include "analysis/mailbox/wording.h"
+#include "analysis/model/mentions.h"
 #include "analysis/model/times.h"
 #include "analysis/rule.h"
-#include "analysis/wording.h"
 #include "base/units.h"
 
 namespace clwatch::mailbox {

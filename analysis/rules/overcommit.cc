@@ -4,8 +4,8 @@
 // An allocation is judged a little after it was made, once all news of that time has come in.
 #include <algorithm>
 
-#include "analysis/apis/result_name.h"
-#include "analysis/memory/memory_text.h"
+#include "analysis/apis/opencl.h"
+#include "analysis/memory/holders.h"
 #include "analysis/memory/timeline.h"
 #include "analysis/model/times.h"
 #include "analysis/rule.h"
@@ -78,7 +78,7 @@ class Overcommit : public Rule {
 
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
     const Memory* memory = call.made ? call.made->As<Memory>() : nullptr;
-    const Queue* queue = call.subject ? call.subject->As<Queue>() : nullptr;
+    const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
     if (memory && memory->handle == 0) {
       FailedAllocation(process, *memory, result.result);
     } else if (queue && result.result == kAllocationFailure) {

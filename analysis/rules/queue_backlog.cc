@@ -1,6 +1,6 @@
 // queue-backlog: the host runs ahead, and queued work keeps released buffers alive. Depth alone is
 // no fault: a long queue that holds nothing extra is how a device is kept busy.
-#include "analysis/memory/memory_text.h"
+#include "analysis/memory/holders.h"
 #include "analysis/model/times.h"
 #include "analysis/rule.h"
 #include "base/units.h"

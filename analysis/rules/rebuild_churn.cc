@@ -25,7 +25,7 @@ class RebuildChurn : public Rule {
   bool WantsCalls(Role role) const override { return role == Role::kBuild; }
 
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
-    const Program* program = call.subject ? call.subject->As<Program>() : nullptr;
+    const Program* program = call.object ? call.object->As<Program>() : nullptr;
     if (!program || result.result != 0 || program->source->hash == 0) return;
     const std::string variant = program->build_options + std::string(call.values().At(2).bytes);
     const BuildKey key{program->source->hash, program->context ? program->context->id : 0,

@@ -2,8 +2,8 @@
 // that could write to it. It takes the place of the guess from timing for the same launches.
 #include <unordered_map>
 
+#include "analysis/model/mentions.h"
 #include "analysis/rule.h"
-#include "analysis/wording.h"
 #include "base/units.h"
 #include "trace/capture/records.h"
 

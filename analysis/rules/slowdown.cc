@@ -4,7 +4,7 @@
 #include <cstdio>
 
 #include "analysis/model/times.h"
-#include "analysis/pace/fall.h"
+#include "analysis/pace/rate_drop.h"
 #include "analysis/rule.h"
 #include "base/units.h"
 
@@ -37,38 +37,38 @@ std::string Change(double before, double after) {
   return format(before) + " to " + format(after);
 }
 
-Finding Describe(const Process& process, const Phase& phase, const Fall& fall) {
+Finding Describe(const Process& process, const Phase& phase, const RateDrop& drop) {
   const double steps = phase.StepsPerAnchor();
   Finding finding{
       .kind = "slowdown", .severity = Severity::kWarning, .confidence = Confidence::kLikely};
-  finding.summary = "the repeating step fell from " + Rate(fall.before / steps) + " to " +
-                    Rate(fall.after / steps) + " steps/s over " +
-                    FormatDuration(Elapsed(fall.began, fall.seen)) + ": " +
-                    std::string(kPartNames[fall.cause]) + " grew";
-  finding.advice = kAdvice[fall.cause];
-  finding.stack = process.StackOf(fall.shape->stack);
+  finding.summary = "the repeating step fell from " + Rate(drop.before / steps) + " to " +
+                    Rate(drop.after / steps) + " steps/s over " +
+                    FormatDuration(Elapsed(drop.began, drop.seen)) + ": " +
+                    std::string(kPartNames[drop.cause]) + " grew";
+  finding.advice = kAdvice[drop.cause];
+  finding.stack = process.StackOf(drop.shape->stack);
   finding.stack_role = "enqueued";
-  finding.began = fall.began;
+  finding.began = drop.began;
   finding.evidence.push_back(
-      {"Step", Change(fall.before / steps, fall.after / steps) +
-                   (fall.gradual ? ", little by little" : ", and stayed there") + "; it includes " +
-                   fall.shape->Name()});
+      {"Step", Change(drop.before / steps, drop.after / steps) +
+                   (drop.gradual ? ", little by little" : ", and stayed there") + "; it includes " +
+                   drop.shape->Name()});
   std::string parts;
   for (size_t part = 0; part < kParts; ++part) {
-    if (std::max(fall.parts_before[part], fall.parts_after[part]) < fall.after / 200) continue;
+    if (std::max(drop.parts_before[part], drop.parts_after[part]) < drop.after / 200) continue;
     parts += (parts.empty() ? "" : "; ") + std::string(kPartNames[part]) + " " +
-             Change(fall.parts_before[part] / steps, fall.parts_after[part] / steps);
+             Change(drop.parts_before[part] / steps, drop.parts_after[part] / steps);
   }
   finding.evidence.push_back({"Parts", parts});
-  if (fall.shape_after > fall.shape_before) {
+  if (drop.shape_after > drop.shape_before) {
     finding.evidence.push_back(
-        {"Grew most", fall.shape->Name() + ", " + Change(fall.shape_before, fall.shape_after)});
+        {"Grew most", drop.shape->Name() + ", " + Change(drop.shape_before, drop.shape_after)});
   }
-  if (fall.argument_changes != 0) {
+  if (drop.argument_changes != 0) {
     finding.evidence.push_back(
         {"Possibly", "its arguments keep changing, and may ask for more work"});
   }
-  if (fall.busy_machine) {
+  if (drop.busy_machine) {
     finding.severity = Severity::kNote;
     finding.evidence.push_back({"Possibly", "other programs took the host's processors"});
     finding.advice = "run it again on a quiet machine";
@@ -121,11 +121,11 @@ class Slowdown : public Rule {
 
   void Judge(const Process& process, const Phase& phase, const Patience& patience) {
     State& state = states_[process];
-    if (const std::optional<Fall> fall = FindFall(phase, patience)) {
+    if (const std::optional<RateDrop> drop = FindRateDrop(phase, patience)) {
       // A busy machine is not worth a line unless it lasts.
-      if (fall->busy_machine && Elapsed(fall->began, fall->seen) < 30 * kSecond) return;
-      findings().Publish(process, KeyOf(phase), Describe(process, phase, *fall));
-      state.recovered_below = fall->before + (fall->after - fall->before) / 3;
+      if (drop->busy_machine && Elapsed(drop->began, drop->seen) < 30 * kSecond) return;
+      findings().Publish(process, KeyOf(phase), Describe(process, phase, *drop));
+      state.recovered_below = drop->before + (drop->after - drop->before) / 3;
       return;
     }
     const Finding* open =

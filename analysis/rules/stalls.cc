@@ -16,7 +16,8 @@ constexpr Nanos kRenewal = kSecond;
 
 // A command keeps its finding when the driver falls silent or answers again.
 StallKey KeyOf(const Stall& stall) {
-  return {stall.kind == StallKind::kSilentDriver ? StallKind::kCommand : stall.kind, stall.subject};
+  return {stall.kind == StallKind::kSilentDriver ? StallKind::kCommand : stall.kind,
+          stall.identity};
 }
 
 std::string NameOf(const StallKey& key) {

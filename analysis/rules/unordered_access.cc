@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "analysis/model/command_order.h"
+#include "analysis/model/mentions.h"
 #include "analysis/rule.h"
-#include "analysis/wording.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -142,8 +142,8 @@ class UnorderedAccess : public Rule {
       } else if (command->blocking) {
         state->order.FinishedAllBefore(command->id);
       }
-    } else if (call.role == Role::kFinish && call.subject) {
-      state->order.FinishedQueue(static_cast<const Queue&>(*call.subject));
+    } else if (call.role == Role::kFinish && call.object) {
+      state->order.FinishedQueue(static_cast<const Queue&>(*call.object));
     } else if (call.api == Api::clGetEventProfilingInfo && result.result == 0) {
       // It succeeds only for a command that has ended.
       const auto event = process.events.find(call.values().At(0).number);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/wording.h"
+#include "analysis/model/mentions.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -42,7 +42,7 @@ std::string DescribeWaiter(const Process& process, const Waiter& waiter) {
   if (waiter.in_callback()) text += ", in a callback,";
   text += IsWait(process, call) ? " waits in " : " is blocked in ";
   text += InfoOf(call.api).name;
-  const Queue* queue = call.subject ? call.subject->As<Queue>() : nullptr;
+  const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
   if (queue != nullptr && queue->id != 0) text += " on " + Mention(*queue);
   if (call.role == Role::kWaitEvents && !steps.empty()) text += " for " + awaited;
   return text;

@@ -1,7 +1,7 @@
 // The parts of a finding that show what is held up: the queue, and the chain of waits.
 #pragma once
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "analysis/stalls/wait_graph.h"
 
 namespace clwatch {

@@ -115,7 +115,7 @@ void HeadWatch::Arbitrate(const Process& process, std::vector<Watched>& heads,
       clock->since = std::max(clock->since, LastProgress(process, device));
     }
     Stall stall{clock->compiling ? Stall::Kind::kCompile : Stall::Kind::kCommand};
-    stall.subject = head.command->id;
+    stall.identity = head.command->id;
     stall.since = clock->since;
     // The history is worth searching only for a head that is old enough to matter.
     const bool young = process.now - clock->since < process.settings.stall_after;

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "analysis/model/mentions.h"
 #include "analysis/stalls/compiler.h"
 #include "analysis/stalls/excerpt.h"
-#include "analysis/wording.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -108,8 +108,7 @@ void DescribeCompile(const Process& process, const Stall& stall, Finding& findin
                       " for its first launch for " + age;
   } else {
     finding.summary = NameOf(*stall.call) + " has not returned for " + age;
-    if (const Program* program =
-            stall.call->subject ? stall.call->subject->As<Program>() : nullptr) {
+    if (const Program* program = stall.call->object ? stall.call->object->As<Program>() : nullptr) {
       std::string text = "program " + std::to_string(program->id) + ", " +
                          FormatSize(program->source->content.size());
       if (!program->build_options.empty()) text += ", built with " + program->build_options;

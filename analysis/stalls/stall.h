@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "analysis/stalls/wait_graph.h"
 
 namespace clwatch {
@@ -22,7 +22,7 @@ struct Stall {
     kExit,          // The process does not end; `call` is set if it is in one.
   };
   Kind kind{};
-  uint64_t subject = 0;  // Tells it from others of its kind, for as long as it lasts.
+  uint64_t identity = 0;  // Tells it from others of its kind, for as long as it lasts.
   Nanos since = 0;
   Nanos age = 0;    // Without pauses, and only as far as it was observed.
   Nanos limit = 0;  // The age from which it is reported.

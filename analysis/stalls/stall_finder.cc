@@ -95,14 +95,14 @@ std::vector<Stall> StallFinder::Look(const Process& process) {
   return result;
 }
 
-Stall& StallFinder::Touch(const Process& process, StallKind kind, uint64_t subject,
+Stall& StallFinder::Touch(const Process& process, StallKind kind, uint64_t identity,
                           Nanos not_before) {
-  const auto [entry, added] = stalls_.try_emplace({kind, subject});
+  const auto [entry, added] = stalls_.try_emplace({kind, identity});
   Stall& stall = entry->second;
   if (added) {
     const auto known = since_.find(entry->first);
     stall.kind = kind;
-    stall.subject = subject;
+    stall.identity = identity;
     stall.since = known != since_.end() ? known->second : process.now - kUnseenAge;
     stall.since = std::max(stall.since, not_before);
     stall.limit = process.settings.stall_after;
@@ -122,8 +122,8 @@ Stall& StallFinder::TouchCallback(const Process& process, const Thread& thread) 
 
 Stall& StallFinder::TouchCall(const Process& process, const Waiter& waiter, StallKind kind) {
   // The top bit keeps the positions of calls apart from the ids of commands.
-  const uint64_t subject = waiter.call->position | uint64_t{1} << 63;
-  Stall& stall = Touch(process, kind, subject, waiter.call->begin);
+  const uint64_t identity = waiter.call->position | uint64_t{1} << 63;
+  Stall& stall = Touch(process, kind, identity, waiter.call->begin);
   stall.thread = waiter.thread;
   stall.call = waiter.call;
   return stall;
@@ -137,7 +137,7 @@ void StallFinder::AddHeads(const Process& process, const std::vector<Waiter>& wa
     const bool stuck_enqueuing = command.returned == 0 && !command.blocking && !meter_.busy();
     if (stuck_enqueuing && command.status_seen == 0 && stall.head.candidates.empty()) continue;
 
-    StallKey key{stall.kind, stall.subject};
+    StallKey key{stall.kind, stall.identity};
     const std::vector<const Command*> rivals = stall.rivals;
     const bool compiler_at_work = stall.kind == StallKind::kCompile && meter_.busy();
     if (stuck_in_callback_ != nullptr && !compiler_at_work &&
@@ -147,7 +147,7 @@ void StallFinder::AddHeads(const Process& process, const std::vector<Waiter>& wa
         callback.head = stall.head;
         callback.since = std::max(callback.since, stall.since);
       }
-      key = {callback.kind, callback.subject};
+      key = {callback.kind, callback.identity};
     } else {
       stalls_.emplace(key, std::move(stall));
     }
@@ -325,7 +325,7 @@ void StallFinder::AddSilentDriver(const Process& process) {
     if (!candidates.empty()) silent.head.command = candidates.front();
     if (candidates.size() == 1) candidates.clear();
   }
-  stalls_.insert_or_assign({silent.kind, silent.subject}, std::move(silent));
+  stalls_.insert_or_assign({silent.kind, silent.identity}, std::move(silent));
 }
 
 // While any thread is in a call, that call is what is judged.

@@ -17,8 +17,8 @@ class StallFinder {
   std::vector<Stall> Look(const Process& process);
 
  private:
-  // The stall of this kind and subject, which is added if this look has not met it yet.
-  Stall& Touch(const Process& process, Stall::Kind kind, uint64_t subject, Nanos not_before);
+  // The stall of this kind and identity, which is added if this look has not met it yet.
+  Stall& Touch(const Process& process, Stall::Kind kind, uint64_t identity, Nanos not_before);
   Stall& TouchCallback(const Process& process, const Thread& thread);
   Stall& TouchCall(const Process& process, const Waiter& waiter, Stall::Kind kind);
 

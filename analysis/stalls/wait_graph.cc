@@ -139,7 +139,7 @@ WaitPath FollowEarlierWork(const Process& process, const Call& call) {
     const Command* first = queue->first_in_flight;
     if (first == nullptr || first->position > call.position) continue;
     WaitPath path = Follow(process, *first);
-    if (queue == call.subject && first->id != call.command) return path;
+    if (queue == call.object && first->id != call.command) return path;
     if (path.end != End::kRunnable) continue;
     if (oldest.steps.empty() || path.last()->position < oldest.last()->position) {
       oldest = std::move(path);
@@ -155,7 +155,7 @@ WaitPath FollowCall(const Process& process, const Call& call) {
   if (const Command* own = process.commands.Find(call.command)) {
     return own->covered ? WaitPath{} : Follow(process, *own);
   }
-  const Queue* queue = call.subject ? call.subject->As<Queue>() : nullptr;
+  const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
   if (queue == nullptr || queue->first_in_flight == nullptr) return {};
   const bool from_last = !queue->out_of_order && !queue->last->covered;
   return Follow(process, from_last ? *queue->last : *queue->first_in_flight);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/notation.h"
 #include "inspector/playback.h"
 #include "report/report.h"
-#include "report/words.h"
 
 namespace clwatch::diff {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "inspector/diff/environment.h"
 #include "inspector/diff/kernels.h"
 #include "inspector/diff/results.h"

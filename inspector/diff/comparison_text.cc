@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "analysis/wording.h"
+#include "analysis/model/mentions.h"
+#include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "inspector/diff/comparison.h"
 #include "inspector/read_back.h"
 #include "report/page.h"
-#include "report/words.h"
 
 namespace clwatch::diff {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "report/words.h"
+#include "base/notation.h"
 
 namespace clwatch::diff {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "analysis/model/times.h"
+#include "base/notation.h"
 #include "base/units.h"
-#include "report/words.h"
 
 namespace clwatch::diff {
 namespace {

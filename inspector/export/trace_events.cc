@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/model/times.h"
+#include "base/notation.h"
 #include "base/printable.h"
 #include "report/json.h"
 #include "report/process_summary.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "inspector/replay/plan.h"
 
 namespace clwatch::replay {

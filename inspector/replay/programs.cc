@@ -95,7 +95,7 @@ void Headers::Append(std::string_view text, std::vector<std::string>& open,
 
 void Programs::AddBuild(const Process& process, const Call& call) {
   const std::string options(call.values().At(3).bytes);
-  const std::shared_ptr<Object>& object = call.api == Api::clLinkProgram ? call.made : call.subject;
+  const std::shared_ptr<Object>& object = call.api == Api::clLinkProgram ? call.made : call.object;
   const Program* program = object ? object->As<Program>() : nullptr;
   if (program == nullptr) return;
   planned_.erase(program->id);

@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <set>
 
+#include "base/notation.h"
 #include "inspector/replay/files.h"
 #include "inspector/replay/run.h"
 #include "report/arguments.h"
-#include "report/words.h"
 
 namespace clwatch::replay {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "analysis/apis/result_name.h"
+#include "analysis/apis/opencl.h"
 
 namespace clwatch::replay {
 namespace {

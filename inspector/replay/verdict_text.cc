@@ -1,3 +1,4 @@
+#include "base/notation.h"
 #include "base/units.h"
 #include "inspector/read_back.h"
 #include "inspector/replay/reproducer.h"
@@ -5,7 +6,6 @@
 #include "report/arguments.h"
 #include "report/page.h"
 #include "report/symbolizer.h"
-#include "report/words.h"
 
 namespace clwatch::replay {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/model/times.h"
+#include "base/notation.h"
 #include "base/printable.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

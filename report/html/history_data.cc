@@ -4,8 +4,8 @@
 #include <set>
 
 #include "analysis/model/times.h"
-#include "report/finding_text.h"
 #include "report/html/page_data.h"
+#include "report/terminal_finding.h"
 
 namespace clwatch {
 namespace {

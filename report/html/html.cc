@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/notation.h"
 #include "base/printable.h"
 #include "report/html/page_data.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/model/times.h"
+#include "base/notation.h"
 #include "base/units.h"
-#include "report/finding_text.h"
 #include "report/html/page_data.h"
-#include "report/words.h"
+#include "report/terminal_finding.h"
 
 namespace clwatch {
 namespace {

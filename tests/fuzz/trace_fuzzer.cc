@@ -6,7 +6,7 @@
 
 #include "analysis/engine.h"
 #include "trace/store/block_file.h"
-#include "trace/store/keeper.h"
+#include "trace/store/needed_records.h"
 #include "trace/store/trace_reader.h"
 
 namespace clwatch {
@@ -24,13 +24,13 @@ struct ScratchTrace {
 void Play(const ProcessFiles& files) {
   TraceReader reader(std::vector{files});
   Engine engine;
-  Keeper keeper;
+  NeededRecords needed;
   while (const Record* record = reader.Next()) {
     engine.Feed(0, *record);
-    keeper.Add(*record);
+    needed.Add(*record);
   }
   engine.Finish();
-  keeper.Emit([&](const Record& record) { engine.Feed(1, record); });
+  needed.Emit([&](const Record& record) { engine.Feed(1, record); });
 }
 
 // Changing compressed bytes would only exercise zstd.

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "trace/shm/salvage.h"
-#include "trace/store/keeper.h"
+#include "trace/store/needed_records.h"
 #include "trace/store/part_writer.h"
 #include "trace/store/record_stream.h"
 #include "trace/store/stored_blocks.h"
@@ -90,19 +90,19 @@ std::vector<Part> Survey(const fs::path& folder, uint64_t& total) {
 
 bool ThinParts(const ProcessFiles& files, uint32_t last_part,
                const std::function<void()>& meanwhile) {
-  Keeper keeper;
+  NeededRecords needed;
   RecordStream stream;
   StoredBlocks blocks(files, last_part);
   while (const std::optional<Block> block = blocks.Next(/*growing=*/false)) {
     stream.Feed(*block);
-    while (const Record* record = stream.Next()) keeper.Add(*record);
+    while (const Record* record = stream.Next()) needed.Add(*record);
     meanwhile();
   }
 
   const fs::path draft = files.File("base.draft");
   unlink(draft.c_str());
   BaseWriter writer(draft, stream.next_record());
-  keeper.Emit([&](const Record& record) { writer.Write(record, record.payload.size()); });
+  needed.Emit([&](const Record& record) { writer.Write(record, record.payload.size()); });
   for (const auto& [thread, partial] : stream.partials()) {
     Record start = partial.record;
     start.payload = partial.bytes;

@@ -7,7 +7,7 @@
 
 namespace clwatch {
 
-// Replaces the parts of `files` up to `last_part` with what a Keeper picks from them.
+// Replaces the parts of `files` up to `last_part` with what NeededRecords picks from them.
 // `meanwhile` is called between blocks. Returns false if the result could not be stored.
 bool ThinParts(const ProcessFiles& files, uint32_t last_part,
                const std::function<void()>& meanwhile);

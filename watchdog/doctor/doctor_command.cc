@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/notation.h"
 #include "base/units.h"
 #include "cli/terminal.h"
 #include "report/page.h"
-#include "report/words.h"
 #include "watchdog/doctor/child.h"
 #include "watchdog/doctor/doctor.h"
 

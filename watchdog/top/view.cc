@@ -4,12 +4,12 @@
 
 #include "analysis/model/times.h"
 #include "base/clock.h"
+#include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "report/process_summary.h"
 #include "report/symbolizer.h"
 #include "report/table.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

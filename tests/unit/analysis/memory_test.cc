@@ -3,7 +3,7 @@
 #include <deque>
 #include <random>
 
-#include "analysis/memory/memory_text.h"
+#include "analysis/memory/holders.h"
 #include "tests/unit/analysis/script.h"
 
 namespace clwatch {

@@ -5,9 +5,9 @@
 #include <bit>
 #include <cmath>
 
+#include "base/notation.h"
 #include "report/arguments.h"
 #include "report/report.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

@@ -8,8 +8,8 @@
 
 #include <filesystem>
 
+#include "base/notation.h"
 #include "report/elf_file.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

@@ -1,7 +1,7 @@
 // A finding as text: the verdict first, then only the evidence for it.
 #pragma once
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "analysis/opencl_c/kernel_source.h"
 #include "report/page.h"
 #include "report/symbolizer.h"

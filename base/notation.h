@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch {
 

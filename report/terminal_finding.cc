@@ -1,14 +1,14 @@
-#include "report/finding_text.h"
+#include "report/terminal_finding.h"
 
 #include <algorithm>
 #include <functional>
 #include <utility>
 
 #include "analysis/opencl_c/kernel_signature.h"
+#include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "report/arguments.h"
-#include "report/words.h"
 
 namespace clwatch {
 namespace {

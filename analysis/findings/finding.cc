@@ -1,4 +1,4 @@
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 
 #include <algorithm>
 

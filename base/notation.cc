@@ -1,4 +1,4 @@
-#include "report/words.h"
+#include "base/notation.h"
 
 #include <algorithm>
 #include <cinttypes>

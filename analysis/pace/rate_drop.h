@@ -7,7 +7,7 @@
 namespace clwatch {
 
 // Times are nanoseconds from one anchor to the next.
-struct Fall {
+struct RateDrop {
   bool gradual = false;
   Nanos began = 0, seen = 0;
   double before = 0, after = 0;
@@ -23,7 +23,7 @@ struct Fall {
 };
 
 // Null unless the same work takes longer now.
-std::optional<Fall> FindFall(const Phase& phase, const Patience& patience);
+std::optional<RateDrop> FindRateDrop(const Phase& phase, const Patience& patience);
 
 // The time from one anchor to the next in the latest windows; null if there are too few.
 std::optional<double> RecentPace(const Phase& phase);

@@ -1,8 +1,8 @@
-#include "analysis/collective/words.h"
+#include "analysis/collective/names.h"
 
 #include <algorithm>
 
-#include "analysis/wording.h"
+#include "analysis/model/mentions.h"
 #include "base/units.h"
 
 namespace clwatch::collective {

@@ -1,4 +1,4 @@
-#include "analysis/wording.h"
+#include "analysis/model/mentions.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "analysis/pace/fall.h"
+#include "analysis/pace/rate_drop.h"
 
 #include <algorithm>
 #include <cmath>
@@ -46,23 +46,23 @@ bool SameCommands(const StepWindow& early, const StepWindow& late) {
   return true;
 }
 
-void FindCause(Windows early, Windows late, Fall& fall) {
+void FindCause(Windows early, Windows late, RateDrop& drop) {
   std::array<double, kParts> growth{};
   for (size_t part = 0; part < kParts; ++part) {
     const auto time = [&](const StepWindow& window) { return window.parts[part] / window.anchors; };
-    fall.parts_before[part] = Median(early, time);
-    fall.parts_after[part] = Median(late, time);
-    growth[part] = fall.parts_after[part] - fall.parts_before[part];
+    drop.parts_before[part] = Median(early, time);
+    drop.parts_after[part] = Median(late, time);
+    growth[part] = drop.parts_after[part] - drop.parts_before[part];
   }
   // With several queues, one's work is another's idle time, so work goes first.
   const auto work = std::max_element(growth.begin(), growth.begin() + size_t{3});
-  const bool explains = *work >= (fall.after - fall.before) / 2;
-  fall.cause = (explains ? work : std::ranges::max_element(growth)) - growth.begin();
+  const bool explains = *work >= (drop.after - drop.before) / 2;
+  drop.cause = (explains ? work : std::ranges::max_element(growth)) - growth.begin();
 }
 
 void FindShape(const Phase& phase, Windows windows, const StepWindow& early, const StepWindow& late,
-               Fall& fall) {
-  const bool work_grew = fall.cause < static_cast<size_t>(Part::kQueueing);
+               RateDrop& drop) {
+  const bool work_grew = drop.cause < static_cast<size_t>(Part::kQueueing);
   size_t best = 0;
   double best_score = -1;
   for (size_t i = 0; i < phase.shapes.size(); ++i) {
@@ -75,35 +75,35 @@ void FindShape(const Phase& phase, Windows windows, const StepWindow& early, con
     best = i;
     best_score = score;
   }
-  fall.shape = phase.shapes[best].get();
-  const bool untimed = fall.cause == static_cast<size_t>(Part::kUntimed);
+  drop.shape = phase.shapes[best].get();
+  const bool untimed = drop.cause == static_cast<size_t>(Part::kUntimed);
   if (best_score < 0 || (!work_grew && !untimed)) return;
-  fall.shape_before = early.shapes[best].time / early.shapes[best].count;
-  fall.shape_after = late.shapes[best].time / late.shapes[best].count;
+  drop.shape_before = early.shapes[best].time / early.shapes[best].count;
+  drop.shape_after = late.shapes[best].time / late.shapes[best].count;
   for (size_t i = 1; i < windows.size(); ++i) {
     if (best >= windows[i - 1]->shapes.size()) continue;
-    fall.argument_changes +=
+    drop.argument_changes +=
         windows[i]->shapes[best].arguments != windows[i - 1]->shapes[best].arguments;
   }
 }
 
 // Whether other programs' use of the processors would look just like this fall.
-bool LooksLikeBusyMachine(const Phase& phase, Windows early, Windows late, const Fall& fall) {
+bool LooksLikeBusyMachine(const Phase& phase, Windows early, Windows late, const RateDrop& drop) {
   const auto share = [](const StepWindow& window) { return window.cpu_share; };
-  const double cpu_before = Median(early, share) * fall.before;
-  const double cpu_after = Median(late, share) * fall.after;
-  const double growth = fall.after - fall.before;
-  const bool on_host = phase.on_cpu || fall.cause == static_cast<size_t>(Part::kHost) ||
-                       fall.cause == static_cast<size_t>(Part::kQueueing);
+  const double cpu_before = Median(early, share) * drop.before;
+  const double cpu_after = Median(late, share) * drop.after;
+  const double growth = drop.after - drop.before;
+  const bool on_host = phase.on_cpu || drop.cause == static_cast<size_t>(Part::kHost) ||
+                       drop.cause == static_cast<size_t>(Part::kQueueing);
   if (cpu_before <= 0 || !on_host) return false;
 
   // A neighbour on the same core slows the same instructions at a stroke, by up to about half.
-  if (cpu_after - cpu_before > growth / 3 && !fall.gradual) return fall.after < 2.5 * fall.before;
+  if (cpu_after - cpu_before > growth / 3 && !drop.gradual) return drop.after < 2.5 * drop.before;
   // Waiting for a processor delays a CPU device's commands, and takes no processor time.
   const auto host = static_cast<size_t>(Part::kHost);
-  const double host_growth = fall.parts_after[host] - fall.parts_before[host];
+  const double host_growth = drop.parts_after[host] - drop.parts_before[host];
   return phase.on_cpu && host_growth < growth * 3 / 4 &&
-         cpu_after / cpu_before < std::sqrt(fall.after / fall.before);
+         cpu_after / cpu_before < std::sqrt(drop.after / drop.before);
 }
 
 std::optional<Rise> FindRiseIn(Windows windows, const Patience& patience) {
@@ -124,32 +124,33 @@ std::optional<Rise> FindRiseIn(Windows windows, const Patience& patience) {
   return !bursts && after >= before * 1.1 ? rise : std::nullopt;
 }
 
-std::optional<Fall> FindFallIn(const Phase& phase, Windows windows, const Patience& patience) {
+std::optional<RateDrop> FindRateDropIn(const Phase& phase, Windows windows,
+                                       const Patience& patience) {
   const std::optional<Rise> rise = FindRiseIn(windows, patience);
   if (!rise) return std::nullopt;
   const Windows early = windows.first(rise->early_end), late = windows.subspan(rise->late_begin);
   const StepWindow early_sum = Sum(early, phase), late_sum = Sum(late, phase);
   if (!SameCommands(early_sum, late_sum)) return std::nullopt;
 
-  Fall fall{rise->gradual, early.front()->begin, late.back()->begin, Median(early, AnchorTime),
-            Median(late, AnchorTime)};
-  FindCause(early, late, fall);
-  FindShape(phase, windows, early_sum, late_sum, fall);
+  RateDrop drop{rise->gradual, early.front()->begin, late.back()->begin, Median(early, AnchorTime),
+                Median(late, AnchorTime)};
+  FindCause(early, late, drop);
+  FindShape(phase, windows, early_sum, late_sum, drop);
   // Arguments that change once ask for other work. Those that always change are often counters.
-  if (fall.argument_changes != 0 && fall.argument_changes <= 3) return std::nullopt;
-  fall.busy_machine = LooksLikeBusyMachine(phase, early, late, fall);
-  return fall;
+  if (drop.argument_changes != 0 && drop.argument_changes <= 3) return std::nullopt;
+  drop.busy_machine = LooksLikeBusyMachine(phase, early, late, drop);
+  return drop;
 }
 
 }  // namespace
 
 // The pace may have held, or the work differed, for the first part of the phase.
-std::optional<Fall> FindFall(const Phase& phase, const Patience& patience) {
+std::optional<RateDrop> FindRateDrop(const Phase& phase, const Patience& patience) {
   const std::vector<const StepWindow*> windows = RegularWindows(phase);
-  if (auto fall = FindFallIn(phase, windows, patience)) return fall;
+  if (auto drop = FindRateDropIn(phase, windows, patience)) return drop;
   const Patience longer{std::max(patience.gradual_seconds, 2.0), 2 * patience.abrupt_seconds};
   for (const size_t skipped : {windows.size() / 3, windows.size() * 2 / 3}) {
-    if (auto fall = FindFallIn(phase, Windows(windows).subspan(skipped), longer)) return fall;
+    if (auto drop = FindRateDropIn(phase, Windows(windows).subspan(skipped), longer)) return drop;
   }
   return std::nullopt;
 }

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
-#include "report/finding_text.h"
 #include "report/report.h"
-#include "report/words.h"
+#include "report/terminal_finding.h"
 #include "trace/schema/collective.h"
 #include "trace/schema/mailbox.h"
 #include "trace/store/folder.h"

@@ -1,4 +1,4 @@
-#include "analysis/memory/memory_text.h"
+#include "analysis/memory/holders.h"
 
 #include <algorithm>
 

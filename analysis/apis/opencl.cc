@@ -1,8 +1,8 @@
-#include "analysis/apis/result_name.h"
+#include "analysis/apis/opencl.h"
 
 #include <iterator>
 
-#include "analysis/mailbox/wording.h"
+#include "analysis/mailbox/replies.h"
 #include "trace/schema/records.h"
 
 namespace clwatch {

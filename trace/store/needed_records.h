@@ -12,7 +12,7 @@
 
 namespace clwatch {
 
-class Keeper {
+class NeededRecords {
  public:
   void Add(const Record& record);
 

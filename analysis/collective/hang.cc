@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "analysis/collective/names.h"
 #include "analysis/collective/waits.h"
-#include "analysis/collective/words.h"
 #include "analysis/model/times.h"
 #include "base/units.h"
 

@@ -1,10 +1,10 @@
-#include "analysis/apis/device_faults.h"
+#include "analysis/stalls/in_flight.h"
 
 #include <algorithm>
 #include <cctype>
 #include <csignal>
 
-#include "analysis/apis/result_name.h"
+#include "analysis/apis/opencl.h"
 
 namespace clwatch {
 namespace {

@@ -1,7 +1,7 @@
 // The ledger's figures in words, for findings and for views.
 #pragma once
 
-#include "analysis/finding.h"
+#include "analysis/findings/finding.h"
 #include "analysis/memory/ledger.h"
 
 namespace clwatch {

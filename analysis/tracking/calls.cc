@@ -47,7 +47,7 @@ Call& Tracker::OpenCall(uint32_t thread_id, Api api, StackId stack) {
   call.position = process_.records;
   call.command = 0;
   call.set_arg = {};
-  call.subject.reset();
+  call.object.reset();
   call.made.reset();
   call.awaited.clear();
   call.encoded_values.clear();
@@ -93,12 +93,12 @@ void Tracker::FindOperands(Call& call) {
   switch (call.role) {
     case Role::kFlush:
     case Role::kFinish:
-      call.subject = FindOrInventQueue(values.At(0).number);
+      call.object = FindOrInventQueue(values.At(0).number);
       break;
     case Role::kRetain:
     case Role::kRelease:
     case Role::kBuild:
-      call.subject = FindSubject(call.api, values.At(0).number);
+      call.object = FindSubject(call.api, values.At(0).number);
       break;
     case Role::kPoll:
       if (values.At(1).number == kEventExecutionStatus) {
@@ -120,7 +120,7 @@ void Tracker::FindOperands(Call& call) {
 // (a reused handle, a command that starts), before the call returns.
 void Tracker::ApplyEntry(const Call& call) {
   const Packed<rec::Value> values = call.values();
-  Object* const subject = call.subject.get();
+  Object* const subject = call.object.get();
   const bool on_queue = subject != nullptr && subject->type == Queue::kType;
   switch (call.role) {
     case Role::kFlush:

@@ -63,8 +63,8 @@ void Tracker::CoverDependencies() {
 }
 
 void Tracker::OnWaitSucceeded(const Call& call) {
-  if (call.role == Role::kFinish && call.subject) {
-    for (Command* command = static_cast<Queue&>(*call.subject).first_in_flight;
+  if (call.role == Role::kFinish && call.object) {
+    for (Command* command = static_cast<Queue&>(*call.object).first_in_flight;
          command != nullptr && command->position < call.position; command = command->next) {
       if (command->returned != 0 && command->returned < call.position) CoverOne(*command);
     }

@@ -1,9 +1,9 @@
-#include "analysis/mailbox/wording.h"
+#include "analysis/mailbox/replies.h"
 
 #include <cinttypes>
 #include <cstdio>
 
-#include "analysis/wording.h"
+#include "analysis/model/mentions.h"
 #include "base/units.h"
 
 namespace clwatch::mailbox {

@@ -1,7 +1,7 @@
 // Commands, from their enqueue to their end.
 #include <algorithm>
 
-#include "analysis/apis/device_faults.h"
+#include "analysis/stalls/in_flight.h"
 #include "analysis/tracking/tracker.h"
 
 namespace clwatch {
@@ -61,11 +61,11 @@ void Tracker::OnEnqueue(const Record& record) {
   Call& call = OpenCall(record.thread, enqueue.api, enqueue.stack);
   call.role = Role::kEnqueue;
   call.command = record.id;
-  call.subject = FindOrInventQueue(enqueue.queue);
+  call.object = FindOrInventQueue(enqueue.queue);
   Tell(audience_.call_begin[static_cast<size_t>(call.role)], &Listener::OnCallBegin, call);
-  if (!call.subject) return;
+  if (!call.object) return;
 
-  auto& queue = static_cast<Queue&>(*call.subject);
+  auto& queue = static_cast<Queue&>(*call.object);
   Command* const command = AddCommand(record, enqueue, queue);
   if (command == nullptr) return;
   Link(queue, *command, nullptr);

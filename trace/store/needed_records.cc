@@ -1,4 +1,4 @@
-#include "trace/store/keeper.h"
+#include "trace/store/needed_records.h"
 
 namespace clwatch {
 namespace {
@@ -7,7 +7,7 @@ size_t ApiOf(const Record& entry) { return Decode<size_t>(entry.payload) % kApiL
 
 }  // namespace
 
-Keeper::Link Keeper::MakeNode(const Record& record) {
+NeededRecords::Link NeededRecords::MakeNode(const Record& record) {
   auto node = std::make_shared<Node>();
   node->order = order_;
   node->payload = record.payload;
@@ -16,17 +16,17 @@ Keeper::Link Keeper::MakeNode(const Record& record) {
   return node;
 }
 
-Keeper::Object* Keeper::Find(Handle handle) {
+NeededRecords::Object* NeededRecords::Find(Handle handle) {
   const auto found = objects_.find(handle);
   return found == objects_.end() ? nullptr : &found->second;
 }
 
-void Keeper::Need(Node& node, Handle handle) {
+void NeededRecords::Need(Node& node, Handle handle) {
   const Object* object = Find(handle);
   if (object && object->call.get() != &node) node.needs.push_back(object->call);
 }
 
-void Keeper::Add(const Record& record) {
+void NeededRecords::Add(const Record& record) {
   ++order_;
   time_ = record.time;
   const auto keep_latest = [&](std::string key) {
@@ -91,7 +91,7 @@ void Keeper::Add(const Record& record) {
   }
 }
 
-void Keeper::Define(const Record& record) {
+void NeededRecords::Define(const Record& record) {
   Object object{MakeNode(record)};
   if (const std::vector<Link>& calls = open_[record.thread]; !calls.empty()) {
     calls.back()->needs.push_back(object.call);
@@ -116,7 +116,7 @@ void Keeper::Define(const Record& record) {
   if (const auto handle = Decode<Handle>(record.payload)) objects_[handle] = std::move(object);
 }
 
-void Keeper::CloseCall(const Record& record) {
+void NeededRecords::CloseCall(const Record& record) {
   const auto calls = open_.find(record.thread);
   if (calls == open_.end() || calls->second.empty()) return;
   const Link call = std::move(calls->second.back());
@@ -138,7 +138,7 @@ void Keeper::CloseCall(const Record& record) {
   if (Object* kernel = Find(set.kernel)) kernel->args[set.index] = call;
 }
 
-void Keeper::CloseEnqueue(const Link& call, const rec::Return& result) {
+void NeededRecords::CloseEnqueue(const Link& call, const rec::Return& result) {
   const auto enqueue = call->record.As<rec::Enqueue>();
   Need(*call, enqueue.queue);
   Need(*call, enqueue.kernel);
@@ -155,7 +155,7 @@ void Keeper::CloseEnqueue(const Link& call, const rec::Return& result) {
   if (result.handle != 0) objects_[result.handle] = {call};
 }
 
-void Keeper::CloseOther(const Link& call) {
+void NeededRecords::CloseOther(const Link& call) {
   const auto fields = call->record.As<rec::Call>();
   const Role role = InfoOf(fields.api).role;
   const Handle handle = fields.values.At(role == Role::kFree ? 1 : 0).number;
@@ -183,7 +183,7 @@ void Keeper::CloseOther(const Link& call) {
   }
 }
 
-std::map<uint64_t, Keeper::Command>::iterator Keeper::Forget(
+std::map<uint64_t, NeededRecords::Command>::iterator NeededRecords::Forget(
     std::map<uint64_t, Command>::iterator command) {
   // The event of a finished command tells later records nothing.
   const Object* event = Find(command->second.event);
@@ -191,7 +191,7 @@ std::map<uint64_t, Keeper::Command>::iterator Keeper::Forget(
   return commands_.erase(command);
 }
 
-void Keeper::Finish(const Record& record) {
+void NeededRecords::Finish(const Record& record) {
   const auto done = record.As<rec::Done>();
   uint64_t id = record.id;
   for (const rec::Completion& completion : done.completions) {
@@ -204,7 +204,7 @@ void Keeper::Finish(const Record& record) {
   }
 }
 
-void Keeper::Emit(const std::function<void(const Record&)>& write) const {
+void NeededRecords::Emit(const std::function<void(const Record&)>& write) const {
   std::vector<const Node*> unvisited;
   const auto visit = [&](const Link& node) {
     if (node) unvisited.push_back(node.get());

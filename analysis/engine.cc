@@ -9,10 +9,7 @@
 namespace clwatch {
 
 Engine::Engine(Rules rules)
-    : audience_(std::make_unique<Audience>()),
-      findings_([this](const Process& process, Finding& finding) {
-        for (const auto& rule : rules_) rule->Annotate(process, finding);
-      }) {
+    : audience_(std::make_unique<Audience>()), findings_(std::bind_front(&Engine::Review, this)) {
   if (rules == Rules::kNone) return;
   // The order of registration depends on the linker; verdicts must not.
   std::vector<RuleInfo> registered = RegisteredRules();
@@ -38,10 +35,26 @@ void Engine::Attach(Listener& listener, const HookSet& hooks) {
   }
 }
 
+bool Engine::Review(const Process& process, Finding& finding) {
+  if (std::ranges::any_of(rules_, [&](auto& rule) { return rule->Withholds(process, finding); })) {
+    return false;
+  }
+  for (const auto& rule : rules_) {
+    if (std::optional<Finding> better = rule->Replaces(process, finding)) {
+      finding = std::move(*better);
+      break;
+    }
+  }
+  for (const auto& rule : rules_) rule->AddEvidence(process, finding, finding.evidence);
+  return true;
+}
+
 size_t Engine::AddProcess() {
   const size_t index = trackers_.size();
-  trackers_.push_back(std::make_unique<Tracker>(index, *audience_));
-  processes_.push_back(&trackers_.back()->process());
+  Process& process = models_.emplace_back();
+  process.index = index;
+  processes_.push_back(&process);
+  trackers_.push_back(std::make_unique<Tracker>(process, *audience_));
   return index;
 }
 
@@ -56,7 +69,7 @@ void Engine::Finish() {
 
 void Engine::Forget(size_t process) {
   if (process >= trackers_.size() || !processes_[process]->end) return;
-  findings_.Forget(*processes_[process]);
+  findings_.WithdrawIf(*processes_[process], [](const Finding&) { return true; });
   trackers_[process]->Clear();
 }
 

@@ -2,6 +2,7 @@
 // only clock is the records, so their verdicts agree. It is not thread-safe.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -56,7 +57,10 @@ class Engine {
  private:
   friend class Rule;
 
+  bool Review(const Process& process, Finding& finding);
+
   std::unique_ptr<Audience> audience_;
+  std::deque<Process> models_;
   std::vector<std::unique_ptr<Tracker>> trackers_;
   std::vector<const Process*> processes_;
   std::vector<std::unique_ptr<Rule>> rules_;

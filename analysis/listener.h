@@ -50,6 +50,8 @@ class Listener {
   virtual void OnTick(const Process&) {}
   // The process is gone; process.end says how. Its model stays as it was.
   virtual void OnEnd(const Process&) {}
+  // After every listener's OnEnd: the place to let go of what another rule may ask for there.
+  virtual void AfterEnd(const Process&) {}
   // There is no more input, though processes may be running still.
   virtual void OnFinish() {}
 };
@@ -72,6 +74,7 @@ class Listener {
   X(OnGap)               \
   X(OnTick)              \
   X(OnEnd)               \
+  X(AfterEnd)            \
   X(OnFinish)
 
 // Which hooks a listener overrides.
@@ -101,7 +104,7 @@ class PerProcess {
     if (!state) state = std::make_unique<T>();
     return *state;
   }
-  // Call it in OnEnd: a monitor sees any number of processes.
+  // Call it at the end: a monitor sees any number of processes.
   void Erase(const Process& process) {
     if (process.index < states_.size()) states_[process.index].reset();
   }

@@ -28,9 +28,14 @@ class Rule : public Listener {
   virtual bool ClaimsCommand(const Process&, const Command&) { return false; }
   virtual bool ClaimsCall(const Process&, const Call&) { return false; }
 
-  // Called each time that any rule publishes a finding, to add evidence to it or to reword it.
-  // It must not publish.
-  virtual void Annotate(const Process&, Finding&) {}
+  // Asked, in this order, of each finding that any rule publishes. None of them may publish.
+  // The same trouble is this rule's to report, so the finding is dropped.
+  virtual bool Withholds(const Process&, const Finding&) { return false; }
+  // This rule knows its real cause: what it returns stands in its place, and is resolved with it.
+  // At most one rule may answer for a finding.
+  virtual std::optional<Finding> Replaces(const Process&, const Finding&) { return std::nullopt; }
+  // `evidence` is the finding's own.
+  virtual void AddEvidence(const Process&, const Finding&, std::vector<Evidence>& /*evidence*/) {}
 
  protected:
   // None of these is ready in a constructor.
@@ -45,7 +50,7 @@ class Rule : public Listener {
 };
 
 struct RuleInfo {
-  std::string_view name;  // Rules are called in the order of their names.
+  std::string_view name;  // Only to make runs repeatable: no rule may count on the order.
   HookSet hooks;
   std::unique_ptr<Rule> (*make)();
 };

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <cinttypes>
+#include <cmath>
 #include <cstdio>
+#include <cstring>
 #include <ctime>
+
+#include "base/units.h"
 
 namespace clwatch {
 
@@ -30,6 +34,18 @@ std::string Joined(const std::vector<std::string>& items, std::string_view separ
     text += item;
   }
   return text;
+}
+
+std::string SignalName(int signal) {
+  const char* name = sigabbrev_np(signal);
+  return name == nullptr ? "signal " + std::to_string(signal) : std::string("SIG") + name;
+}
+
+std::string DurationChange(double before, double after) {
+  const auto format = [](double time) {
+    return FormatDuration(std::llround(std::clamp(time, 0.0, 1e18)));
+  };
+  return format(before) + " to " + format(after);
 }
 
 std::string Dimensions(const std::vector<uint64_t>& sizes) {

@@ -15,6 +15,10 @@ std::string Hex(uint64_t number);
 // Two digits for each byte, in their order.
 std::string HexBytes(std::string_view bytes);
 std::string Joined(const std::vector<std::string>& items, std::string_view separator);
+// "SIGSEGV", "signal 70"
+std::string SignalName(int signal);
+// "1.0 ms to 2.5 ms", from nanoseconds.
+std::string DurationChange(double before, double after);
 // "112x112"
 std::string Dimensions(const std::vector<uint64_t>& sizes);
 // "0-3, 7"

@@ -13,17 +13,17 @@ constexpr size_t kMaxCachedVariants = 1024;
 std::string_view NounOf(const Object& object) {
   if (const Memory* memory = object.As<Memory>()) return MemoryNoun(memory->kind);
   switch (object.type) {
-    case RecordType::kDevice:
+    case Device::kType:
       return "device";
-    case RecordType::kContext:
+    case Context::kType:
       return "context";
-    case RecordType::kQueue:
+    case Queue::kType:
       return "queue";
-    case RecordType::kProgram:
+    case Program::kType:
       return "program";
-    case RecordType::kKernel:
+    case Kernel::kType:
       return "kernel";
-    case RecordType::kUserEvent:
+    case UserEvent::kType:
       return "user event";
     default:
       return "sampler";
@@ -66,7 +66,7 @@ std::string ObjectName(const Object& object) {
 }
 
 void CallFields::OnCreated(const Process& process, const Object& object) {
-  if (object.handle != 0 && object.type != RecordType::kUserEvent) {
+  if (object.handle != 0 && object.type != ObjectType::kEvent) {
     names_[process][object.handle] = ObjectName(object);
   }
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/mailbox/replies.h"
+#include "analysis/apis/dialect.h"
 
 namespace clwatch {
 namespace {
@@ -55,11 +55,12 @@ void CallLog::OnEnqueue(const Process& process, const Command& command,
 
 void CallLog::OnCallEnd(const Process& process, const Call& call, const rec::Return& result) {
   const Kernel* made = call.made ? call.made->As<Kernel>() : nullptr;
-  if (call.role != Role::kSetArg && made == nullptr && !mailbox::IsCall(call.api)) return;
+  const auto describe_reply = DialectOf(call.api).describe_reply;
+  if (call.role != Role::kSetArg && made == nullptr && !describe_reply) return;
   Waiting* waiting = FindRecent(KeyOf(process, call.position));
   if (waiting == nullptr) return;
-  if (mailbox::IsCall(call.api)) {
-    waiting->entry.reply = mailbox::DescribeReply(call.api, result);
+  if (describe_reply) {
+    waiting->entry.reply = describe_reply(call.api, result);
   } else if (made != nullptr) {
     waiting->entry.variant = made->variant;
   } else if (result.result == 0) {

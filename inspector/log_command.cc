@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bitset>
 #include <utility>
 
 #include "cli/terminal.h"
@@ -16,20 +15,21 @@ bool Matches(const std::string& pattern, std::string_view name) {
   return fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
 }
 
-std::bitset<kApiLimit> CallsMatching(const cli::Arguments& arguments, const std::string& option) {
-  std::bitset<kApiLimit> calls;
+// Sets to `wanted` the rows of the calls that the option names.
+void MarkCalls(const cli::Arguments& arguments, const std::string& option, bool wanted,
+               std::vector<bool>& rows) {
   for (const std::string& pattern : arguments.All(option)) {
     bool matched = false;
-    for (size_t api = 0; api < kApiLimit; ++api) {
-      if (!Matches(pattern, InfoOf(static_cast<Api>(api)).name)) continue;
-      calls[api] = matched = true;
+    for (const ApiInfo& call : AllApis()) {
+      if (!Matches(pattern, call.name)) continue;
+      rows[RowOf(call.api)] = wanted;
+      matched = true;
     }
     if (!matched) {
       throw std::runtime_error(option + ": no call matches '" + pattern +
                                "'; give a whole name, or a pattern such as 'clEnqueue*'");
     }
   }
-  return calls;
 }
 
 class Filter {
@@ -45,14 +45,14 @@ class Filter {
         slower_than_(arguments.Duration("--slower-than")),
         failed_(arguments.Has("--failed")),
         unfinished_(arguments.Has("--unfinished")) {
-    calls_ = CallsMatching(arguments, "--call");
-    if (!arguments.Has("--call")) calls_.set();
-    calls_ &= ~CallsMatching(arguments, "--exclude");
+    calls_.assign(AllApis().size(), !arguments.Has("--call"));
+    MarkCalls(arguments, "--call", true, calls_);
+    MarkCalls(arguments, "--exclude", false, calls_);
   }
 
   // What can be told at the entry.
   bool Wants(const Process& process, const Call& call) const {
-    return calls_[static_cast<size_t>(call.api)] && (!pid_ || process.pid == *pid_) &&
+    return calls_[RowOf(call.api)] && (!pid_ || process.pid == *pid_) &&
            (!thread_ || call.thread == *thread_) && (!command_ || call.command == *command_) &&
            (!since_ || call.begin >= *since_) && (!until_ || call.begin <= *until_);
   }
@@ -77,7 +77,7 @@ class Filter {
            });
   }
 
-  std::bitset<kApiLimit> calls_;
+  std::vector<bool> calls_;
   std::vector<std::string> kernels_;
   std::optional<uint64_t> pid_, thread_, queue_, command_;
   std::optional<Nanos> since_, until_, slower_than_;

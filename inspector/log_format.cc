@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "analysis/apis/opencl.h"
+#include "analysis/apis/dialect.h"
 #include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"

@@ -43,8 +43,8 @@ void AddKernelLog(const KernelLog& log, Report& report) {
         KernelLogSubjectOf(*summary.process, local.tm_gmtoff * kSecond);
     bool attached = false;
     for (Finding& finding : report.findings) {
-      if (finding.process != summary.process->index || !WantsKernelLog(finding)) continue;
-      AttachKernelLog(log, subject, finding);
+      if (finding.process != summary.process->index || !finding.Has(KindInfo::kLogged)) continue;
+      AttachKernelLog(log, subject, finding.evidence);
       attached = true;
     }
     if (!attached) summary.kernel_log = DescribeKernelLog(log, subject);

@@ -40,16 +40,15 @@ std::vector<std::pair<Key, Tally>> Ranked(const std::map<Key, Tally>& tallies) {
 class Calls : public StatsSection {
  public:
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
-    Tally& tally = tallies_[static_cast<size_t>(call.api)];
+    Tally& tally = tallies_[call.api];
     tally.times.Add(process.now - call.begin);
     if (result.result != 0) ++tally.failed;
   }
 
   Table Result(const Engine& engine) override {
-    std::map<Api, Tally> used;
-    for (size_t api = 0; api < kApiLimit; ++api) {
-      Tally& tally = used[static_cast<Api>(api)] = tallies_[api];
-      for (const Process* process : engine.processes()) tally.count += process->call_counts[api];
+    std::map<Api, Tally> used = tallies_;
+    for (const Process* process : engine.processes()) {
+      for (const auto& [api, count] : process->calls.List()) used[api].count += count;
     }
     Table table = {.columns = {{"name", "call"}, {"count", "count"}, {"failed", "failed"}}};
     Durations::AddColumns(table);
@@ -61,7 +60,7 @@ class Calls : public StatsSection {
   }
 
  private:
-  std::array<Tally, kApiLimit> tallies_;
+  std::map<Api, Tally> tallies_;
 };
 
 class Kernels : public StatsSection {

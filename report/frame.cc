@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "analysis/apis/dialect.h"
 #include "base/notation.h"
 #include "base/printable.h"
 
@@ -14,7 +15,7 @@ namespace clwatch {
 namespace {
 
 using Owner = Frame::Owner;
-using Patterns = std::initializer_list<std::string_view>;
+using Patterns = const std::vector<std::string_view>&;
 
 // The demangler recurses on its input.
 constexpr size_t kMaxMangledSize = 2000;
@@ -77,15 +78,20 @@ void EraseAll(std::string& text, std::string_view part) {
 }  // namespace
 
 bool IsPlumbingModule(std::string_view path) {
-  return StartsWithAny(BaseName(path),
-                       {"libOpenCL", "libclwatch.", "libc.so", "libc-2.", "ld-linux", "libpthread",
-                        "libstdc++", "libc++.", "libgcc_s", "libffi"});
+  const auto is_its = [&](const Dialect& api) {
+    return StartsWithAny(BaseName(path), api.libraries);
+  };
+  return std::ranges::any_of(AllDialects(), is_its) ||
+         StartsWithAny(BaseName(path),
+                       {"libclwatch.", "libc.so", "libc-2.", "ld-linux", "libpthread", "libstdc++",
+                        "libc++.", "libgcc_s", "libffi"});
 }
 
 Owner OwnerOf(const Frame& frame) {
   if (frame.script) {
-    if (ContainsAny(frame.file,
-                    {"/pyopencl/", "/pytools/", "<pyopencl", "<generated", "<frozen"})) {
+    const auto is_its = [&](const Dialect& api) { return ContainsAny(frame.file, api.scripts); };
+    if (std::ranges::any_of(AllDialects(), is_its) ||
+        ContainsAny(frame.file, {"<generated", "<frozen"})) {
       return Owner::kPlumbing;
     }
     return IsInstalled(frame.file) ? Owner::kLibrary : Owner::kUser;

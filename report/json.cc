@@ -5,6 +5,7 @@
 
 #include "base/notation.h"
 #include "report/render.h"
+#include "report/sentences.h"
 #include "report/terminal_finding.h"
 
 namespace clwatch {
@@ -173,14 +174,14 @@ Json CommandJson(const CommandSnapshot& command, const std::vector<KernelParamet
 
 Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
   Json json;
-  json["kind"] = finding.kind;
+  json["kind"] = NameOf(finding.kind);
   json["severity"] = NameOf(finding.severity);
   json["confidence"] = NameOf(finding.confidence);
   json["resolved"] = finding.resolved;
   json["pid"] = finding.pid;
   json["host"] = finding.host;
-  json["summary"] = finding.summary;
-  json["advice"] = finding.advice;
+  json["summary"] = SummaryOf(finding);
+  json["advice"] = AdviceOf(finding);
   json["command"] = finding.command ? CommandJson(*finding.command) : Json();
   json["stack"] = StackJson(finding.stack, symbolizer, finding.time);
   json["stack_role"] = finding.stack_role;
@@ -190,7 +191,7 @@ Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
   for (const Evidence& evidence : finding.evidence) {
     Json& entry = json["evidence"].emplace_back();
     entry["label"] = evidence.label;
-    entry["text"] = evidence.text;
+    entry["text"] = TextOf(finding, evidence);
   }
   for (const SourceHint& hint : SourceHintsOf(finding)) {
     Json& entry = json["hints"].emplace_back();
@@ -206,7 +207,7 @@ Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
   if (!finding.related.empty()) {
     json["related"] = SitesJson(finding.related, symbolizer, finding.time);
   }
-  if (!finding.ranks.empty() || finding.kind.starts_with("collective-")) {
+  if (!finding.ranks.empty() || finding.Has(KindInfo::kOfRanks)) {
     json["ranks"] = finding.ranks;
   }
   return json;

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
-#include <numeric>
 
+#include "base/notation.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -12,15 +11,10 @@ namespace {
 
 using How = rec::End::How;
 
-std::string SignalName(int32_t signal) {
-  const char* name = sigabbrev_np(signal);
-  return name == nullptr ? "signal " + std::to_string(signal) : std::string("SIG") + name;
-}
-
 }  // namespace
 
 ProcessSummary::ProcessSummary(const Process& of) : process(&of), rank(RankOf(of)) {
-  calls = std::accumulate(of.call_counts.begin(), of.call_counts.end(), uint64_t{0});
+  calls = of.calls.Total();
   for (const auto& [id, thread] : of.threads) {
     callbacks += thread.callbacks.size();
     for (const Call& call : thread.calls()) {

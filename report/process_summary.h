@@ -1,5 +1,5 @@
 // What can be said of a process apart from its findings: who it is, how it ended, and what it was
-// doing in OpenCL at the last moment that the analysis saw.
+// doing at the last moment that the analysis saw.
 #pragma once
 
 #include <optional>

@@ -7,16 +7,15 @@ namespace {
 
 // All but figures, ids and addresses, which differ between processes that do the same thing.
 std::string Likeness(const Finding& finding, Symbolizer& symbolizer) {
-  std::string key = finding.kind + '\n' + std::string(NameOf(finding.severity)) + '\n';
+  std::string key =
+      std::string(NameOf(finding.kind)) + '\n' + std::string(NameOf(finding.severity)) + '\n';
   if (finding.command) key += std::string(InfoOf(finding.command->api).name) + '\n';
   if (finding.command && finding.command->variant) {
     key += finding.command->variant->name + '\n' + finding.command->variant->build_options + '\n';
   }
   const std::string site = symbolizer.Site(finding.stack, SIZE_MAX, finding.time);
-  if (!site.empty()) return key + site;
-  std::string words = finding.summary;
-  std::erase_if(words, [](char c) { return c >= '0' && c <= '9'; });
-  return key + words;
+  const Statement& said = finding.outcome ? *finding.outcome : finding.statement;
+  return key + (site.empty() ? std::to_string(static_cast<int>(said.cause)) : site);
 }
 
 }  // namespace

@@ -49,10 +49,8 @@ Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
   json["argv"] = process.argv;
   json["lost_records"] = process.lost_records;
   json["calls"] = Json::object();
-  for (size_t api = 0; api < kApiLimit; ++api) {
-    if (process.call_counts[api] == 0) continue;
-    json["calls"][std::string(InfoOf(static_cast<Api>(api)).name)] = process.call_counts[api];
-  }
+  for (const auto& [api, count] : process.calls.List())
+    json["calls"][std::string(InfoOf(api).name)] = count;
   json["rank"] = summary.rank ? Json(*summary.rank) : Json();
   json["parent_pid"] = process.parent_pid;
   json["executable"] = process.executable;

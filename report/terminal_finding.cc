@@ -4,11 +4,13 @@
 #include <functional>
 #include <utility>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/opencl_c/kernel_signature.h"
 #include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "report/arguments.h"
+#include "report/sentences.h"
 
 namespace clwatch {
 namespace {
@@ -49,7 +51,8 @@ class FindingWriter {
     const CallSite site = FindCallSite(frames);
     std::string options = BuildOptions(finding_.command);
     if (site.frame != nullptr) {
-      std::string line = finding_.stack_role.empty() ? "in " : finding_.stack_role + " by ";
+      std::string line =
+          finding_.stack_role.empty() ? "in " : std::string(finding_.stack_role) + " by ";
       line += Describe(*site.frame);
       if (site.library != nullptr) line += ", through " + Describe(*site.library);
       if (!options.empty() && options.size() <= kMaxOptionsBesideSite) {
@@ -119,7 +122,8 @@ class FindingWriter {
     if (!finding_.queue) return;
     const QueueExcerpt& queue = *finding_.queue;
     page_.Gap();
-    std::string title = queue.queue == 0 ? "queue" : "queue " + std::to_string(queue.queue);
+    std::string title(DialectOf(finding_.family).Word("queue"));
+    if (queue.queue != 0) title += " " + std::to_string(queue.queue);
     if (queue.out_of_order) title += " (out of order)";
     page_.Line(2, queue.device.empty() ? title : title + " on " + queue.device);
     size_t id_width = 0;
@@ -138,16 +142,18 @@ class FindingWriter {
   void WriteEvidence(const std::string& whose) {
     page_.Gap();
     if (SuspectsKernel(finding_)) WriteChanges(*finding_.command);
-    for (const Evidence& evidence : finding_.evidence) page_.Field(evidence.label, evidence.text);
+    for (const Evidence& evidence : finding_.evidence)
+      page_.Field(evidence.label, TextOf(finding_, evidence));
     const std::vector<SourceHint> hints = SourceHintsOf(finding_);
     for (size_t i = 0; i < std::min(hints.size(), kMaxHints); ++i) {
       page_.Field("Possibly", hints[i].text);
     }
     if (!finding_.ranks.empty()) page_.Field("Ranks", NumberRanges(finding_.ranks));
     if (!symbols_advice_.empty()) page_.Field("Symbols", symbols_advice_);
-    page_.Field("Finding", finding_.kind + ", " + std::string(NameOf(finding_.confidence)) +
+    page_.Field("Finding", std::string(NameOf(finding_.kind)) + ", " +
+                               std::string(NameOf(finding_.confidence)) +
                                (finding_.resolved ? ", resolved" : "") + "; " + whose);
-    if (!finding_.advice.empty()) page_.Field("Next", finding_.advice);
+    if (const std::string advice = AdviceOf(finding_); !advice.empty()) page_.Field("Next", advice);
   }
 
  private:
@@ -209,13 +215,12 @@ class FindingWriter {
 }  // namespace
 
 void WriteHeadline(const Finding& finding, Page& page) {
-  std::pair<std::string_view, Ink> tag = {"NOTE", Ink::kCyan};
-  if (finding.severity == Severity::kWarning) tag = {"WARNING", Ink::kYellow};
-  if (finding.severity == Severity::kError) tag = {finding.stall ? "HANG" : "ERROR", Ink::kRed};
+  constexpr Ink kBySeverity[] = {Ink::kRed, Ink::kYellow, Ink::kCyan};
+  const std::string_view tag = TagOf(finding);
   const bool unsure =
       finding.confidence == Confidence::kLikely && finding.severity != Severity::kNote;
-  page.Lead(0, tag.first, tag.first.size() + 2, tag.second,
-            finding.summary + (unsure ? " [likely]" : ""));
+  page.Lead(0, tag, tag.size() + 2, kBySeverity[static_cast<size_t>(finding.severity)],
+            SummaryOf(finding) + (unsure ? " [likely]" : ""));
 }
 
 void WriteBrief(const Finding& finding, Symbolizer& symbolizer, Page& page) {
@@ -237,8 +242,7 @@ void WriteFinding(const Finding& finding, const std::string& whose, Symbolizer& 
 }
 
 bool SuspectsKernel(const Finding& finding) {
-  return (finding.kind == "kernel-hang" || finding.kind == "device-lost") && finding.command &&
-         finding.command->variant;
+  return finding.Has(KindInfo::kKernelCode) && finding.command && finding.command->variant;
 }
 
 std::vector<SourceHint> SourceHintsOf(const Finding& finding) {

@@ -1,13 +1,12 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/apis/dialect.h"
 #include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "report/report.h"
 #include "report/terminal_finding.h"
-#include "trace/schema/collective.h"
-#include "trace/schema/mailbox.h"
 #include "trace/store/folder.h"
 
 namespace clwatch {
@@ -21,23 +20,6 @@ constexpr size_t kMaxListedProcesses = 16;
 constexpr size_t kMaxEntries = 5;
 constexpr size_t kMaxCommandLineSize = 200;
 
-// What a program's work goes through. Of several, the last here counts.
-enum class WorkRoute : uint8_t { kNone, kOpenClQueries, kMailbox, kCollectives, kOpenCl };
-
-WorkRoute WorkRouteOf(const Process& process) {
-  WorkRoute route = WorkRoute::kNone;
-  for (size_t index = 0; index < kApiLimit; ++index) {
-    if (process.call_counts[index] == 0) continue;
-    const auto api = static_cast<Api>(index);
-    const WorkRoute opencl =
-        InfoOf(api).role == Role::kQuery ? WorkRoute::kOpenClQueries : WorkRoute::kOpenCl;
-    route = std::max(route, IsCollectiveApi(api)   ? WorkRoute::kCollectives
-                            : mailbox::IsCall(api) ? WorkRoute::kMailbox
-                                                   : opencl);
-  }
-  return route;
-}
-
 // As on a full disk: the process went on, so its last stored record says nothing of its end.
 bool LostItsEnd(const Process& process) {
   return process.losses != 0 && EndingName(process) == "cut-off";
@@ -45,16 +27,7 @@ bool LostItsEnd(const Process& process) {
 
 std::string IdleWords(const Process& process) {
   if (LostItsEnd(process)) return "how it went on is not known";
-  switch (WorkRouteOf(process)) {
-    case WorkRoute::kNone:
-      return "no work is unfinished";
-    case WorkRoute::kMailbox:
-      return "no mailbox call is unfinished";
-    case WorkRoute::kCollectives:
-      return "no collective is unfinished";
-    default:
-      return "OpenCL is idle";
-  }
+  return std::string(DialectOf(process.calls.MainFamily()).Word("idle"));
 }
 
 class ReportWriter {
@@ -95,8 +68,7 @@ class ReportWriter {
 
   void WriteAllClear() {
     if (report_.CallCount() == 0) {
-      page_.Lead(0, "NO CALLS", 10, Ink::kYellow,
-                 report_.at ? "no OpenCL call had been seen by then" : kNoCallsExplanation);
+      page_.Lead(0, "NO CALLS", 10, Ink::kYellow, report_.at ? kNoCallsYet : kNoCallsExplanation);
       return;
     }
     const bool gaps = !report_.damage.empty() || AnyProcess([](const ProcessSummary& summary) {
@@ -111,7 +83,7 @@ class ReportWriter {
       // The first process may be a launcher, which does none of the work.
       const auto worker = std::ranges::max_element(
           report_.processes, {},
-          [](const ProcessSummary& each) { return WorkRouteOf(*each.process); });
+          [](const ProcessSummary& each) { return each.process->calls.Main(); });
       verdict += "; " + IdleWords(*worker->process);
     } else {
       verdict += "; some work is unfinished, but none of it counts as a stall";
@@ -217,11 +189,7 @@ class ReportWriter {
     if (summary.idle()) {
       const bool finished = EndingName(process) == "exited" || EndingName(process) == "replaced";
       if (finished || HasStall(process) || LostItsEnd(process)) return;
-      page_.Field(
-          "In flight",
-          WorkRouteOf(process) == WorkRoute::kCollectives
-              ? "no collective, so a hang would be in the host's own code or in a GPU kernel"
-              : "nothing: " + IdleWords(process) + ", so a hang would be in the host's own code");
+      page_.Field("In flight", DialectOf(process.calls.MainFamily()).Word("nothing_in_flight"));
       return;
     }
     // A stall's own finding has shown the only thread and queue that there are to show.

@@ -1,10 +1,10 @@
-// The words for a collective-hang.
+// The finding for a wait among ranks.
 #include <algorithm>
-#include <cstring>
 
 #include "analysis/collective/names.h"
 #include "analysis/collective/waits.h"
 #include "analysis/model/times.h"
+#include "base/notation.h"
 #include "base/units.h"
 
 namespace clwatch::collective {
@@ -20,15 +20,14 @@ struct Doing {
   std::string brief;   // "in other code"
   std::string detail;  // What follows it in the evidence.
   StackRef stack;
+  bool dead = false;
 };
 
 Doing Ending(const rec::End& end) {
   if (end.how == How::kExited) return {"dead", "it exited with status " + std::to_string(end.code)};
   if (end.how == How::kReplaced) return {"dead", "it was replaced by exec"};
   if (end.how != How::kSignal) return {"dead", "it went without exiting"};
-  const char* name = sigabbrev_np(end.code);
-  return {"dead", "it was ended by " +
-                      (name ? std::string("SIG") + name : "signal " + std::to_string(end.code))};
+  return {"dead", "it was ended by " + SignalName(end.code)};
 }
 
 const Call* OldestOpenCall(const Process& process) {
@@ -54,6 +53,7 @@ Doing WhatItDoes(const Absentee& absentee, const Wait& wait) {
       (wait.limit == 0 || process.now - lead < wait.first().since + wait.limit)) {
     Doing doing = Ending(*process.end);
     doing.stack = last_site;
+    doing.dead = true;
     return doing;
   }
   if (const OperationRef& other = absentee.elsewhere) {
@@ -87,10 +87,13 @@ std::vector<int64_t> RanksOf(const std::vector<OperationRef>& operations) {
 
 void DescribeAbsent(const Wait& wait, const std::string& call, Finding& finding) {
   std::set<std::string> briefs;
+  bool dead = false, strayed = false;
   for (const Absentee& absentee : wait.absent) {
     finding.ranks.push_back(absentee.rank);
     const Doing doing = WhatItDoes(absentee, wait);
     briefs.insert(doing.brief);
+    dead |= doing.dead;
+    strayed |= absentee.elsewhere != nullptr;
     if (finding.ranks.size() > kMaxDescribed) continue;
     const std::string rank = std::to_string(absentee.rank);
     std::string text = doing.brief + (doing.detail.empty() ? "" : ": " + doing.detail);
@@ -99,16 +102,16 @@ void DescribeAbsent(const Wait& wait, const std::string& call, Finding& finding)
     if (doing.stack) finding.related.push_back({"rank " + rank + " was last seen", doing.stack});
   }
   std::ranges::sort(finding.ranks);
-  const bool one = finding.ranks.size() == 1;
   const bool came = std::ranges::all_of(wait.absent, &Absentee::came);
-  finding.summary = NameRanks(finding.ranks) + (one ? " has not " : " have not ") +
-                    (came ? "finished " : "come to ") + call;
-  if (wait.limit != 0) finding.summary += " for " + FormatDuration(wait.age);
-  if (briefs.size() == 1) finding.summary += (one ? ": it is " : ": they are ") + *briefs.begin();
+  Statement& statement = finding.statement;
+  statement = {
+      came ? Cause::kNotThrough : Cause::kNotCome, Subject::Of(finding.ranks), {{"call", call}}};
+  if (wait.limit != 0) statement.Set("age", Statement::Time{wait.age});
+  if (briefs.size() == 1) statement.Set("doing", *briefs.begin());
 
-  if (briefs.contains("dead")) {
+  if (dead) {
     finding.advice = "read that rank's own output for why it ended; the others only wait for it";
-  } else if (briefs.contains("in another collective")) {
+  } else if (strayed) {
     finding.advice = kOneOrderAdvice;
   } else {
     finding.advice =
@@ -143,9 +146,9 @@ void DescribeCircle(const Wait& wait, Finding& finding) {
         {"Circle", "and " + std::to_string(wait.circle.size() - kMaxDescribed) + " more"});
   }
   finding.ranks.assign(ranks.begin(), ranks.end());
-  finding.summary =
-      NameRanks(finding.ranks) + " have waited for each other for " + FormatDuration(wait.age);
-  if (calls.size() == 1) finding.summary += ": each is in " + std::string(*calls.begin());
+  finding.statement = {
+      Cause::kCircle, Subject::Of(finding.ranks), {{"age", Statement::Time{wait.age}}}};
+  if (calls.size() == 1) finding.statement.Set("call", std::string(*calls.begin()));
   finding.advice =
       only_messages
           ? "put each rank's ncclSend and ncclRecv between one ncclGroupStart and ncclGroupEnd"
@@ -158,7 +161,7 @@ Finding DescribeWait(const Wait& wait, const Process& host) {
   const auto own = std::ranges::find(
       wait.waiters, &host, [](const OperationRef& each) { return each->member->process; });
   const Operation& operation = own != wait.waiters.end() ? **own : wait.first();
-  Finding finding{.kind = "collective-hang",
+  Finding finding{.kind = FindingKind::kCollectiveHang,
                   .confidence = wait.proven ? Confidence::kProven : Confidence::kLikely,
                   .stall = wait.limit != 0,
                   .stack = operation.stack,
@@ -169,22 +172,23 @@ Finding DescribeWait(const Wait& wait, const Process& host) {
   if (command != nullptr) finding.command = Snapshot(host, *command);
 
   const std::string call = NameCall(operation);
-  const std::string stuck = call + " has not finished for " + FormatDuration(wait.age);
+
   const std::string untraced = NameRanks(wait.untraced, wait.untraced_count);
+  finding.statement.figures = {
+      {"call", call}, {"age", Statement::Time{wait.age}}, {"untraced", untraced}};
   if (!wait.circle.empty()) {
     DescribeCircle(wait, finding);
   } else if (!wait.absent.empty()) {
     DescribeAbsent(wait, call, finding);
   } else if (wait.untraced_count != 0) {
-    finding.summary = stuck + "; who holds it up is undecided without the trace of " + untraced;
+    finding.statement.cause = Cause::kUndecided;
     finding.advice =
         "collect the trace folders of all hosts, and give them to one clinspect report";
   } else {
-    finding.summary = stuck + ", though every rank has come";
+    finding.statement.cause = Cause::kAllCame;
     finding.advice =
         "suspect the network or a GPU: run with NCCL_DEBUG=INFO, look in each host's kernel log, "
-        "and "
-        "try NCCL_P2P_DISABLE=1 or NCCL_IB_DISABLE=1";
+        "and try NCCL_P2P_DISABLE=1 or NCCL_IB_DISABLE=1";
   }
   if (wait.untraced_count != 0) {
     finding.evidence.push_back(
@@ -206,13 +210,12 @@ Finding DescribeWait(const Wait& wait, const Process& host) {
   return finding;
 }
 
-std::string DescribeEndOfWait(const Operation& operation, const std::vector<int64_t>& late,
-                              Nanos age) {
+Statement DescribeEndOfWait(const Operation& operation, const std::vector<int64_t>& late,
+                            Nanos age) {
   const bool in_circle = std::ranges::find(late, operation.member->job_rank) != late.end();
-  if (late.empty() || in_circle) {
-    return NameCall(operation) + " took " + FormatDuration(age) + ", then finished";
-  }
-  return NameRanks(late) + " came " + FormatDuration(age) + " late to " + NameCall(operation);
+  return {late.empty() || in_circle ? Cause::kTookLong : Cause::kCameLate,
+          Subject::Of(late),
+          {{"call", NameCall(operation)}, {"age", Statement::Time{age}}}};
 }
 
 }  // namespace clwatch::collective

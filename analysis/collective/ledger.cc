@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/apis/dialect.h"
+
 namespace clwatch::collective {
 namespace {
 
@@ -240,7 +242,8 @@ void Ledger::CommandEnded(const Process& process, const Command& command) {
   if (!node) return;
   Advance(process);
   Operation& operation = *node.mapped();
-  if (command.outcome == Command::Outcome::kRejected && nccl::IsRefusal(command.status)) {
+  if (command.outcome == Command::Outcome::kRejected &&
+      IsRefusal(ClassOf(operation.api, command.status))) {
     Retract(operation);
   } else if (command.status < 0 || command.outcome == Command::Outcome::kRejected) {
     operation.member->error = std::abs(std::max(command.status, -INT32_MAX));

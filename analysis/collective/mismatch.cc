@@ -65,15 +65,19 @@ Finding DescribeMismatch(const Round& round, const Camps& camps, uint64_t later)
   const bool tied = camps[0].size() == camps[1].size();
   const size_t seats = round.clique->SeatsOn(round.line);
   const size_t unseen = seats - std::min(seats, round.seats.size());
-  Finding finding{.kind = "collective-mismatch",
+  Finding finding{.kind = FindingKind::kCollectiveMismatch,
                   .advice =
                       "make every rank issue the same calls in the same order: look for a "
                       "branch, a batch or a tensor's shape that depends on the rank",
                   .stack = odd.stack,
                   .stack_role = odd.command != 0 ? "enqueued" : "called",
                   .began = odd.launched};
-  finding.summary = "the " + WhatDiffers(odd, usual) + " differs in " + NameCall(usual) + ": " +
-                    Request(camps[1]) + ", but " + Request(camps[0]);
+  finding.statement = {Cause::kMismatch,
+                       Subject::Of(odd.api),
+                       {{"what", WhatDiffers(odd, usual)},
+                        {"call", NameCall(usual)},
+                        {"odd", Request(camps[1])},
+                        {"usual", Request(camps[0])}}};
   for (size_t i = 0; i < camps.size(); ++i) {
     const std::vector<int64_t> ranks = RanksOf(camps[i]);
     if (i != 0 || tied) finding.ranks.insert(finding.ranks.end(), ranks.begin(), ranks.end());

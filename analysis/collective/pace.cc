@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/collective/names.h"
 #include "analysis/model/times.h"
-#include "base/units.h"
+#include "base/notation.h"
 
 namespace clwatch::collective {
 namespace {
@@ -32,11 +31,6 @@ Nanos Compare(const Round& round, RoundTime& time, Spent spent) {
   const double others = round.seats.size() - 1.0;
   if (others > 0) time.waiting = std::clamp((total - least) / others - least, 0.0, 1e18);
   return least;
-}
-
-std::string Change(double before, double after) {
-  const auto format = [](double time) { return FormatDuration(std::clamp(time, 0.0, 1e18)); };
-  return format(before) + " to " + format(after);
 }
 
 }  // namespace
@@ -127,7 +121,7 @@ void Pace::Explain(Finding& slowdown) const {
     return later / after.rounds - earlier / before.rounds;
   };
   const auto change = [&](double earlier, double later) {
-    return Change(earlier / before.rounds, later / after.rounds);
+    return DurationChange(earlier / before.rounds, later / after.rounds);
   };
   const double whole = growth(Elapsed(before.begin, before.end), Elapsed(after.begin, after.end));
   const double communication = growth(before.communication, after.communication);
@@ -139,14 +133,14 @@ void Pace::Explain(Finding& slowdown) const {
     text = "communication " + change(before.communication, after.communication) + "; " + text;
   }
   slowdown.evidence.push_back({"Each call", text});
-  std::string cause;
+  Cause cause = Cause::kRanksTakeTurns;
   if (std::max(communication, waiting) < whole / 3) {
     if (after.communication == 0) return;
-    cause = "the work between the collectives grew on all ranks";
+    cause = Cause::kWorkBetweenGrew;
     slowdown.advice =
         "profile what the ranks do between their collectives, on the host and the GPU";
   } else if (communication >= waiting) {
-    cause = "communication grew, and no rank is late";
+    cause = Cause::kCommunicationGrew;
     slowdown.advice =
         "look at the links and what shares them; clinspect diff against a good run shows the NCCL, "
         "RCCL and HSA settings";
@@ -156,13 +150,13 @@ void Pace::Explain(Finding& slowdown) const {
       const double own = growth(earlier == before.waiting_for.end() ? 0 : earlier->second, time);
       if (own > waiting * 0.6) slowdown.ranks.push_back(rank);
     }
-    cause = slowdown.ranks.empty() ? "the ranks take turns at being late"
-                                   : NameRanks(slowdown.ranks) + " comes late, and the rest wait";
+    if (!slowdown.ranks.empty()) cause = Cause::kRankIsLate;
+    slowdown.statement.subject = Subject::Of(slowdown.ranks);
     slowdown.advice =
         "look at what makes a rank late: its input, its processors, or its GPU's temperature and "
         "clocks; clinspect stats compares the ranks";
   }
-  slowdown.summary = slowdown.summary.substr(0, slowdown.summary.rfind(": ")) + ": " + cause;
+  slowdown.statement.Set("why", cause);
 }
 
 }  // namespace clwatch::collective

@@ -24,7 +24,7 @@ class Pace {
  public:
   void Add(const Round& round);
 
-  // Rewords a slowdown of one of the job's ranks to say what grew for the job as a whole.
+  // Makes a slowdown of one of the job's ranks say what grew for the job as a whole.
   void Explain(Finding& slowdown) const;
 
  private:

@@ -53,8 +53,8 @@ std::optional<Wait> FindRootWait(const WaitSearch& search);
 // The collective-hang finding, to be published for `host`.
 Finding DescribeWait(const Wait& wait, const Process& host);
 
-// The summary once it has ended after `age`.
-std::string DescribeEndOfWait(const Operation& operation, const std::vector<int64_t>& late,
-                              Nanos age);
+// The outcome once it has ended after `age`.
+Statement DescribeEndOfWait(const Operation& operation, const std::vector<int64_t>& late,
+                            Nanos age);
 
 }  // namespace clwatch::collective

@@ -23,6 +23,7 @@ void AddHistory(const Process& process, const Shape& shape, CommandSnapshot& sna
     }
   }
   snapshot.timing = timed->timing;
+  snapshot.history_dropped = process.dropped_until != 0;
   snapshot.last_good = good->last_good;
   snapshot.last_good_arguments = good->last_good_arguments;
 }
@@ -55,6 +56,15 @@ std::string_view NameOf(Severity severity) {
 
 std::string_view NameOf(Confidence confidence) {
   return confidence == Confidence::kProven ? "proven" : "likely";
+}
+
+Subject Subject::Of(const Shape& shape) {
+  return {shape.variant ? Kind::kKernel : Kind::kCommand, shape.api, shape.Name()};
+}
+
+void SetEvidence(std::vector<Evidence>& lines, Evidence line) {
+  const auto old = std::ranges::find(lines, line.label, &Evidence::label);
+  (old != lines.end() ? *old : lines.emplace_back()) = std::move(line);
 }
 
 CommandRef Snapshot(const Process& process, const Command& command) {

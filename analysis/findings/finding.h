@@ -1,6 +1,6 @@
-// A finding: a verdict with its evidence. It is a value that refers to nothing in the model, so it
-// can be kept, and rendered on any thread. Its texts hold names from the watched program,
-// unescaped.
+// A finding: a verdict with its evidence. It is data until report/ words it, and refers to nothing
+// in the model, so it can be kept, and rendered on any thread. Its texts hold names from the
+// watched program, unescaped.
 #pragma once
 
 #include <memory>
@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/findings/kinds.h"
+#include "analysis/findings/statement.h"
 #include "analysis/model/launch.h"
 
 namespace clwatch {
@@ -56,6 +58,7 @@ struct CommandSnapshot {
   Timing timing;
   uint64_t last_good = 0;  // 0: no such launch has completed.
   Arguments last_good_arguments;
+  bool history_dropped = false;  // Earlier launches may be gone from the trace.
 };
 using CommandRef = std::shared_ptr<const CommandSnapshot>;
 
@@ -65,7 +68,11 @@ CommandRef Snapshot(const Process& process, const Command& command);
 struct Evidence {
   std::string label;  // A word or two, capitalised.
   std::string text;
+  std::optional<Statement> statement;  // In place of `text`, to quote a finding.
 };
+
+// Replaces the line that has its label, or else adds it.
+void SetEvidence(std::vector<Evidence>& lines, Evidence line);
 
 // A place in the program, which the renderer names after the text: "`text` at file.cc:12".
 struct Site {
@@ -90,19 +97,19 @@ struct QueueExcerpt {
 };
 
 struct Finding {
-  std::string kind;  // "kernel-hang"
+  FindingKind kind{};
+  Statement statement;
   Severity severity = Severity::kError;
   Confidence confidence = Confidence::kProven;
   bool resolved = false;
   // The program cannot go on while this lasts.
   bool stall = false;
 
-  std::string summary;  // One sentence in lower case, without a full stop or a call site.
-  std::string advice;   // What to try next.
-  CommandRef command;   // The command at fault. Null if there is none, or only `candidates`.
+  std::string_view advice;  // What to try next: static text, with blanks as in a sentence.
+  CommandRef command;       // The command at fault. Null if there is none, or only `candidates`.
   std::vector<CommandRef> candidates;  // One of these is at fault, and we cannot tell which.
   StackRef stack;                      // Where the user should look.
-  std::string stack_role;              // What happened there: "enqueued", "created", "allocated".
+  std::string_view stack_role;         // What happened there: "enqueued", "created", "allocated".
 
   std::vector<Evidence> evidence;
   std::vector<Site> chain;  // Who waits for what, from a blocked thread down to the root.
@@ -110,17 +117,32 @@ struct Finding {
   std::vector<Site> related;
   std::vector<int64_t> ranks;
 
-  // Findings::Publish fills in the rest.
-  uint64_t id = 0;     // Counted from 1 in each engine; an update keeps it.
-  size_t process = 0;  // Process::index
+  // Findings fills in the rest.
+  std::optional<Statement> outcome;  // How it was resolved.
+  ApiFamily family{};                // Whose words it is told in.
+  uint64_t id = 0;                   // Counted from 1 in each engine; an update keeps it.
+  size_t process = 0;                // Process::index
   uint32_t pid = 0;
   std::string host;
   Nanos time = 0;     // When it was first found.
   Nanos updated = 0;  // When it was last published.
   Nanos began = 0;    // When the trouble began, if its rule says; otherwise `time`.
 
+  bool Has(KindInfo::Trait trait) const { return (InfoOf(kind).traits & trait) != 0; }
   // What `--on-hang kill` acts on, provided that the process has not ended.
-  bool IsLiveStall() const { return stall && !resolved && severity == Severity::kError; }
+  bool IsLiveStall() const {
+    return stall && Has(KindInfo::kMayKill) && !resolved && severity == Severity::kError;
+  }
+  bool Blames(const CommandRef& one) const { return command && one && command->id == one->id; }
+
+  void At(StackRef site, std::string_view role) {
+    stack = std::move(site);
+    stack_role = role;
+  }
+  void Blame(CommandRef culprit) {
+    At(culprit->stack, "enqueued");
+    command = std::move(culprit);
+  }
 };
 
 }  // namespace clwatch

@@ -9,15 +9,20 @@ namespace clwatch {
 namespace {
 
 auto Verdict(const Finding& finding) {
-  return std::tuple(std::string_view(finding.kind), finding.severity, finding.confidence,
-                    finding.resolved, finding.stall, finding.command ? finding.command->id : 0);
+  return std::tuple(finding.kind, finding.severity, finding.confidence, finding.resolved,
+                    finding.stall, finding.command ? finding.command->id : 0);
 }
 
 // Within a severity, what stopped the program comes before what may have led to it.
 auto Rank(const Finding& finding) {
-  const bool fatal = finding.stall || finding.kind == "device-lost";
+  const bool fatal = finding.stall || finding.Has(KindInfo::kFatal);
   return std::tuple(finding.severity, finding.resolved, !fatal, finding.confidence, finding.time,
                     finding.id);
+}
+
+ApiFamily FamilyOf(const Process& process, const Finding& finding) {
+  const Api api = finding.command ? finding.command->api : finding.statement.subject.api;
+  return api != Api::kNone ? InfoOf(api).family : process.calls.MainFamily();
 }
 
 }  // namespace
@@ -34,9 +39,9 @@ void Findings::Publish(const Process& process, const std::string& key, Finding f
   finding.process = process.index;
   finding.pid = process.pid;
   finding.host = process.host;
-  annotate_(process, finding);
-  // A rule that has already reported the same event withholds this finding by clearing its kind.
-  if (finding.kind.empty()) return;
+  finding.stall |= finding.Has(KindInfo::kStall);
+  finding.family = FamilyOf(process, finding);
+  if (!review_(process, finding)) return;
 
   if (old == nullptr) {
     Announce(full_key, News::What::kNew);
@@ -51,13 +56,13 @@ Finding* Findings::Find(const Process& process, const std::string& key) {
   return found == findings_.end() ? nullptr : &found->second;
 }
 
-void Findings::Resolve(const Process& process, const std::string& key, std::string summary) {
+void Findings::Resolve(const Process& process, const std::string& key, Statement outcome) {
   Finding* finding = Find(process, key);
   if (finding == nullptr || finding->resolved) return;
   finding->resolved = true;
   finding->severity = Severity::kNote;
   finding->updated = process.now;
-  if (!summary.empty()) finding->summary = std::move(summary);
+  finding->outcome = std::move(outcome);
   Announce({process.index, key}, News::What::kResolved);
 }
 
@@ -89,10 +94,6 @@ std::vector<Finding*> Findings::Of(const Process& process) {
   return result;
 }
 
-void Findings::Forget(const Process& process) {
-  WithdrawIf(process, [](const Finding&) { return true; });
-}
-
 std::vector<Finding> Findings::All() const {
   std::vector<const Finding*> order;
   for (const auto& [key, finding] : findings_) order.push_back(&finding);
@@ -114,7 +115,7 @@ std::vector<News> Findings::TakeNews() {
   return result;
 }
 
-bool Findings::MakeRoom(const Process& process, const std::string& kind) {
+bool Findings::MakeRoom(const Process& process, FindingKind kind) {
   size_t count = 0;
   auto oldest_resolved = findings_.end();
   for (auto it = findings_.lower_bound({process.index, ""});

@@ -26,18 +26,19 @@ class Findings {
   // A process keeps at most this many of a kind. Resolved ones make way for new ones.
   static constexpr size_t kMaxOfKind = 20;
 
-  using Annotator = std::function<void(const Process&, Finding&)>;
-  explicit Findings(Annotator annotate) : annotate_(std::move(annotate)) {}
+  // Lets the rules overrule a finding and add to it. False if it is withheld.
+  using Review = std::function<bool(const Process&, Finding&)>;
+  explicit Findings(Review review) : review_(std::move(review)) {}
 
   // Adds a finding, or replaces the one that this process has under `key`. Keys are shared by all
-  // rules, so start them with your rule's name: "event-leak/17". Every rule may Annotate it first.
+  // rules, so start them with your rule's name: "event-leak/17". Every rule has its say first.
   void Publish(const Process& process, const std::string& key, Finding finding);
 
   // Null if there is none. It may be edited in place, which makes no news.
   Finding* Find(const Process& process, const std::string& key);
 
-  // The trouble ended by itself: the finding becomes a resolved note, with this summary if given.
-  void Resolve(const Process& process, const std::string& key, std::string summary = {});
+  // The trouble ended by itself: the finding becomes a resolved note, which tells of `outcome`.
+  void Resolve(const Process& process, const std::string& key, Statement outcome);
 
   // Removes a finding that a better one replaces.
   void Withdraw(const Process& process, const std::string& key);
@@ -45,7 +46,6 @@ class Findings {
 
   // Those of one process, oldest first.
   std::vector<Finding*> Of(const Process& process);
-  void Forget(const Process& process);
 
   // Worst first.
   std::vector<Finding> All() const;
@@ -54,10 +54,10 @@ class Findings {
  private:
   using Key = std::pair<size_t, std::string>;
 
-  bool MakeRoom(const Process& process, const std::string& kind);
+  bool MakeRoom(const Process& process, FindingKind kind);
   void Announce(const Key& key, News::What what);
 
-  Annotator annotate_;
+  Review review_;
   std::map<Key, Finding> findings_;
   std::map<Key, News::What> news_;
   uint64_t next_id_ = 1;

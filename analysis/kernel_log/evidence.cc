@@ -22,20 +22,14 @@ KernelLogSubject KernelLogSubjectOf(const Process& process, Nanos utc_offset) {
   return subject;
 }
 
-bool WantsKernelLog(const Finding& finding) {
-  static constexpr std::string_view kKinds[] = {
-      "kernel-hang",  "transfer-hang", "driver-call-hang", "exit-hang",      "device-lost",
-      "early-return", "overcommit",    "mailbox-timeout",  "collective-hang"};
-  return std::ranges::count(kKinds, finding.kind) != 0;
-}
-
-void AttachKernelLog(const KernelLog& log, const KernelLogSubject& subject, Finding& finding) {
-  const auto is_ours = [](const Evidence& evidence) { return evidence.label == kKernelLogLabel; };
+void AttachKernelLog(const KernelLog& log, const KernelLogSubject& subject,
+                     std::vector<Evidence>& evidence) {
+  const auto is_ours = [](const Evidence& line) { return line.label == kKernelLogLabel; };
   const std::vector<std::string> lines = DescribeKernelLog(log, subject);
-  if (lines.size() == 1 && std::ranges::any_of(finding.evidence, is_ours)) return;
-  std::erase_if(finding.evidence, is_ours);
+  if (lines.size() == 1 && std::ranges::any_of(evidence, is_ours)) return;
+  std::erase_if(evidence, is_ours);
   for (const std::string& line : lines) {
-    finding.evidence.push_back({std::string(kKernelLogLabel), line});
+    evidence.push_back({std::string(kKernelLogLabel), line});
   }
 }
 

@@ -11,11 +11,9 @@ inline constexpr std::string_view kKernelLogLabel = "Kernel log";
 // `utc_offset` is the reader's, for stamps that name no time zone.
 KernelLogSubject KernelLogSubjectOf(const Process& process, Nanos utc_offset);
 
-// Whether the driver may have logged something about a finding of this kind.
-bool WantsKernelLog(const Finding& finding);
-
-// Replaces the finding's "Kernel log" evidence. Where `log` has nothing for the process, lines that
+// Replaces a finding's "Kernel log" evidence. Where `log` has nothing for the process, lines that
 // the finding has already are kept; if there are none, it is told why.
-void AttachKernelLog(const KernelLog& log, const KernelLogSubject& subject, Finding& finding);
+void AttachKernelLog(const KernelLog& log, const KernelLogSubject& subject,
+                     std::vector<Evidence>& evidence);
 
 }  // namespace clwatch

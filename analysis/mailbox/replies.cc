@@ -1,21 +1,14 @@
 #include "analysis/mailbox/replies.h"
 
-#include <cinttypes>
 #include <cstdio>
 
-#include "analysis/model/mentions.h"
+#include "base/notation.h"
 #include "base/units.h"
 
 namespace clwatch::mailbox {
 namespace {
 
 constexpr size_t kMaxListedWords = 16;
-
-std::string HexWord(uint64_t word) {
-  char text[24];
-  std::snprintf(text, sizeof text, "0x%" PRIx64, word);
-  return text;
-}
 
 std::string DescribeClock(uint32_t clock, uint32_t hertz) {
   const std::string name = clock == 3   ? "ARM"
@@ -42,47 +35,31 @@ std::string DescribeThrottling(uint32_t flags) {
     text.append(text.empty() ? "" : ", ").append(kConditions[bit]).append(now ? "" : " earlier");
   }
   if (flags == 0) return "not throttled";
-  return text.empty() ? HexWord(flags) : text;
+  return text.empty() ? Hex(flags) : text;
 }
 
 std::string ListWords(std::string_view words) {
   std::string text;
   for (size_t i = 0; i < words.size() / sizeof(uint32_t); ++i) {
     if (i == kMaxListedWords) return text + " ...";
-    text += (i == 0 ? "" : " ") + HexWord(WordAt(words, i));
+    text += (i == 0 ? "" : " ") + Hex(WordAt(words, i));
   }
   return text;
 }
 
 }  // namespace
 
-std::string NameOfResult(int32_t result) {
-  switch (result) {
-    case 0:
-      return "ok";
-    case kParseError:
-      return "parse error";
-    case kUnanswered:
-      return "not answered";
-    case kFailed:
-      return "failed";
-    default:
-      const char* name = strerrorname_np(result);
-      return name != nullptr ? name : std::to_string(result);
-  }
-}
-
 std::string DescribeReply(Api api, const rec::Return& reply) {
-  if (!IsCall(api) || reply.data.empty()) return "";
+  if (reply.data.empty()) return "";
   const uint32_t first = WordAt(reply.data, 0);
   const uint32_t second = WordAt(reply.data, 1);
   switch (api) {
     case Api::mailboxAllocate:
-      return first == 0 ? "no memory" : "handle " + HexWord(first);
+      return first == 0 ? "no memory" : "handle " + Hex(first);
     case Api::mailboxLock:
-      return "bus address " + HexWord(first);
+      return "bus address " + Hex(first);
     case Api::mailboxGetVcMemory:
-      return FormatSize(second) + " at " + HexWord(first);
+      return FormatSize(second) + " at " + Hex(first);
     case Api::mailboxGetClockRate:
     case Api::mailboxGetMaxClockRate:
     case Api::mailboxGetMeasuredClockRate:
@@ -94,21 +71,21 @@ std::string DescribeReply(Api api, const rec::Return& reply) {
     case Api::mailboxGetThrottled:
       return DescribeThrottling(first);
     case Api::mailboxExecuteCode:
-      return HexWord(first);
+      return Hex(first);
     case Api::mailboxUnknownTag:
       return ListWords(reply.data);
     case Api::mailboxEnableQpu:
       if (first == 0x80000000) return "already in use";
       [[fallthrough]];
     default:
-      return first == 0 ? "" : HexWord(first);
+      return first == 0 ? "" : Hex(first);
   }
 }
 
 std::string DescribeJob(Api api, Packed<rec::Value> values) {
-  if (api != Api::mailboxExecuteQpu) return "code at " + HexWord(values.At(0).number);
+  if (api != Api::mailboxExecuteQpu) return "code at " + Hex(values.At(0).number);
   const Nanos timeout = static_cast<uint32_t>(values.At(3).number) * kMillisecond;
-  return Counted(values.At(0).number, "QPU") + ", control list at " + HexWord(values.At(1).number) +
+  return Counted(values.At(0).number, "QPU") + ", control list at " + Hex(values.At(1).number) +
          ", asked to wait " + FormatDuration(timeout);
 }
 

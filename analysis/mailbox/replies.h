@@ -8,9 +8,6 @@
 
 namespace clwatch::mailbox {
 
-// "ok", "ETIMEDOUT", "parse error"
-std::string NameOfResult(int32_t result);
-
 // "V3D 250 MHz", "48.3 C". Empty if the reply says no more than its result.
 std::string DescribeReply(Api api, const rec::Return& reply);
 

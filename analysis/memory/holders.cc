@@ -32,25 +32,18 @@ std::string PartOf(uint64_t part, uint64_t whole) {
   return first + " of " + second;
 }
 
-void SetEvidence(Finding& finding, const Evidence& evidence) {
-  const auto old = std::ranges::find(finding.evidence, evidence.label, &Evidence::label);
-  if (old == finding.evidence.end()) {
-    finding.evidence.push_back(evidence);
-  } else {
-    *old = evidence;
-  }
-}
-
-void AddDriverFigures(const Process& process, const MemoryAccount& account, Finding& finding) {
+void AddDriverFigures(const Process& process, const MemoryAccount& account,
+                      std::vector<Evidence>& evidence) {
   std::string text;
   for (const DriverFigure& figure : account.driver) {
     if (figure.pid != 0 && figure.pid != process.pid) continue;
     text += (text.empty() ? "" : "; ") + DescribeDriverFigure(figure);
   }
-  if (!text.empty()) SetEvidence(finding, {"Driver", text});
+  if (!text.empty()) SetEvidence(evidence, {"Driver", text});
 }
 
-Evidence MemoryVerdict(uint64_t live, const MemoryAccount& account) {
+Evidence MemoryVerdict(const MemoryAccount& account) {
+  const uint64_t live = account.live;
   const std::string use = DescribeUse(live, account.limit);
   if (account.limit.bytes == 0) return {"Memory", use + "; the device's size is unknown"};
   if (live > account.limit.bytes)
@@ -107,8 +100,8 @@ void ExplainHolders(const Process& process, const MemoryAccount& account, HeldWh
   std::string use =
       DescribeUse(live, at_peak ? account.limit_at_peak : account.limit) + " allocated";
   if (pinned != 0) use += ", of which " + FormatSize(pinned) + " released but still in use";
-  SetEvidence(finding, {at_peak ? "Peak" : "Memory", use});
-  AddDriverFigures(process, account, finding);
+  SetEvidence(finding.evidence, {at_peak ? "Peak" : "Memory", use});
+  AddDriverFigures(process, account, finding.evidence);
 
   finding.related.clear();
   bool others = false;
@@ -122,19 +115,24 @@ void ExplainHolders(const Process& process, const MemoryAccount& account, HeldWh
         {DescribeAmount(amount, holder->kind) + whose + " allocated", holder->stack});
   }
   if (pinned > live / 2) {
-    finding.advice = "wait for the queue now and then (clFinish), so that released buffers can go";
+    finding.advice =
+        "wait for the {queue} now and then ({finish}), so that released buffers can go; clinspect "
+        "memory lists every holder";
   } else if (others) {
-    finding.advice = "run fewer processes on this device at once, or give each less to hold";
+    finding.advice =
+        "run fewer processes on this device at once, or give each less to hold; clinspect memory "
+        "lists every holder";
   } else {
-    finding.advice = "release or shrink the biggest holders, or work in smaller batches";
+    finding.advice =
+        "release or shrink the biggest holders, or work in smaller batches; clinspect memory lists "
+        "every holder";
   }
-  finding.advice += "; clinspect memory lists every holder";
 }
 
-void AddMemoryVerdict(const Process& process, const MemoryAccount& account, uint64_t live,
-                      Finding& finding) {
-  SetEvidence(finding, MemoryVerdict(live, account));
-  AddDriverFigures(process, account, finding);
+void AddMemoryVerdict(const Process& process, const MemoryAccount& account,
+                      std::vector<Evidence>& evidence) {
+  SetEvidence(evidence, MemoryVerdict(account));
+  AddDriverFigures(process, account, evidence);
 }
 
 }  // namespace clwatch

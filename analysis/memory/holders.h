@@ -30,8 +30,8 @@ constexpr bool NearLimit(uint64_t bytes, uint64_t limit) {
 void ExplainHolders(const Process& process, const MemoryAccount& account, HeldWhen when,
                     Finding& finding);
 
-// Adds the line that tells whether memory may explain a hang, with `live` bytes in use.
-void AddMemoryVerdict(const Process& process, const MemoryAccount& account, uint64_t live,
-                      Finding& finding);
+// Adds the line that tells whether memory may explain a hang.
+void AddMemoryVerdict(const Process& process, const MemoryAccount& account,
+                      std::vector<Evidence>& evidence);
 
 }  // namespace clwatch

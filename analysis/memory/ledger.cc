@@ -7,7 +7,6 @@
 namespace clwatch {
 namespace {
 
-constexpr uint64_t kAllocHostPtr = 1 << 4;  // CL_MEM_ALLOC_HOST_PTR
 constexpr size_t kMaxAccounts = 4096, kMaxHolders = 8192, kMaxDriverFigures = 64;
 
 void Add(Amount& amount, uint64_t bytes) {
@@ -40,12 +39,11 @@ std::map<std::string, const Device*> DistinctDevices(const Context& context) {
 
 // On a GPU these are usually staging buffers in the host's memory, until a kernel uses them.
 bool StartsOnHost(const Memory& memory) {
-  if ((memory.flags & kAllocHostPtr) == 0 || memory.kind == rec::Memory::Kind::kFirmware ||
-      !memory.context) {
+  if ((memory.flags & rec::Memory::kInHostMemory) == 0 ||
+      memory.kind == rec::Memory::Kind::kFirmware || !memory.context) {
     return false;
   }
-  return std::ranges::none_of(memory.context->devices,
-                              [](const auto& device) { return device->device_type & kCpuDevice; });
+  return std::ranges::none_of(memory.context->devices, &Device::is_cpu);
 }
 
 MemoryHolder& HolderOf(MemoryAccount& account, const Process& process, const Memory& memory) {
@@ -226,18 +224,16 @@ void MemoryLedger::OnEnd(const Process& process) {
 }
 
 void MemoryLedger::OnOtherRecord(const Process& process, const Record& record) {
-  if (record.type != RecordType::kDriverMemory || process.devices.empty()) return;
+  if (record.type != RecordType::kDriverMemory) return;
   const auto reading = record.As<rec::DriverMemory>();
   const Device* device = nullptr;
   for (const auto& candidate : process.devices) {
     if (!candidate->pci.empty() && candidate->pci == reading.device) device = candidate.get();
   }
   // Many drivers do not tell their address, but a lone GPU leaves no doubt.
-  const Device& first = *process.devices.front();
-  if (!device && process.devices.size() == 1 && first.pci.empty() &&
-      (first.device_type & kCpuDevice) == 0) {
-    device = &first;
-  }
+
+  const Device* lone = process.devices.size() == 1 ? process.devices[0].get() : nullptr;
+  if (!device && lone && lone->pci.empty() && !lone->is_cpu) device = lone;
   if (!device) return;
 
   std::vector<DriverFigure>& figures = AccountOf(process, *device).driver;

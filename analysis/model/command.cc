@@ -5,8 +5,7 @@
 namespace clwatch {
 
 bool Command::ReturnsComplete() const {
-  return blocking && shape->api != Api::clEnqueueWriteBuffer &&
-         shape->api != Api::clEnqueueWriteBufferRect && shape->api != Api::clEnqueueWriteImage;
+  return blocking && !InfoOf(shape->api).Has(ApiInfo::kTakesData);
 }
 
 // Multiplying spreads out ids of any stride.

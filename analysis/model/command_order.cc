@@ -28,8 +28,8 @@ void CommandOrder::Add(const Command& command) {
   node.previous_waiting = lane->last_waiting;
   node.barrier = lane->last_barrier;
   node.after_all = command.WaitsForAllEarlier();
-  node.gated = command.waits.size() > kMaxOrderedWaits ||
-               command.shape->api == Api::clEnqueueWaitSemaphoresKHR;
+  node.gated =
+      command.waits.size() > kMaxOrderedWaits || InfoOf(command.shape->api).Has(ApiInfo::kGated);
   node.finished = node.lane_finished = false;
   node.waits.clear();
   for (const Dependency& event : command.waits) {

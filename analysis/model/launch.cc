@@ -6,23 +6,6 @@
 #include "base/units.h"
 
 namespace clwatch {
-namespace {
-
-// "read" for clEnqueueReadBufferRect; empty for a call that has no short name.
-std::string_view VerbOf(std::string_view call) {
-  static constexpr std::pair<std::string_view, std::string_view> kVerbs[] = {
-      {"Read", "read"},       {"Write", "write"},   {"Copy", "copy"},
-      {"Memcpy", "copy"},     {"Fill", "fill"},     {"Unmap", "unmap"},
-      {"Map", "map"},         {"Marker", "marker"}, {"Barrier", "barrier"},
-      {"Migrate", "migrate"}, {"SVMFree", "free"},  {"NativeKernel", "native kernel"}};
-  if (!call.starts_with("clEnqueue")) return {};
-  for (const auto& [part, verb] : kVerbs) {
-    if (call.find(part) != std::string_view::npos) return verb;
-  }
-  return {};
-}
-
-}  // namespace
 
 void Timing::Add(Nanos duration) {
   constexpr Nanos kMemory = 8;
@@ -71,9 +54,8 @@ uint64_t Arguments::Fingerprint() const {
 
 std::string Shape::Name() const {
   if (variant) return variant->name;
-  const std::string_view call = InfoOf(api).name;
-  const std::string_view verb = VerbOf(call);
-  std::string name(verb.empty() ? call : verb);
+  const ApiInfo& call = InfoOf(api);
+  std::string name(call.verb.empty() ? call.name : call.verb);
   if (bytes != 0) name += " " + FormatSize(bytes);
   return name;
 }

@@ -79,7 +79,7 @@ struct Shape {
   Api api{};
   rec::CommandKind kind{};
   StackId stack = 0;
-  std::shared_ptr<const Variant> variant;  // Null for all but OpenCL kernel launches.
+  std::shared_ptr<const Variant> variant;  // Null unless it launches a Kernel.
   std::vector<uint64_t> global, local;
   uint64_t bytes = 0;  // Moved by a transfer.
 

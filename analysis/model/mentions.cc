@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/apis/dialect.h"
+
 namespace clwatch {
 
 std::string Mention(const Command& command) { return Mention(command.id, *command.shape); }
@@ -10,10 +12,9 @@ std::string Mention(uint64_t id, const Shape& shape) {
   return "#" + std::to_string(id) + " " + shape.Name();
 }
 
-std::string Subject(const Shape& shape) { return (shape.variant ? "kernel " : "") + shape.Name(); }
-
 std::string Mention(const Queue& queue) {
-  return queue.id != 0 ? "queue " + std::to_string(queue.id) : "a queue";
+  const std::string noun(DialectOf(queue.api).Word("queue"));
+  return queue.id != 0 ? noun + " " + std::to_string(queue.id) : "a " + noun;
 }
 
 std::string Mention(const std::vector<const Command*>& commands) {

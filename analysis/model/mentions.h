@@ -1,4 +1,4 @@
-// Phrases that several rules use.
+// How evidence names commands and queues.
 #pragma once
 
 #include <string>
@@ -11,9 +11,6 @@ namespace clwatch {
 // "#4812 sgemm"
 std::string Mention(const Command& command);
 std::string Mention(uint64_t id, const Shape& shape);
-
-// "kernel sgemm", "read 4.0 MiB"
-std::string Subject(const Shape& shape);
 
 // "queue 2"; "a queue" for one whose definition we have not seen.
 std::string Mention(const Queue& queue);

@@ -1,8 +1,30 @@
 #include "analysis/model/model.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace clwatch {
+
+uint64_t CallCounts::Total() const {
+  return std::accumulate(by_row_.begin(), by_row_.end(), uint64_t{0});
+}
+
+std::vector<rec::CallCount> CallCounts::List() const {
+  std::vector<rec::CallCount> made;
+  for (size_t row = 0; row < by_row_.size(); ++row) {
+    if (by_row_[row] != 0) made.push_back({AllApis()[row].api, by_row_[row]});
+  }
+  return made;
+}
+
+std::pair<bool, ApiFamily> CallCounts::Main() const {
+  std::pair<bool, ApiFamily> main;
+  for (const rec::CallCount& made : List()) {
+    const ApiInfo& info = InfoOf(made.api);
+    main = std::max(main, {info.role != Role::kQuery, info.family});
+  }
+  return main;
+}
 
 StackRef Process::StackOf(StackId id) const {
   const auto found = stacks.find(id);

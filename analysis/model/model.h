@@ -1,7 +1,6 @@
 // The state of one watched process, as far as its records have been fed to the engine.
 #pragma once
 
-#include <array>
 #include <map>
 #include <memory>
 #include <optional>
@@ -23,17 +22,23 @@ struct Call {
   Nanos begin = 0;
   uint64_t position = 0;  // Among the process's records.
   uint64_t command = 0;   // The command that it enqueues.
-  // What it works on: the queue of an enqueue, flush or finish; the program of a build; the object
-  // of a retain or release; the kernel of a SetArg is not looked up for this. Null if unknown.
+  // See ApiInfo::object; for an enqueue, its queue. Null if it is unknown, or an event.
   std::shared_ptr<Object> object;
   // The last object defined inside it. An allocation that failed leaves a Memory with handle 0.
   std::shared_ptr<Object> made;
-  std::vector<Dependency> awaited;  // The events of a kWaitEvents or a kPoll.
+  std::vector<Dependency> awaited;  // The events that it works on.
   // Of a rec::Call, its encoded values; of a rec::SetArg, nothing but `kernel`, `index` and `size`.
   std::string encoded_values;
   rec::SetArg set_arg;
 
+  const ApiInfo& info() const { return InfoOf(api); }
   Packed<rec::Value> values() const { return {encoded_values}; }
+  rec::Value detail() const { return values().At(info().detail); }
+  // Null unless it works on an object of this type.
+  template <typename T>
+  const T* On() const {
+    return object ? object->As<T>() : nullptr;
+  }
 };
 
 // One of the program's callbacks that the driver is running.
@@ -66,6 +71,22 @@ struct Poll {
   Nanos last = 0, interval = 0;  // The latest query, and how long after the one before it came.
 };
 
+// How often each call was made. Those that this release does not know count as one.
+class CallCounts {
+ public:
+  void Add(Api api, uint64_t count = 1) { by_row_[RowOf(api)] += count; }
+  uint64_t Of(Api api) const { return by_row_[RowOf(api)]; }
+  uint64_t Total() const;
+  // Those that were made, in the order of their ids.
+  std::vector<rec::CallCount> List() const;
+  // Whether any API does work, and is not only asked what devices it has; and the main one.
+  std::pair<bool, ApiFamily> Main() const;
+  ApiFamily MainFamily() const { return Main().second; }
+
+ private:
+  std::vector<uint64_t> by_row_ = std::vector<uint64_t>(AllApis().size());
+};
+
 template <typename T>
 using ByHandle = std::unordered_map<Handle, std::shared_ptr<T>>;
 
@@ -82,7 +103,8 @@ struct Process {
 
   rec::Settings settings;
   std::map<std::string, std::string, std::less<>> facts;
-  std::array<uint64_t, kApiLimit> call_counts{};  // By Api; includes dropped history.
+  CallCounts calls;    // Includes dropped history.
+  uint64_t waits = 0;  // Calls that wait for a queue or for events.
 
   Nanos now = 0;                // The latest time of any of its records.
   Nanos last_call = 0;          // When one last began or returned.

@@ -14,8 +14,8 @@ struct Command;
 // An object is created, then released (the program's last reference goes), then destroyed (the
 // last command or sub-buffer that needs it goes too). A shared_ptr keeps only our description.
 struct Object {
-  RecordType type{};  // Of the record that defined it.
-  uint64_t id = 0;    // Counted from 1 for each type; 0 if its definition was lost.
+  ObjectType type{};
+  uint64_t id = 0;  // Counted from 1 for each type; 0 if its definition was lost.
   Handle handle = 0;
   Nanos created = 0;
   Api api{};  // The call that made it, and where.
@@ -33,23 +33,22 @@ struct Object {
   }
 };
 
-inline constexpr uint64_t kCpuDevice = 1 << 1;  // CL_DEVICE_TYPE_CPU
-
 // See rec::Device. Devices are never released.
 struct Device : Object {
-  static constexpr auto kType = RecordType::kDevice;
+  static constexpr auto kType = ObjectType::kDevice;
   std::string name, vendor, version, driver_version, platform, pci, key;
-  uint64_t device_type = 0;
+  bool is_cpu = false;
   uint64_t memory = 0, max_allocation = 0;
   bool shows_running = false;     // One of its commands has been seen in the state kRunning.
   bool starts_unflushed = false;  // One has been seen to start before any flush.
 
-  // PoCL compiles a kernel when it is first launched with a local size, as part of that command.
+  // Its driver compiles a kernel when it is first launched with a local size, as part of that
+  // command.
   bool compiles_at_launch = false;
 };
 
 struct Context : Object {
-  static constexpr auto kType = RecordType::kContext;
+  static constexpr auto kType = ObjectType::kContext;
   std::vector<std::shared_ptr<Device>> devices;
 };
 
@@ -62,7 +61,7 @@ struct PastCommand {
 // A queue that no record defined (its definition was lost, or its API has no such object) is made
 // at its first command: in order, with id 0 and a nameless device.
 struct Queue : Object {
-  static constexpr auto kType = RecordType::kQueue;
+  static constexpr auto kType = ObjectType::kQueue;
   std::shared_ptr<Context> context;  // May be null.
   std::shared_ptr<Device> device;    // Never null.
   bool out_of_order = false;
@@ -84,29 +83,34 @@ struct Queue : Object {
 };
 
 struct Memory : Object {
-  static constexpr auto kType = RecordType::kMemory;
+  static constexpr auto kType = ObjectType::kMemory;
   rec::Memory::Kind kind{};
   std::shared_ptr<Context> context;  // May be null.
   std::shared_ptr<Device> device;    // Null unless the call named one.
   uint64_t size = 0;
-  uint64_t flags = 0;
+  uint64_t flags = 0;  // See rec::Memory::Flag.
   // The object that owns the storage of a sub-buffer or an image over a buffer, and where in it
   // this one begins. It has no parent itself.
   std::shared_ptr<Memory> parent;
   uint64_t offset = 0;
   rec::ImageShape image;
   PastCommand last_writer;  // The latest command to end that may have written to it.
+
+  // Whether its handle is an address, so that any pointer into it names it.
+  bool addressed() const {
+    return kind == rec::Memory::Kind::kSvm || kind == rec::Memory::Kind::kHostUsm;
+  }
 };
 
 struct Program : Object {
-  static constexpr auto kType = RecordType::kProgram;
+  static constexpr auto kType = ObjectType::kProgram;
   std::shared_ptr<Context> context;      // May be null.
   std::shared_ptr<const Source> source;  // Never null.
   std::string build_options;             // Of its latest build, from the entry to that call.
 };
 
 struct Kernel : Object {
-  static constexpr auto kType = RecordType::kKernel;
+  static constexpr auto kType = ObjectType::kKernel;
   std::shared_ptr<Program> program;        // May be null.
   std::shared_ptr<const Variant> variant;  // Never null.
   Arguments arguments;
@@ -115,12 +119,12 @@ struct Kernel : Object {
 };
 
 struct Sampler : Object {
-  static constexpr auto kType = RecordType::kSampler;
+  static constexpr auto kType = ObjectType::kSampler;
   uint32_t normalized = 0, addressing = 0, filter = 0;
 };
 
 struct UserEvent : Object {
-  static constexpr auto kType = RecordType::kUserEvent;
+  static constexpr auto kType = ObjectType::kEvent;
   bool set = false;
   int32_t status = 0;  // What it was set to.
 };

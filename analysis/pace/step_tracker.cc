@@ -99,7 +99,7 @@ void StepTracker::OnCommandEnd(const Process& process, const Command& command) {
       search.index_of.try_emplace(command.shape->id, search.index_of.size());
   if (added) {
     state.phase.shapes.push_back(command.shape);
-    state.phase.on_cpu |= (command.queue->device->device_type & kCpuDevice) != 0;
+    state.phase.on_cpu |= command.queue->device->is_cpu;
     search.open.shapes.emplace_back();
   }
 
@@ -154,9 +154,7 @@ void StepTracker::FindAnchor(Search& search) {
 }
 
 void StepTracker::CloseWindow(const Process& process, State& state) {
-  const uint64_t waits = process.call_counts[static_cast<size_t>(Api::clFinish)] +
-                         process.call_counts[static_cast<size_t>(Api::clWaitForEvents)];
-  state.search.open.waits = waits - std::exchange(state.waits, waits);
+  state.search.open.waits = process.waits - std::exchange(state.waits, process.waits);
   Search& search = state.search;
   std::vector<StepWindow>& windows = state.phase.windows;
   if (search.open_is_whole) {

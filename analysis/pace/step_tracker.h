@@ -19,7 +19,7 @@ enum class Part : uint8_t {
   kKernels,
   kTransfers,
   // Includes waiting for other ranks: a rule that matches ranks can tell that from slower
-  // communication, and reword the finding in Annotate.
+  // communication, and replace the finding.
   kCollectives,
   kQueueing,  // The device is idle although a command has been enqueued.
   kHost,      // Nothing is enqueued.

@@ -104,14 +104,12 @@ class AllocationChurn : public Rule {
 
   void Report(const Process& process, StackId stack, ChurnSite& site) {
     if (!site.Noticeable()) return;
-    Finding finding{.kind = "allocation-churn"};
+    Finding finding{FindingKind::kAllocationChurn, {Cause::kReallocated}};
     finding.severity = site.Costly() || site.reported != 0 ? Severity::kWarning : Severity::kNote;
-    finding.summary = "one call site allocated " + DescribeAmount(site.repeated, site.kind) +
-                      " of sizes that it had just released, within " +
-                      FormatDuration(Elapsed(site.first, site.last));
+    finding.statement.figures = {{"amount", DescribeAmount(site.repeated, site.kind)},
+                                 {"age", Statement::Time{Elapsed(site.first, site.last)}}};
     finding.advice = "allocate them once and reuse them, or take them from a pool";
-    finding.stack = process.StackOf(stack);
-    finding.stack_role = "allocated";
+    finding.At(process.StackOf(stack), "allocated");
     finding.began = site.first;
     finding.evidence.push_back(
         {"Cost", FormatDuration(static_cast<Nanos>(std::min(site.in_calls, 1e18))) +

@@ -72,21 +72,29 @@ class Collectives : public LedgerListener<Rule> {
     return !alone || IsStuck(process);
   }
 
-  void Annotate(const Process& process, Finding& finding) override {
+  // Ranks keep in step, so each sees the same slowdown. The first to see it speaks for all.
+  bool Withholds(const Process& process, const Finding& finding) override {
+    if (finding.kind == FindingKind::kExitHang) return IsStuck(process);
     const Job* job = JobOf(process);
-    if (job == nullptr) return;
-    const bool without_opencl = process.devices.empty();
-    if (finding.kind == "exit-hang") {
-      // Unloading CUDA or ROCm takes seconds.
-      const Nanos patience = without_opencl ? kSetUpPatience * process.settings.stall_after : 0;
-      const bool early = process.AwakeSince(process.exiting_since) < patience;
-      if (early || IsStuck(process)) finding.kind.clear();
-    } else if (finding.kind == "device-lost" && without_opencl) {
-      // Its only sign is a collective that failed, which tells nothing of the cause.
-      finding.kind.clear();
-    } else if (finding.kind == "slowdown") {
-      AnnotateSlowdown(*job, process, finding);
-    }
+    if (job == nullptr || finding.kind != FindingKind::kSlowdown) return false;
+    const Verdicts& verdicts = verdicts_[job->id];
+    return verdicts.slowdown_host != &process && finding.began < verdicts.slowdown_seen;
+  }
+
+  // It speaks in the name of the lowest rank, so that the order of the records does not show.
+  std::optional<Finding> Replaces(const Process& process, const Finding& finding) override {
+    const Job* job = JobOf(process);
+    if (job == nullptr || finding.kind != FindingKind::kSlowdown) return std::nullopt;
+    Verdicts& verdicts = verdicts_[job->id];
+    verdicts.slowdown_host = &process;
+    verdicts.slowdown_seen = process.now;
+    Finding of_job = finding;
+    verdicts.pace.Explain(of_job);
+    const Process& lowest = *job->cliques.front()->members.begin()->second.process;
+    of_job.process = lowest.index;
+    of_job.pid = lowest.pid;
+    of_job.host = lowest.host;
+    return of_job;
   }
 
   void OnTick(const Process& process) override {
@@ -130,22 +138,6 @@ class Collectives : public LedgerListener<Rule> {
     // The job that it joins finds the hang again.
     const Hang& hang = *node.mapped().hang;
     if (!hang.host->end) findings().Withdraw(*hang.host, hang.key);
-  }
-
-  // Ranks keep in step, so each sees the same fall. The first to see it speaks for all, and in the
-  // name of the lowest rank, so that the order of the records does not show.
-  void AnnotateSlowdown(const Job& job, const Process& process, Finding& finding) {
-    Verdicts& verdicts = verdicts_[job.id];
-    if (verdicts.slowdown_host != &process && finding.began < verdicts.slowdown_seen) {
-      return finding.kind.clear();
-    }
-    verdicts.slowdown_host = &process;
-    verdicts.slowdown_seen = process.now;
-    verdicts.pace.Explain(finding);
-    const Process& lowest = *job.cliques.front()->members.begin()->second.process;
-    finding.process = lowest.index;
-    finding.pid = lowest.pid;
-    finding.host = lowest.host;
   }
 
   bool IsStuck(const Process& process) {

@@ -4,11 +4,12 @@
 #include <csignal>
 #include <optional>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/model/mentions.h"
 #include "analysis/rule.h"
 #include "analysis/stalls/excerpt.h"
 #include "analysis/stalls/in_flight.h"
-#include "base/units.h"
+#include "base/notation.h"
 
 namespace clwatch {
 namespace {
@@ -20,29 +21,29 @@ constexpr size_t kMaxQuotedError = 200;
 // Drivers' own time-outs start at about this.
 constexpr Nanos kLongRun = 500 * kMillisecond;
 
-// `event` begins the summary: "the device failed".
-Finding Describe(const Process& process, const std::string& event,
-                 const std::optional<InFlight>& in_flight) {
-  Finding finding{"device-lost", Severity::kError, Confidence::kLikely};
+bool IsCrash(int signal) {
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+         signal == SIGABRT || signal == SIGTRAP;
+}
+
+Finding Describe(const Process& process, Cause event, const std::optional<InFlight>& in_flight) {
+  Finding finding{FindingKind::kDeviceLost,
+                  {Cause::kLostIdle, {}, {{"event", event}}},
+                  Severity::kError,
+                  Confidence::kLikely};
   finding.began = process.now;
   finding.advice =
-      "look for an access out of bounds or a divergent barrier: run it under Oclgrind, and read "
+      "look for an access out of bounds or a divergent barrier: run it under {checker}, and read "
       "the kernel log (dmesg)";
-  if (!in_flight) {
-    finding.summary = event + ", with no command known to be in flight";
-    return finding;
-  }
+  if (!in_flight) return finding;
   const Head& head = in_flight->head;
   Blame(process, head, finding);
   finding.queue = ExcerptAround(head, {});
-  finding.summary = event + " while ";
-  if (head.candidates.empty()) {
-    finding.summary += Subject(*head.command->shape) + " had been in flight for ";
-  } else {
-    finding.summary +=
-        std::to_string(head.candidates.size()) + " commands had been in flight for up to ";
-  }
-  finding.summary += FormatDuration(in_flight->ran);
+  finding.statement = {head.candidates.empty() ? Cause::kLostInFlight : Cause::kLostAmong,
+                       Subject::Of(*head.command->shape),
+                       {{"event", event},
+                        {"count", uint64_t{head.candidates.size()}},
+                        {"age", Statement::Time{in_flight->ran}}}};
   if (in_flight->ran >= kLongRun) {
     finding.advice =
         "drivers reset a device that one launch holds too long: look for a loop that does not "
@@ -60,13 +61,13 @@ class DeviceLost : public Rule {
 
   void OnCallBegin(const Process& process, const Call& call) override {
     if (call.role != Role::kSetUserEvent) return;
-    const auto status = static_cast<int32_t>(call.values().At(1).number);
+    const auto status = static_cast<int32_t>(call.detail().number);
     if (status < 0) states_[process].excuse = status;
   }
 
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
     if (result.result == 0 || call.role == Role::kSetUserEvent) return;
-    const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
+    const Queue* queue = call.On<Queue>();
     for (const Dependency& event : call.awaited) {
       if (const Command* command = process.commands.Find(event.command)) queue = command->queue;
     }
@@ -78,13 +79,15 @@ class DeviceLost : public Rule {
       if (any_lost_) OnCompleted(process, command);
       return;
     }
-    if (command.outcome == Command::Outcome::kForgotten || !IsOpenCl(command.shape->api)) return;
+    const Api api = command.shape->api;
+    if (command.outcome == Command::Outcome::kForgotten || !DialectOf(api).errors_tell_of_device)
+      return;
     if (command.returned != process.records) return OnCommandFailed(process, command);
     // An enqueue that does not wait fails with the other errors for reasons of its own, such as a
     // kernel that needs too many registers.
-    if (command.blocking || command.status == kInvalidQueue ||
-        command.status == kAllocationFailure) {
-      OnCallFailed(process, command.shape->api, command.queue, command.status);
+    const ResultClass result = ClassOf(api, command.status);
+    if (command.blocking || result == ResultClass::kQueueLost || result == ResultClass::kNoMemory) {
+      OnCallFailed(process, api, command.queue, command.status);
     }
   }
 
@@ -183,32 +186,36 @@ class DeviceLost : public Rule {
     return ran;
   }
 
-  bool IsExcused(const Process& process, int32_t code) {
+  bool IsExcused(const Process& process, int32_t code, ResultClass result) {
     State& state = states_[process];
-    if (code == kAllocationFailure) {
+    if (result == ResultClass::kNoMemory) {
       state.excuse = code;
       if (state.loss && state.loss->only_passed_on && state.loss->changed) state.loss.reset();
     }
-    return state.excuse != 0 && (code == state.excuse || !IsDeviceError(code));
+    return state.excuse != 0 && (code == state.excuse || !IsDeviceError(result));
   }
 
   void OnCallFailed(const Process& process, Api api, const Queue* queue, int32_t code) {
-    if (!IsOpenCl(api) || IsExcused(process, code)) return;
-    if (!IsDeviceError(code) && code != kErrorInWaitList) return;
+    const ResultClass result = ClassOf(api, code);
+    if (!DialectOf(api).errors_tell_of_device || IsExcused(process, code, result)) return;
+    if (!IsDeviceError(result) && result != ResultClass::kPassedOn) return;
     // For a handle that is no queue, that error is the plain truth.
-    if (code == kInvalidQueue && (queue == nullptr || queue->id == 0)) return;
+    if (result == ResultClass::kQueueLost && (queue == nullptr || queue->id == 0)) return;
     const bool is_first = !states_[process].loss;
-    Loss& loss = AddSign(process, queue != nullptr ? queue->device.get() : nullptr,
-                         std::string(InfoOf(api).name) + " failed with " + DescribeError(code));
-    loss.only_passed_on = is_first && code == kErrorInWaitList;
+    Loss& loss =
+        AddSign(process, queue != nullptr ? queue->device.get() : nullptr,
+                std::string(InfoOf(api).name) + " failed with " + DescribeError(api, code));
+    loss.only_passed_on = is_first && result == ResultClass::kPassedOn;
   }
 
   void OnCommandFailed(const Process& process, const Command& command) {
-    if (IsExcused(process, command.status) || IsArgumentError(command.status)) return;
+    const ResultClass result = ClassOf(command.shape->api, command.status);
+    if (IsExcused(process, command.status, result) || IsRefusal(result)) return;
     const std::optional<Loss>& known = states_[process].loss;
     if (known && known->pinned) return;
-    Loss& loss = AddSign(process, command.queue->device.get(),
-                         Mention(command) + " ended with " + DescribeError(command.status));
+    Loss& loss = AddSign(
+        process, command.queue->device.get(),
+        Mention(command) + " ended with " + DescribeError(command.shape->api, command.status));
     loss.pinned = true;
     // A reset fails the innocent too, so an earlier suspect stands while it is still in flight.
     const CommandRef suspect = loss.finding.command;
@@ -216,7 +223,7 @@ class DeviceLost : public Rule {
     if (!is_suspect && suspect && process.commands.Find(suspect->id) != nullptr) return;
     if (!is_suspect && command.shape->kind != rec::CommandKind::kKernel) return;
     if (!is_suspect) {
-      loss.finding = Describe(process, "the device failed",
+      loss.finding = Describe(process, Cause::kDeviceFailed,
                               InFlight{{&command}, RanBeforeFailing(process, command)});
     }
     if (!process.LostRecordsSince(command.enqueued)) loss.finding.confidence = Confidence::kProven;
@@ -232,7 +239,7 @@ class DeviceLost : public Rule {
     if (!loss) {
       any_lost_ = true;
       loss = Loss{"device-lost/" + std::to_string(process.records), process.now, device,
-                  Describe(process, "the device failed", FindInFlight(process, device))};
+                  Describe(process, Cause::kDeviceFailed, FindInFlight(process, device))};
     }
     loss->only_passed_on = false;
     if (loss->signs.size() < kMaxSigns &&
@@ -260,29 +267,29 @@ class DeviceLost : public Rule {
     for (const std::string& sign : loss->signs) finding.evidence.push_back({"Sign", sign});
     // The stall that the reset ended is the same trouble.
     findings().WithdrawIf(process, [&](const Finding& other) {
-      return other.stall && other.kind != finding.kind && other.command && finding.command &&
-             other.command->id == finding.command->id;
+      return other.stall && other.kind != finding.kind && other.Blames(finding.command);
     });
     findings().Publish(process, loss->key, std::move(finding));
   }
 
   void BlameDeath(const Process& process) {
     const auto [how, code] = *process.end;
-    std::string event, doubt;
+    Cause event{};
+    std::string doubt;
     Severity severity = Severity::kWarning;
-    if (how == How::kSignal && !CrashSignalName(code).empty()) {
-      event = "the process crashed with " + std::string(CrashSignalName(code));
+    if (how == How::kSignal && IsCrash(code)) {
+      event = Cause::kCrashed;
       doubt = "the host's own code crashed at the same time";
       severity = Severity::kError;
     } else if (how == How::kSignal && code == SIGKILL) {
-      event = "the process was killed with SIGKILL";
+      event = Cause::kKilled;
       doubt = "it was killed for another reason, such as a lack of memory";
       severity = Severity::kNote;
     } else if (how == How::kDied) {
-      event = "the process died";
+      event = Cause::kDied;
       doubt = "it was killed, or its own code crashed; clwatch run would tell";
     } else if (how == How::kCutOff) {
-      event = "the trace stops";
+      event = Cause::kTraceStops;
       doubt = "the trace was copied while it was being written, or the machine went down by itself";
     } else {
       return;
@@ -292,10 +299,11 @@ class DeviceLost : public Rule {
     if (!in_flight || Claimed(process, *in_flight->head.command)) return;
     Finding finding = Describe(process, event, in_flight);
     finding.severity = severity;
+    finding.statement.Set("signal", SignalName(code));
     const Command& command = *in_flight->head.command;
     if (severity == Severity::kError && command.returned == 0 && !command.blocking &&
         !command.placeholder && in_flight->head.candidates.empty()) {
-      finding.summary = event + " inside the call that enqueues " + Subject(*command.shape);
+      finding.statement.cause = Cause::kLostInEnqueue;
       finding.advice =
           "check that call's arguments: drivers crash on a released or null handle, "
           "and on a list that is shorter than its count";

@@ -4,7 +4,6 @@
 #include <array>
 #include <unordered_map>
 
-#include "analysis/model/mentions.h"
 #include "analysis/rule.h"
 #include "base/units.h"
 
@@ -120,8 +119,7 @@ class EarlyReturn : public Rule {
     if (state.series.size() >= kMaxSeries) state.series.clear();
     const uint64_t key = SeriesKey(command);
     EqualLaunches& series = state.series[key];
-    if ((command.queue->device->device_type & kCpuDevice) != 0)
-      state.in_kernels += command.duration;
+    if (command.queue->device->is_cpu) state.in_kernels += command.duration;
     const Spent spent{state.in_kernels, process.tick.cpu};
     if (series.count == 0) series.at_first = spent;
     if (!series.IsTooQuick(command.duration, spent)) {
@@ -171,29 +169,26 @@ class EarlyReturn : public Rule {
     Nanos in_kernels = 0;
   };
 
-  static Finding About(const Process& process, const Command& command) {
-    Finding finding{"early-return"};
-    finding.command = Snapshot(process, command);
-    finding.stack = finding.command->stack;
-    finding.stack_role = "enqueued";
+  static Finding About(const Process& process, const Command& command, Cause cause) {
+    Finding finding{FindingKind::kEarlyReturn, {cause, Subject::Of(*command.shape)}};
+    finding.Blame(Snapshot(process, command));
     finding.advice = kEarlyReturnAdvice;
     finding.began = process.now;
     return finding;
   }
 
   static Finding Prove(const Process& process, const Command& command) {
-    Finding finding = About(process, command);
+    Finding finding = About(process, command, Cause::kStillUnfinished);
     const auto thread = process.threads.find(process.current_thread);
     const Call* wait = thread != process.threads.end() ? thread->second.returned() : nullptr;
     const std::string name(wait != nullptr ? InfoOf(wait->api).name : "a wait");
     const char* state = command.status == rec::kRunning     ? "running"
                         : command.status == rec::kSubmitted ? "only submitted"
                                                             : "only queued";
-    finding.summary =
-        name + " reported success while " + Subject(*command.shape) + " was still " + state;
+    finding.statement.figures = {{"wait", name}, {"state", state}};
     finding.advice =
         "treat what was read after that wait as stale; until the driver is mended, poll the "
-        "command's event for CL_COMPLETE before using its results";
+        "command's event for {complete} before using its results";
     if (wait != nullptr) {
       finding.related.push_back({name + " was called", process.StackOf(wait->stack)});
     }
@@ -202,12 +197,11 @@ class EarlyReturn : public Rule {
 
   static Finding Suspect(const Process& process, const Command& command,
                          const EqualLaunches& series) {
-    Finding finding = About(process, command);
+    Finding finding = About(process, command, Cause::kTooQuick);
     finding.severity = Severity::kWarning;
     finding.confidence = Confidence::kLikely;
-    finding.summary = Subject(*command.shape) + " was reported complete after " +
-                      FormatDuration(command.duration) + ", but it usually takes " +
-                      FormatDuration(series.Median());
+    finding.statement.figures = {{"took", Statement::Time{command.duration}},
+                                 {"usual", Statement::Time{series.Median()}}};
     finding.evidence.push_back(
         {"Before", Counted(series.count, "launch") +
                        " with the same sizes and arguments, none quicker than " +
@@ -227,10 +221,7 @@ class EarlyReturn : public Rule {
     if (waiting != state.suspects.rend()) {
       state.suspects.erase(std::prev(waiting.base()));
     } else if (state.series[series].lapses == 1) {
-      findings().Resolve(process, LikelyKey(shape),
-                         Subject(shape) +
-                             " became much quicker with the same arguments, and "
-                             "stayed so");
+      findings().Resolve(process, LikelyKey(shape), {Cause::kStayedQuick, Subject::Of(shape)});
     }
   }
 
@@ -243,7 +234,7 @@ class EarlyReturn : public Rule {
       const Finding* first = findings().Find(process, suspect.key);
       if (first != nullptr && !first->resolved) {
         finding.command = first->command;
-        finding.summary = first->summary;
+        finding.statement = first->statement;
         finding.began = first->began;
       }
       findings().Publish(process, suspect.key, std::move(finding));

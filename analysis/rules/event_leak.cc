@@ -46,7 +46,7 @@ class EventLeak : public Rule {
     if (site.live == 0 || event.created <= state.last_gap) return;
     if (--site.live >= site.reported / 2) return;
     findings().Resolve(process, EventLeakKey(event.stack),
-                       std::to_string(site.most) + " events piled up, and were then released");
+                       {Cause::kEventsReleased, {}, {{"count", site.most}}});
     site.reported = 0;
   }
 
@@ -90,14 +90,15 @@ class EventLeak : public Rule {
   }
 
   void Report(const Process& process, StackId stack, EventSite& site, bool exited) {
-    Finding finding{.kind = "event-leak", .severity = Severity::kWarning};
+    Finding finding{FindingKind::kEventLeak,
+                    {exited ? Cause::kEventsLeft : Cause::kEventsPileUp,
+                     Subject::Of(site.api),
+                     {{"count", site.live}}},
+                    Severity::kWarning};
     finding.confidence = exited ? Confidence::kProven : Confidence::kLikely;
-    finding.summary = std::to_string(site.live) + " events from " +
-                      std::string(InfoOf(site.api).name) +
-                      (exited ? " were never released" : " are not released, and more keep coming");
-    finding.advice = "call clReleaseEvent on each, or pass NULL for the event if it is not needed";
-    finding.stack = process.StackOf(stack);
-    finding.stack_role = "created";
+
+    finding.advice = "call {release_event} on each, or pass NULL for the event if it is not needed";
+    finding.At(process.StackOf(stack), "created");
     finding.began = site.growing_since;
     finding.evidence.push_back(
         {"Events", std::to_string(site.made) + " made here and " +

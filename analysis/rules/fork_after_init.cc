@@ -1,19 +1,20 @@
-// fork-after-init: a child uses OpenCL that its parent set up. The driver's threads, and its link
+// fork-after-init: a child uses a driver that its parent set up. The driver's threads, and its link
 // to the device, did not come along.
+#include "analysis/apis/dialect.h"
 #include "analysis/rule.h"
 
 namespace clwatch {
 namespace {
 
-constexpr const char* kKind = "fork-after-init";
+constexpr const char* kForkKey = "fork-after-init";
 constexpr const char* kForkAdvice =
-    "fork before the first OpenCL call, or exec in the child (in Python, use the \"spawn\" start "
+    "fork before the first {api} call, or exec in the child (in Python, use the \"spawn\" start "
     "method of multiprocessing)";
 
 // Releasing does not count: a child's destructors do that without meaning to.
 bool UsesParentsObject(const Process& process, const Call& call) {
-  if (!IsOpenCl(call.api) || process.losses != 0) return false;
-  const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
+  if (!DialectOf(call.api).lost_in_fork || process.losses != 0) return false;
+  const Queue* queue = call.On<Queue>();
   switch (call.role) {
     case Role::kEnqueue:
     case Role::kFlush:
@@ -36,34 +37,36 @@ class ForkAfterInit : public Rule {
   void OnCallBegin(const Process& process, const Call& call) override {
     if (!process.forked_after_init || used_[process] || !UsesParentsObject(process, call)) return;
     used_[process] = true;
-    Finding finding{kKind, Severity::kWarning};
-    finding.summary = Origin(process) + ", and calls " + std::string(InfoOf(call.api).name) +
-                      " on an object of its parent";
+    Finding finding{FindingKind::kForkAfterInit,
+                    Forked(process, Cause::kForkedAndUses, Subject::Of(call.api)),
+                    Severity::kWarning};
     finding.advice = kForkAdvice;
-    finding.stack = process.StackOf(call.stack);
-    finding.stack_role = "called";
-    findings().Publish(process, kKind, std::move(finding));
+    finding.At(process.StackOf(call.stack), "called");
+    findings().Publish(process, kForkKey, std::move(finding));
   }
 
   // Even objects that the child made itself wait for threads that it does not have. A stall there
   // is this finding, unless the driver has shown that it works.
-  void Annotate(const Process& process, Finding& finding) override {
-    if (!process.forked_after_init || !finding.stall || finding.kind == "unset-user-event") return;
-    const bool running = finding.command && finding.command->status == rec::kRunning;
-    if (running || (!used_[process] && HasCompletedWork(process))) return;
+  std::optional<Finding> Replaces(const Process& process, const Finding& stall) override {
+    if (!process.forked_after_init || !stall.stall || stall.kind == FindingKind::kUnsetUserEvent)
+      return std::nullopt;
+    const bool running = stall.command && stall.command->status == rec::kRunning;
+    if (running || (!used_[process] && HasCompletedWork(process))) return std::nullopt;
 
-    finding.evidence.insert(finding.evidence.begin(), {"Stuck", finding.summary});
-    finding.kind = kKind;
-    finding.summary = Origin(process) + ", and hangs: the driver's threads do not survive a fork";
+    Finding finding = stall;
+    finding.evidence.insert(finding.evidence.begin(), {"Stuck", {}, stall.statement});
+    finding.kind = FindingKind::kForkAfterInit;
+    finding.statement = Forked(process, Cause::kForkedAndHangs, stall.statement.subject);
     finding.confidence = used_[process] ? Confidence::kProven : Confidence::kLikely;
     finding.advice = kForkAdvice;
-    findings().Withdraw(process, kKind);
+    findings().Withdraw(process, kForkKey);
+    return finding;
   }
 
  private:
-  static std::string Origin(const Process& process) {
-    return "process " + std::to_string(process.pid) + " was forked after its parent " +
-           std::to_string(process.parent_pid) + " had set up OpenCL";
+  static Statement Forked(const Process& process, Cause cause, const Subject& subject) {
+    return {
+        cause, subject, {{"pid", uint64_t{process.pid}}, {"parent", uint64_t{process.parent_pid}}}};
   }
 
   static bool HasCompletedWork(const Process& process) {

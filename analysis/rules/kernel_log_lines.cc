@@ -17,17 +17,18 @@ class KernelLogLines : public Rule {
     log.Add(record.time, record.As<rec::KernelLog>().text);
     // A driver's time-out is often longer than ours, so the finding may be there first.
     for (Finding* finding : findings().Of(process)) {
-      if (!finding->resolved) Annotate(process, *finding);
+      if (!finding->resolved) AddEvidence(process, *finding, finding->evidence);
     }
   }
 
-  void Annotate(const Process& process, Finding& finding) override {
-    if (logs_[process].lines.empty() || !WantsKernelLog(finding)) return;
-    AttachKernelLog(logs_[process], KernelLogSubjectOf(process, 0), finding);
+  void AddEvidence(const Process& process, const Finding& finding,
+                   std::vector<Evidence>& evidence) override {
+    if (logs_[process].lines.empty() || !finding.Has(KindInfo::kLogged)) return;
+    AttachKernelLog(logs_[process], KernelLogSubjectOf(process, 0), evidence);
   }
 
  private:
-  // Kept past OnEnd, in which other rules still publish.
+  // Kept past the end, after which the driver may log more.
   PerProcess<KernelLog> logs_;
 };
 

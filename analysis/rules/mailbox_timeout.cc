@@ -6,9 +6,9 @@
 #include <optional>
 #include <utility>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/mailbox/replies.h"
 #include "analysis/mailbox/served_launch.h"
-#include "analysis/model/mentions.h"
 #include "analysis/model/times.h"
 #include "analysis/rule.h"
 #include "base/units.h"
@@ -16,8 +16,7 @@
 namespace clwatch::mailbox {
 namespace {
 
-constexpr const char* kMailboxTimeoutKind = "mailbox-timeout";
-constexpr const char* kEarlyReturn = "early-return";
+constexpr const char* kTimeoutKey = "mailbox-timeout";
 
 bool IsFailure(Api api, int32_t result) {
   if (result == kTimedOut) return true;
@@ -25,45 +24,40 @@ bool IsFailure(Api api, int32_t result) {
   return IsJob(api) && (result == kRejected || result >= kParseError);
 }
 
-std::string NumberOf(const CommandSnapshot& command) { return "#" + std::to_string(command.id); }
-
-void SetMailboxEvidence(Finding& finding, const std::string& label, std::string text) {
-  std::erase_if(finding.evidence, [&](const Evidence& old) { return old.label == label; });
-  finding.evidence.push_back({label, std::move(text)});
+// Each of the two findings tells of the other.
+Evidence Before(const Finding& early) {
+  Statement statement{Cause::kAfterEarlyReturn, {}, {{"early", early.statement.Quoted()}}};
+  if (early.command) statement.Set("id", early.command->id);
+  return {"Before", {}, statement};
 }
 
-void Link(Finding& early, Finding& timeout) {
+Evidence Then(const Finding& early, const Finding& timeout) {
   const std::string gap = FormatDuration(Elapsed(early.began, timeout.began));
-  std::string text = "an early return: " + early.summary;
-  if (early.command) text += " (" + NumberOf(*early.command) + ")";
-  SetMailboxEvidence(timeout, "Before", text + "; that job may have been running still");
-  SetMailboxEvidence(early, "Then",
-                     "a mailbox-timeout followed" +
-                         (timeout.command ? " in " + NumberOf(*timeout.command) : std::string()) +
-                         (early.began < timeout.began ? ", " + gap + " later" : ""));
+  return {"Then", "a mailbox-timeout followed" +
+                      (timeout.command ? " in #" + std::to_string(timeout.command->id) : "") +
+                      (early.began < timeout.began ? ", " + gap + " later" : "")};
 }
 
-// Everything but the subject of the summary, which may have to wait for the launch.
+// Everything but the subject, which may have to wait for the launch.
 Finding Describe(const Process& process, const Call& call, const rec::Return& result) {
-  Finding finding{kMailboxTimeoutKind};
+  Finding finding{FindingKind::kMailboxTimeout};
   finding.began = process.now;
-  finding.stack = process.StackOf(call.stack);
-  finding.stack_role = "called";
-  const std::string after = " after " + FormatDuration(Elapsed(call.begin, process.now));
+  finding.At(process.StackOf(call.stack), "called");
+  finding.statement.figures = {{"age", Statement::Time{Elapsed(call.begin, process.now)}},
+                               {"reply", DescribeReply(call.api, result)},
+                               {"error", ResultName(call.api, result.result)}};
   if (result.result == kTimedOut) {
-    finding.summary = " timed out in the firmware mailbox" + after + " (ETIMEDOUT)";
+    finding.statement.cause = Cause::kTimedOut;
     finding.advice =
         "keep each job well under 1 s by splitting its work; if short jobs time out too, the GPU "
         "is wedged and only a power cycle frees it";
   } else if (result.result == kFailed) {
-    finding.summary = " failed" + after + ": the firmware replied " +
-                      DescribeReply(call.api, result) + ", which means a time-out";
+    finding.statement.cause = Cause::kFirmwareFailed;
     finding.advice =
         "check that every QPU's program ends and signals the host, and that the job fits the time "
         "asked for; if later jobs fail too, only a power cycle frees the GPU";
   } else {
-    finding.summary =
-        " was refused by the firmware" + after + " (" + NameOfResult(result.result) + ")";
+    finding.statement.cause = Cause::kFirmwareRefused;
     finding.advice =
         "check the message's sizes and end tag, that the QPUs were enabled, and that the vc4 "
         "graphics driver is not loaded; dmesg has the firmware's status";
@@ -121,10 +115,8 @@ class MailboxTimeout : public Rule {
   void OnCreated(const Process& process, const Object&) override { Review(process, false); }
   void OnTick(const Process& process) override { Review(process, false); }
 
-  void OnEnd(const Process& process) override {
-    Review(process, /*last=*/true);
-    states_.Erase(process);
-  }
+  void OnEnd(const Process& process) override { Review(process, /*last=*/true); }
+  void AfterEnd(const Process& process) override { states_.Erase(process); }
 
   void OnFinish() override {
     for (const Process* process : processes()) {
@@ -132,16 +124,28 @@ class MailboxTimeout : public Rule {
     }
   }
 
+  // The driver passes the failure on as an error, which looks like a lost device.
+  bool Withholds(const Process& process, const Finding& finding) override {
+    if (!any_failure_ || finding.kind != FindingKind::kDeviceLost || finding.stall) return false;
+    const std::optional<Failure>& failure = states_[process].failure;
+    return failure && finding.began >= failure->finding.began;
+  }
+
   // Either of the two findings may be published first.
-  void Annotate(const Process& process, Finding& finding) override {
-    if (finding.kind == kMailboxTimeoutKind) {
+  void AddEvidence(const Process& process, const Finding& finding,
+                   std::vector<Evidence>& evidence) override {
+    if (finding.kind == FindingKind::kMailboxTimeout) {
       Finding* latest = nullptr;
       for (Finding* other : findings().Of(process)) {
         if (Precedes(*other, finding)) latest = other;
       }
-      if (latest != nullptr) Link(*latest, finding);
-    } else if (Finding* timeout = findings().Find(process, kMailboxTimeoutKind)) {
-      if (Precedes(finding, *timeout)) Link(finding, *timeout);
+      if (latest == nullptr) return;
+      SetEvidence(evidence, Before(*latest));
+      SetEvidence(latest->evidence, Then(*latest, finding));
+    } else if (Finding* timeout = findings().Find(process, kTimeoutKey);
+               timeout && Precedes(finding, *timeout)) {
+      SetEvidence(timeout->evidence, Before(finding));
+      SetEvidence(evidence, Then(finding, *timeout));
     }
   }
 
@@ -174,7 +178,7 @@ class MailboxTimeout : public Rule {
   };
 
   static bool Precedes(const Finding& early, const Finding& timeout) {
-    if (early.kind != kEarlyReturn || early.resolved) return false;
+    if (early.kind != FindingKind::kEarlyReturn || early.resolved) return false;
     // The end of a launch may be seen only after the next one has failed.
     const bool both = early.command && timeout.command;
     return early.began <= timeout.began || (both && early.command->id < timeout.command->id);
@@ -199,22 +203,16 @@ class MailboxTimeout : public Rule {
 
   static void Blame(const std::vector<CommandRef>& launches, Finding& finding) {
     if (launches.size() > 1) finding.candidates = launches;
-    if (launches.size() != 1) return;
-    finding.command = launches.front();
-    finding.stack = finding.command->stack;
-    finding.stack_role = "enqueued";
+    if (launches.size() == 1) finding.Blame(launches.front());
   }
 
-  static std::string SubjectOf(const Failure& failure) {
+  static Subject SubjectOf(const Failure& failure) {
     const Finding& finding = failure.finding;
-    if (finding.command && finding.command->variant) {
-      return "a QPU job of kernel " + finding.command->name;
-    }
-    if (!finding.candidates.empty()) {
-      return "a QPU job of one of " + std::to_string(finding.candidates.size()) + " launches";
-    }
-    if (failure.api == Api::mailboxExecuteQpu) return "a QPU job";
-    return std::string(InfoOf(failure.api).name);
+    const bool named = finding.command && finding.command->variant;
+    if (!named && finding.candidates.empty() && failure.api != Api::mailboxExecuteQpu)
+      return Subject::Of(failure.api);
+    return {Subject::Kind::kJob, failure.api, named ? finding.command->name : "",
+            std::max<size_t>(finding.candidates.size(), 1)};
   }
 
   void Publish(const Process& process) {
@@ -226,21 +224,20 @@ class MailboxTimeout : public Rule {
     }
     if (!std::exchange(failure.published, true)) PublishFirst(process, failure);
     // In place, so that what other rules have added stays as it was at the first failure.
-    Finding* finding = findings().Find(process, kMailboxTimeoutKind);
+    Finding* finding = findings().Find(process, kTimeoutKey);
     if (finding != nullptr && failure.count > 1) {
-      SetMailboxEvidence(*finding, "In all", Counted(failure.count, "failed call"));
+      SetEvidence(finding->evidence, {"In all", Counted(failure.count, "failed call")});
     }
   }
 
   void PublishFirst(const Process& process, const Failure& failure) {
     Finding finding = failure.finding;
-    finding.summary.insert(0, SubjectOf(failure));
+    finding.statement.subject = SubjectOf(failure);
     // The stall that the time-out ended is the same trouble.
     findings().WithdrawIf(process, [&](const Finding& other) {
-      return other.kind == "kernel-hang" && other.command && finding.command &&
-             other.command->id == finding.command->id;
+      return other.kind == FindingKind::kKernelHang && other.Blames(finding.command);
     });
-    findings().Publish(process, kMailboxTimeoutKind, std::move(finding));
+    findings().Publish(process, kTimeoutKey, std::move(finding));
   }
 
   void Review(const Process& process, bool last) {
@@ -249,17 +246,13 @@ class MailboxTimeout : public Rule {
     if (failure.served && last) failure.served->Settle(process);
     if (failure.served) failure.served->OnTick(process);
     Publish(process);
-    // The driver passes the failure on as an error, which looks like a lost device.
-    findings().WithdrawIf(process, [&](const Finding& other) {
-      return other.kind == "device-lost" && !other.stall && other.began >= failure.finding.began;
-    });
   }
 
   PerProcess<State> states_;
   bool any_failure_ = false;  // Spares healthy runs a look-up for each command.
 };
 
-const RegisterRule<MailboxTimeout> kTimeoutRule(kMailboxTimeoutKind);
+const RegisterRule<MailboxTimeout> kTimeoutRule(kTimeoutKey);
 
 }  // namespace
 }  // namespace clwatch::mailbox

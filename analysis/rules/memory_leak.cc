@@ -21,6 +21,7 @@ struct Work {
 };
 
 struct MemorySite {
+  Api api{};
   rec::Memory::Kind kind{};
   Amount live;
   uint64_t made = 0, most = 0;
@@ -90,6 +91,7 @@ class MemoryLeak : public Rule {
     state.newest = memory->id;
     state.work.time = process.now;
     MemorySite& site = state.sites[memory->stack];
+    site.api = memory->api;
     site.kind = memory->kind;
     ++site.made;
     site.live = {site.live.count + 1, site.live.bytes + memory->size};
@@ -111,7 +113,7 @@ class MemoryLeak : public Rule {
     site.live = {site.live.count - 1, site.live.bytes - memory->size};
     if (site.live.count >= site.reported / 2) return;
     findings().Resolve(process, MemoryLeakKey(memory->stack),
-                       std::to_string(site.most) + " buffers piled up, and were then released");
+                       {Cause::kMemoryReleased, {}, {{"count", site.most}}});
     site.reported = 0;
   }
 
@@ -162,15 +164,18 @@ class MemoryLeak : public Rule {
   }
 
   void Report(const Process& process, StackId stack, MemorySite& site) {
-    Finding finding{
-        .kind = "memory-leak", .severity = Severity::kWarning, .confidence = Confidence::kLikely};
-    finding.summary = DescribeAmount(site.live, site.kind) +
-                      " from one call site piled up as the work went on, and are not released";
-    finding.advice = std::string("release each when its work is done (") +
-                     (site.kind == rec::Memory::Kind::kSvm ? "clSVMFree" : "clReleaseMemObject") +
-                     "), or allocate one outside the loop and reuse it";
-    finding.stack = process.StackOf(stack);
-    finding.stack_role = "allocated";
+    Finding finding{FindingKind::kMemoryLeak,
+                    {Cause::kMemoryPilesUp,
+                     Subject::Of(site.api),
+                     {{"amount", DescribeAmount(site.live, site.kind)}}},
+                    Severity::kWarning,
+                    Confidence::kLikely};
+    finding.advice = site.kind == rec::Memory::Kind::kSvm
+                         ? "release each when its work is done ({free_shared}), or allocate one "
+                           "outside the loop and reuse it"
+                         : "release each when its work is done ({release_memory}), or allocate one "
+                           "outside the loop and reuse it";
+    finding.At(process.StackOf(stack), "allocated");
     finding.began = site.first.time;
     finding.evidence.push_back(
         {"Growth", std::to_string(site.made) + " allocated here and " +

@@ -4,17 +4,15 @@
 // An allocation is judged a little after it was made, once all news of that time has come in.
 #include <algorithm>
 
-#include "analysis/apis/opencl.h"
+#include "analysis/apis/dialect.h"
 #include "analysis/memory/holders.h"
 #include "analysis/memory/timeline.h"
 #include "analysis/model/times.h"
 #include "analysis/rule.h"
-#include "base/units.h"
 
 namespace clwatch {
 namespace {
 
-constexpr int32_t kAllocationFailure = -4, kHostMemoryError = -6, kInvalidBufferSize = -61;
 // How late a watchdog may hear from a process, which includes finding it and seeing how it died.
 constexpr Nanos kProcessSkew = 750 * kMillisecond;
 
@@ -32,9 +30,10 @@ Level LevelOf(uint64_t live, uint64_t limit) {
   return live > limit ? Level::kOver : Level::kNear;
 }
 
-std::string NameOfError(int32_t error) {
-  if (error == 0) return "a null result";
-  return ResultName(Api::clCreateBuffer, error) + " (" + std::to_string(error) + ")";
+// Many drivers allocate at first use, so the error may come from a command or a wait.
+Finding NoRoom(const Subject& subject, int32_t error) {
+  const std::string name = error == 0 ? "a null result" : DescribeError(subject.api, error);
+  return {FindingKind::kOvercommit, {Cause::kNoRoom, subject, {{"error", name}}}};
 }
 
 class Overcommit : public Rule {
@@ -62,9 +61,12 @@ class Overcommit : public Rule {
   void OnCommandEnd(const Process& process, const Command& command) override {
     freed_since_ =
         command.measure == Command::Measure::kDevice ? EndOf(command) : LastLook(process);
-    if (command.status == kAllocationFailure) {
-      LateFailure(process, *command.queue->device, command.shape->Name(), command.shape->stack,
-                  &command);
+    if (command.status < 0 &&
+        ClassOf(command.shape->api, command.status) == ResultClass::kNoMemory) {
+      Finding finding = NoRoom({Subject::Kind::kCommand, command.shape->api, command.shape->Name()},
+                               command.status);
+      finding.Blame(Snapshot(process, command));
+      Fail(process, ledger_.AccountOf(process, *command.queue->device), 0, std::move(finding));
     }
   }
 
@@ -78,11 +80,13 @@ class Overcommit : public Rule {
 
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
     const Memory* memory = call.made ? call.made->As<Memory>() : nullptr;
-    const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
+    const Queue* queue = call.On<Queue>();
     if (memory && memory->handle == 0) {
       FailedAllocation(process, *memory, result.result);
-    } else if (queue && result.result == kAllocationFailure) {
-      LateFailure(process, *queue->device, std::string(InfoOf(call.api).name), call.stack, nullptr);
+    } else if (queue && ClassOf(call.api, result.result) == ResultClass::kNoMemory) {
+      Finding finding = NoRoom(Subject::Of(call.api), result.result);
+      finding.At(process.StackOf(call.stack), "called");
+      Fail(process, ledger_.AccountOf(process, *queue->device), 0, std::move(finding));
     }
   }
 
@@ -101,28 +105,19 @@ class Overcommit : public Rule {
       watch.level = Level::kFine;
       watch.owner = nullptr;
     }
-    for (const auto& device : process.devices) {
-      const MemoryAccount& account = ledger_.AccountOf(process, *device);
-      at_end_[&account] = {process.index, account.live};
-    }
-    ledger_.OnEnd(process);
   }
+
+  void AfterEnd(const Process& process) override { ledger_.OnEnd(process); }
 
   void OnFinish() override {
     Judge(INT64_MAX);
     for (const auto& [account, watch] : watches_) Refresh(*account, watch);
   }
 
-  void Annotate(const Process& process, Finding& finding) override {
-    static constexpr std::string_view kKinds[] = {"kernel-hang", "transfer-hang", "device-lost",
-                                                  "driver-call-hang", "mailbox-timeout"};
-    if (std::ranges::count(kKinds, finding.kind) == 0) return;
-    const Device* device = DeviceOf(process, finding);
-    if (!device) return;
-    const MemoryAccount& account = ledger_.AccountOf(process, *device);
-    const auto ended = at_end_.find(&account);
-    const bool just_ended = ended != at_end_.end() && ended->second.first == process.index;
-    AddMemoryVerdict(process, account, just_ended ? ended->second.second : account.live, finding);
+  void AddEvidence(const Process& process, const Finding& finding,
+                   std::vector<Evidence>& evidence) override {
+    const Device* device = finding.Has(KindInfo::kMemory) ? DeviceOf(process, finding) : nullptr;
+    if (device) AddMemoryVerdict(process, ledger_.AccountOf(process, *device), evidence);
   }
 
  private:
@@ -152,14 +147,14 @@ class Overcommit : public Rule {
   void Report(const MemoryTimeline::Allocation& made, Level level) {
     const MemoryAccount& account = *made.account;
     const bool over = level == Level::kOver;
-    Finding finding{.severity = over ? Severity::kError : Severity::kWarning};
-    const std::string effect = over ? " took " + account.device + " past its memory by " +
-                                          FormatSize(made.live - made.limit.bytes)
-                                    : " nearly filled " + account.device;
-    finding.summary = std::string(InfoOf(made.api).name) + " of " + FormatSize(made.bytes) +
-                      effect + ": " + DescribeUse(made.live, made.limit);
-    finding.stack = made.stack;
-    finding.stack_role = "allocated";
+    Finding finding{FindingKind::kOvercommit,
+                    {over ? Cause::kPastMemory : Cause::kNearlyFull, Subject::Of(made.api)},
+                    over ? Severity::kError : Severity::kWarning};
+    finding.statement.figures = {{"size", Statement::Size{made.bytes}},
+                                 {"device", account.device},
+                                 {"excess", Statement::Size{made.live - made.limit.bytes}},
+                                 {"use", DescribeUse(made.live, made.limit)}};
+    finding.At(made.stack, "allocated");
     finding.began = made.time;
     ExplainHolders(*made.process, account, HeldWhen::kAtPeak, finding);
     Publish(*made.process, WatchOf(account), level, std::move(finding));
@@ -176,7 +171,7 @@ class Overcommit : public Rule {
     if (watch.owner && watch.owner != &process) findings().Withdraw(*watch.owner, watch.key);
     watch.owner = &process;
     watch.level = level;
-    finding.kind = "overcommit";
+
     // A release may be among the lost records.
     if (process.losses != 0 && level != Level::kFailed) finding.confidence = Confidence::kLikely;
     findings().Publish(process, watch.key, std::move(finding));
@@ -191,28 +186,19 @@ class Overcommit : public Rule {
       }
     }
     const bool too_large = largest != 0 && memory.size > largest;
-    const bool no_room = error == 0 || (error <= kAllocationFailure && error >= kHostMemoryError);
-    if (!no_room && !(too_large && error == kInvalidBufferSize)) return;
+    const ResultClass result = ClassOf(memory.api, error);
+    const bool no_room =
+        error == 0 || result == ResultClass::kNoMemory || result == ResultClass::kExhausted;
+    if (!no_room && !(too_large && result == ResultClass::kTooLarge)) return;
 
-    Finding finding{.stack = process.StackOf(memory.stack), .stack_role = "allocated"};
-    finding.summary = std::string(InfoOf(memory.api).name) + " of " + FormatSize(memory.size) +
-                      " failed with " + NameOfError(error);
+    Finding finding = NoRoom(Subject::Of(memory.api), error);
+    finding.At(process.StackOf(memory.stack), "allocated");
+    finding.statement.Set("size", Statement::Size{memory.size});
     if (too_large) {
-      finding.summary += ": the device allows " + FormatSize(largest) + " in one allocation";
-      finding.advice = "split it into parts no larger than CL_DEVICE_MAX_MEM_ALLOC_SIZE";
+      finding.statement.Set("largest", Statement::Size{largest});
+      finding.advice = "split it into parts no larger than {largest_allocation}";
     }
     Fail(process, ledger_.AccountOf(process, memory), memory.size, std::move(finding));
-  }
-
-  // Many drivers allocate at first use, so the error comes from a command.
-  void LateFailure(const Process& process, const Device& device, const std::string& what,
-                   StackId stack, const Command* command) {
-    const MemoryAccount& account = ledger_.AccountOf(process, device);
-    if (WatchOf(account).level == Level::kFailed) return;
-    Finding finding{.stack = process.StackOf(stack), .stack_role = command ? "enqueued" : "called"};
-    finding.summary = what + " failed with " + NameOfError(kAllocationFailure);
-    if (command) finding.command = Snapshot(process, *command);
-    Fail(process, account, 0, std::move(finding));
   }
 
   void Fail(const Process& process, const MemoryAccount& account, uint64_t wanted,
@@ -225,15 +211,16 @@ class Overcommit : public Rule {
     if (crossing) {
       Finding finding = *crossing;
       const bool other = watch.owner != &process;
-      const std::string where = other ? " in process " + std::to_string(process.pid) : "";
+
       ExplainHolders(*watch.owner, account, HeldWhen::kAtPeak, finding);
-      finding.summary += "; later " + failure.summary + where;
+      finding.statement.Set("failure", failure.statement.Quoted());
+      if (other) finding.statement.Set("pid", uint64_t{process.pid});
       finding.related.insert(finding.related.begin(), {"the call that failed is", failure.stack});
       if (!other) finding.command = failure.command;
       Publish(*watch.owner, watch, Level::kFailed, std::move(finding));
       return;
     }
-    const std::string advice = failure.advice;
+    const std::string_view advice = failure.advice;
     ExplainHolders(process, account, HeldWhen::kNow, failure);
     if (!advice.empty()) {
       failure.advice = advice;
@@ -247,8 +234,7 @@ class Overcommit : public Rule {
   MemoryTimeline timeline_;
   MemoryLedger ledger_{&timeline_};
   std::map<const MemoryAccount*, Watch> watches_;
-  // The latest process to end, and the bytes live just before: other rules publish after its end.
-  std::map<const MemoryAccount*, std::pair<size_t, uint64_t>> at_end_;
+
   Nanos freed_since_ = 0;  // For the objects that are destroyed next.
 };
 

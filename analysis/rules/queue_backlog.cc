@@ -87,14 +87,15 @@ class QueueBacklog : public Rule {
     // Without a site that repeats, this is one large step rather than a loop that runs ahead.
     if (pinned.count < 4 * sites.size() && amount.count < 8) return;
 
-    Finding finding{.kind = "queue-backlog", .severity = Severity::kWarning};
-    finding.summary = "the host is " + std::to_string(queue.depth) + " commands ahead of queue " +
-                      std::to_string(queue.id) + ", and they keep " + std::to_string(pinned.count) +
-                      " released buffers (" + FormatSize(pinned.bytes) + ") pinned";
+    Finding finding{FindingKind::kQueueBacklog, {Cause::kRunsAhead}, Severity::kWarning};
+    finding.statement.figures = {{"depth", uint64_t{queue.depth}},
+                                 {"id", queue.id},
+                                 {"count", pinned.count},
+                                 {"size", Statement::Size{pinned.bytes}}};
     finding.advice =
-        "wait for the queue once a cycle (clFinish), or allocate these buffers once and reuse them";
-    finding.stack = process.StackOf(biggest->first);
-    finding.stack_role = "allocated";
+        "wait for the {queue} once a cycle ({finish}), or allocate these buffers once and reuse "
+        "them";
+    finding.At(process.StackOf(biggest->first), "allocated");
     finding.evidence.push_back({"Pinned", DescribeAmount(amount, kind) + " come from this site"});
     if (queue.first) {
       finding.began = queue.first->enqueued;

@@ -2,7 +2,6 @@
 // one context. Variants that differ in any of these are each needed.
 #include "analysis/model/times.h"
 #include "analysis/rule.h"
-#include "base/units.h"
 
 namespace clwatch {
 namespace {
@@ -25,9 +24,10 @@ class RebuildChurn : public Rule {
   bool WantsCalls(Role role) const override { return role == Role::kBuild; }
 
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
-    const Program* program = call.object ? call.object->As<Program>() : nullptr;
+    const Program* program = call.On<Program>();
     if (!program || result.result != 0 || program->source->hash == 0) return;
-    const std::string variant = program->build_options + std::string(call.values().At(2).bytes);
+    const std::string variant =
+        program->build_options + std::string(call.values().At(call.info().devices).bytes);
     const BuildKey key{program->source->hash, program->context ? program->context->id : 0,
                        std::hash<std::string>()(variant)};
     auto& programs = programs_[process];
@@ -46,15 +46,14 @@ class RebuildChurn : public Rule {
  private:
   void Report(const Process& process, const Call& call, const Program& program,
               const Builds& builds) {
-    Finding finding{.kind = "rebuild-churn"};
+    Finding finding{FindingKind::kRebuildChurn, {Cause::kRebuilt}};
     const bool costly =
         builds.wasted >= kCostly && builds.wasted >= Elapsed(builds.first, process.now) / 50;
     finding.severity = costly ? Severity::kWarning : Severity::kNote;
-    finding.summary = "the same program was built " + std::to_string(builds.count) +
-                      " times with the same options, which wasted " + FormatDuration(builds.wasted);
-    finding.advice = "build it once for each context, and keep the cl_program";
-    finding.stack = process.StackOf(call.stack);
-    finding.stack_role = "built";
+    finding.statement.figures = {{"count", builds.count},
+                                 {"wasted", Statement::Time{builds.wasted}}};
+    finding.advice = "build it once for each context, and keep the {program}";
+    finding.At(process.StackOf(call.stack), "built");
     finding.began = builds.first;
     if (!program.build_options.empty()) {
       finding.evidence.push_back({"Options", program.build_options});

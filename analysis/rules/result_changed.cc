@@ -1,8 +1,8 @@
 // early-return, as --verify shows it: memory changed after a wait had vouched for the last command
 // that could write to it. It takes the place of the guess from timing for the same launches.
+#include <algorithm>
 #include <unordered_map>
 
-#include "analysis/model/mentions.h"
 #include "analysis/rule.h"
 #include "base/units.h"
 #include "trace/capture/records.h"
@@ -10,8 +10,7 @@
 namespace clwatch {
 namespace {
 
-constexpr const char* kChangedResultKind = "early-return";
-constexpr const char* kProvenByStatus = "early-return/proven";
+constexpr const char* kChangedResultKey = "result-changed";
 constexpr size_t kMaxWriters = 65536;
 
 class ResultChanged : public Rule {
@@ -29,14 +28,6 @@ class ResultChanged : public Rule {
     }
   }
 
-  // The rule that guesses from timing resolves its finding when the launches stay quick.
-  void OnCommandEnd(const Process& process, const Command&) override {
-    if (!process.settings.verify) return;
-    const State& state = states_[process];
-    const Finding* ours = state.changes != 0 ? findings().Find(process, state.key) : nullptr;
-    if (ours != nullptr && ours->resolved) findings().Publish(process, state.key, state.finding);
-  }
-
   void OnDestroyed(const Process& process, const Object& object) override {
     if (!process.settings.verify || !object.As<Memory>()) return;
     states_[process].writers.erase(object.handle);
@@ -49,40 +40,32 @@ class ResultChanged : public Rule {
     const auto writer = state.writers.find(change.memory);
     const Writer* known = writer != state.writers.end() ? &writer->second : nullptr;
     const bool better = change.alone && state.finding.confidence == Confidence::kLikely;
-    if (++state.changes == 1 || better) {
-      if (!state.key.empty()) findings().Withdraw(process, state.key);
-      state.finding = Describe(process, record.id, change, known);
-      state.key = "early-return/" + (known ? std::to_string(known->shape->id) : "changed");
-    }
-    if (const Finding* proven = findings().Find(process, kProvenByStatus)) {
-      findings().Publish(process, kProvenByStatus, *proven);
-    } else {
-      findings().Publish(process, state.key, state.finding);
-    }
+    if (++state.changes == 1 || better) state.finding = Describe(process, record.id, change, known);
+    findings().WithdrawIf(process, [&](const Finding& other) { return Withholds(process, other); });
+    const std::vector<Finding*> all = findings().Of(process);
+    const auto proof = std::ranges::find_if(all, [](auto* each) { return IsDriversWord(*each); });
+    if (proof != all.end()) return AddEvidence(process, **proof, (*proof)->evidence);
+    findings().Publish(process, kChangedResultKey, state.finding);
   }
 
-  void Annotate(const Process& process, Finding& finding) override {
-    if (!process.settings.verify || finding.kind != kChangedResultKind) return;
-    const State& state = states_[process];
-    if (state.changes == 0) return;
-    const CommandRef& ours = state.finding.command;
-    const bool same_launches = ours && finding.command && finding.command->stack == ours->stack &&
-                               finding.command->variant == ours->variant;
-    if (finding.confidence == Confidence::kLikely) {
-      if (same_launches) {
-        Adopt(state.finding, finding);
-      } else if (finding.summary != state.finding.summary) {
-        return;
-      }
-    } else if (finding.summary != state.finding.summary) {
-      findings().Withdraw(process, state.key);  // The driver's own word is better proof.
-    }
-    std::erase_if(finding.evidence, [](const Evidence& line) { return line.label == "Verified"; });
-    finding.evidence.push_back({"Verified", Counted(state.changes, "result") +
-                                                " changed after a wait, with no command to do it"});
+  bool Withholds(const Process& process, const Finding& finding) override {
+    if (finding.statement.cause != Cause::kTooQuick) return false;
+    const CommandRef& ours = states_[process].finding.command;
+    return ours && finding.command->stack == ours->stack &&
+           finding.command->variant == ours->variant;
   }
 
-  void OnEnd(const Process& process) override { states_.Erase(process); }
+  void AddEvidence(const Process& process, const Finding& finding,
+                   std::vector<Evidence>& evidence) override {
+    if (!IsDriversWord(finding) && finding.statement.cause != Cause::kResultChanged) return;
+    const uint64_t changes = states_[process].changes;
+    if (changes == 0) return;
+    if (IsDriversWord(finding)) findings().Withdraw(process, kChangedResultKey);
+    SetEvidence(evidence, {"Verified", Counted(changes, "result") +
+                                           " changed after a wait, with no command to do it"});
+  }
+
+  void AfterEnd(const Process& process) override { states_.Erase(process); }
 
  private:
   struct Writer {
@@ -94,34 +77,25 @@ class ResultChanged : public Rule {
     std::unordered_map<Handle, Writer> writers;
     uint64_t changes = 0;
     Finding finding;
-    std::string key;
   };
 
-  static void Adopt(const Finding& verdict, Finding& finding) {
-    finding.severity = verdict.severity;
-    finding.confidence = verdict.confidence;
-    finding.summary = verdict.summary;
-    finding.advice = verdict.advice;
-    finding.command = verdict.command;
-    finding.evidence = verdict.evidence;
+  // That is better proof than ours.
+  static bool IsDriversWord(const Finding& finding) {
+    return finding.statement.cause == Cause::kStillUnfinished;
   }
 
   static Finding Describe(const Process& process, uint64_t command,
                           const rec::ResultChanged& change, const Writer* writer) {
-    Finding finding{kChangedResultKind};
     const bool named = writer != nullptr && writer->command->id == command;
-    const std::string subject =
-        named ? Subject(*writer->shape) : "command #" + std::to_string(command);
-    finding.summary = "the result of " + subject + " changed after its wait had returned";
+    const Subject unnamed{.kind = Subject::Kind::kCommand,
+                          .name = "command #" + std::to_string(command)};
+    Finding finding{FindingKind::kEarlyReturn,
+                    {Cause::kResultChanged, named ? Subject::Of(*writer->shape) : unnamed}};
     finding.advice =
         "treat what was read after that wait as stale, and report it to the makers of the driver "
         "or firmware, which called the work complete before it was";
     finding.began = process.now;
-    if (named) {
-      finding.command = writer->command;
-      finding.stack = writer->command->stack;
-      finding.stack_role = "enqueued";
-    }
+    if (named) finding.Blame(writer->command);
     const std::string memory =
         writer ? "memory object " + std::to_string(writer->memory) : "its memory";
     finding.evidence.push_back({"Changed", memory + " held other bytes " +
@@ -136,7 +110,7 @@ class ResultChanged : public Rule {
   PerProcess<State> states_;
 };
 
-const RegisterRule<ResultChanged> kRegistered("result-changed");
+const RegisterRule<ResultChanged> kResultChangedRule("result-changed");
 
 }  // namespace
 }  // namespace clwatch

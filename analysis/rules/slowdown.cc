@@ -1,12 +1,10 @@
 // slowdown: the same repeating step takes longer than it did.
 #include <algorithm>
-#include <cmath>
-#include <cstdio>
 
 #include "analysis/model/times.h"
 #include "analysis/pace/rate_drop.h"
 #include "analysis/rule.h"
-#include "base/units.h"
+#include "base/notation.h"
 
 namespace clwatch {
 namespace {
@@ -23,46 +21,33 @@ constexpr std::string_view kAdvice[kParts] = {
     "profile the host code between the steps: a list that grows, input that slows, swapping",
     "run with --mode full to tell kernels from transfers and queueing"};
 
-std::string Rate(double step_time) {
-  const double rate = kSecond / step_time;
-  char text[48];
-  std::snprintf(text, sizeof text, rate >= 100 ? "%.0f" : "%.3g", rate);
-  return text;
-}
-
-std::string Change(double before, double after) {
-  const auto format = [](double time) {
-    return FormatDuration(std::llround(std::clamp(time, 0.0, 1e18)));
-  };
-  return format(before) + " to " + format(after);
-}
-
 Finding Describe(const Process& process, const Phase& phase, const RateDrop& drop) {
   const double steps = phase.StepsPerAnchor();
   Finding finding{
-      .kind = "slowdown", .severity = Severity::kWarning, .confidence = Confidence::kLikely};
-  finding.summary = "the repeating step fell from " + Rate(drop.before / steps) + " to " +
-                    Rate(drop.after / steps) + " steps/s over " +
-                    FormatDuration(Elapsed(drop.began, drop.seen)) + ": " +
-                    std::string(kPartNames[drop.cause]) + " grew";
+      FindingKind::kSlowdown, {Cause::kStepSlowed}, Severity::kWarning, Confidence::kLikely};
+  finding.statement.figures = {{"before", kSecond / (drop.before / steps)},
+                               {"after", kSecond / (drop.after / steps)},
+                               {"age", Statement::Time{Elapsed(drop.began, drop.seen)}},
+                               {"why", Cause::kPartGrew},
+                               {"part", std::string(kPartNames[drop.cause])}};
   finding.advice = kAdvice[drop.cause];
-  finding.stack = process.StackOf(drop.shape->stack);
-  finding.stack_role = "enqueued";
+  finding.At(process.StackOf(drop.shape->stack), "enqueued");
   finding.began = drop.began;
   finding.evidence.push_back(
-      {"Step", Change(drop.before / steps, drop.after / steps) +
+      {"Step", DurationChange(drop.before / steps, drop.after / steps) +
                    (drop.gradual ? ", little by little" : ", and stayed there") + "; it includes " +
                    drop.shape->Name()});
   std::string parts;
   for (size_t part = 0; part < kParts; ++part) {
     if (std::max(drop.parts_before[part], drop.parts_after[part]) < drop.after / 200) continue;
     parts += (parts.empty() ? "" : "; ") + std::string(kPartNames[part]) + " " +
-             Change(drop.parts_before[part] / steps, drop.parts_after[part] / steps);
+             DurationChange(drop.parts_before[part] / steps, drop.parts_after[part] / steps);
   }
   finding.evidence.push_back({"Parts", parts});
   if (drop.shape_after > drop.shape_before) {
     finding.evidence.push_back(
-        {"Grew most", drop.shape->Name() + ", " + Change(drop.shape_before, drop.shape_after)});
+        {"Grew most",
+         drop.shape->Name() + ", " + DurationChange(drop.shape_before, drop.shape_after)});
   }
   if (drop.argument_changes != 0) {
     finding.evidence.push_back(
@@ -133,7 +118,8 @@ class Slowdown : public Rule {
     if (!open) return;
     const std::optional<double> pace = RecentPace(phase);
     if (pace && *pace < state.recovered_below) {
-      findings().Resolve(process, KeyOf(phase), open->summary + ", then recovered");
+      findings().Resolve(process, KeyOf(phase),
+                         {Cause::kRecovered, {}, {{"earlier", open->statement.Quoted()}}});
       state.recovered_below = 0;
     }
   }

@@ -1,8 +1,9 @@
 // kernel-hang, transfer-hang, unset-user-event, unflushed-queue, callback-deadlock, build-hang,
 // driver-call-hang and exit-hang. They are one rule because each is a possible root of the same
-// waits, and a root is reported once. stalls/ finds and words them.
+// waits, and a root is reported once. stalls/ finds and describes them.
 #include <map>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/rule.h"
 #include "analysis/stalls/stall_finder.h"
 
@@ -22,6 +23,11 @@ StallKey KeyOf(const Stall& stall) {
 
 std::string NameOf(const StallKey& key) {
   return "stall/" + std::to_string(static_cast<int>(key.first)) + "/" + std::to_string(key.second);
+}
+
+bool MayBeUnloading(const Process& process) {
+  return process.AwakeSince(process.exiting_since) <
+         DialectOf(process.calls.MainFamily()).exit_patience * process.settings.stall_after;
 }
 
 class Stalls : public Rule {
@@ -59,7 +65,9 @@ class Stalls : public Rule {
                                                 process.end->how == rec::End::How::kReplaced);
     std::map<StallKey, Reported> lasting;
     for (const Stall& stall : state.finder.Look(process)) {
-      if (IsClaimed(process, stall) || (stall.kind == StallKind::kExit && left_by_itself)) continue;
+      if (IsClaimed(process, stall) ||
+          (stall.kind == StallKind::kExit && (left_by_itself || MayBeUnloading(process))))
+        continue;
       const StallKey key = KeyOf(stall);
       const auto known = state.reported.find(key);
       const bool is_new = known == state.reported.end();

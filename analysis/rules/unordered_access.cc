@@ -7,14 +7,12 @@
 #include "analysis/model/command_order.h"
 #include "analysis/model/mentions.h"
 #include "analysis/rule.h"
-#include "base/units.h"
 
 namespace clwatch {
 namespace {
 
 constexpr size_t kMaxAccesses = 16;  // For each buffer.
 constexpr size_t kMaxBuffers = 16384;
-constexpr uint64_t kSvmFineGrain = 1 << 10;  // CL_MEM_SVM_FINE_GRAIN_BUFFER
 
 // One command's use of a range of the object that owns the storage.
 struct Touch {
@@ -63,7 +61,8 @@ bool Conflict(const Touch& a, const Touch& b, const History& history) {
 // Pipes and fine-grained SVM are made for use by several commands at once.
 bool MayBeShared(const Memory& memory) {
   return memory.kind == rec::Memory::Kind::kPipe ||
-         (memory.kind == rec::Memory::Kind::kSvm && (memory.flags & kSvmFineGrain) != 0);
+         (memory.kind == rec::Memory::Kind::kSvm &&
+          (memory.flags & rec::Memory::kFineGrained) != 0);
 }
 
 std::string Describe(const Touch& touch) {
@@ -77,24 +76,25 @@ std::string Describe(const Touch& touch) {
 
 Finding Describe(const Process& process, const Command& command, const Memory& memory,
                  const Touch& earlier, const Touch& later) {
-  Finding finding{"unordered-access", Severity::kWarning};
+  Finding finding{FindingKind::kUnorderedAccess, {Cause::kUnordered}, Severity::kWarning};
   const bool exact = !earlier.by_kernel() && !later.by_kernel();
   finding.confidence = exact ? Confidence::kProven : Confidence::kLikely;
-  finding.summary = "nothing orders two uses of buffer " + std::to_string(memory.id) + " (" +
-                    FormatSize(memory.size) + "): " + Describe(earlier) + ", and " +
-                    Describe(later);
-  finding.command = Snapshot(process, command);
-  finding.stack = finding.command->stack;
-  finding.stack_role = "enqueued";
+  finding.statement.figures = {{"id", memory.id},
+                               {"size", Statement::Size{memory.size}},
+                               {"first", Describe(earlier)},
+                               {"second", Describe(later)},
+                               {"earlier", earlier.command},
+                               {"later", later.command},
+                               {"earlier_queue", earlier.queue}};
+  finding.Blame(Snapshot(process, command));
   finding.related.push_back({Mention(earlier.command, *earlier.shape) + " was enqueued",
                              process.StackOf(earlier.shape->stack)});
   finding.related.push_back({"the buffer was allocated", process.StackOf(memory.stack)});
-  const std::string first = "#" + std::to_string(earlier.command);
-  finding.advice =
-      "put the event of " + first + " in the wait list of #" + std::to_string(later.command) +
-      (earlier.queue == later.queue ? ", or a barrier between them: this queue is out of order"
-                                    : " and flush queue " + std::to_string(earlier.queue) +
-                                          ", or call clFinish on it in between");
+  finding.advice = earlier.queue == later.queue
+                       ? "put the event of #{earlier} in the wait list of #{later}, or a barrier "
+                         "between them: this queue is out of order"
+                       : "put the event of #{earlier} in the wait list of #{later} and flush "
+                         "{queue} {earlier_queue}, or call {finish} on it in between";
   if (earlier.blocking) {
     finding.evidence.push_back({"Blocking",
                                 "a blocking write returns once the host's memory can "
@@ -144,18 +144,16 @@ class UnorderedAccess : public Rule {
       }
     } else if (call.role == Role::kFinish && call.object) {
       state->order.FinishedQueue(static_cast<const Queue&>(*call.object));
-    } else if (call.api == Api::clGetEventProfilingInfo && result.result == 0) {
-      // It succeeds only for a command that has ended.
-      const auto event = process.events.find(call.values().At(0).number);
-      if (event != process.events.end()) OnEventEnded(*state, event->second.source);
-    } else if (call.role != Role::kPoll || result.value <= rec::kComplete) {
+    } else if (call.role == Role::kWaitEvents ||
+               (call.role == Role::kPoll && result.value <= rec::kComplete) ||
+               (call.info().Has(ApiInfo::kProvesEnd) && result.result == 0)) {
       for (const Dependency& event : call.awaited) OnEventEnded(*state, event);
     }
   }
 
   void OnCallbackBegin(const Process& process, const Thread&, const Callback& callback) override {
     State* const state = Active(process);
-    if (state != nullptr && callback.registered_by == Api::clSetEventCallback) {
+    if (state != nullptr && InfoOf(callback.registered_by).object == ObjectType::kEvent) {
       OnEventEnded(*state, callback.event);
     }
   }
@@ -182,7 +180,8 @@ class UnorderedAccess : public Rule {
     state->order.FinishedEverything();
     if (!dropped) return;
     state->reported.clear();
-    findings().WithdrawIf(process, [](const Finding& f) { return f.kind == "unordered-access"; });
+    findings().WithdrawIf(process,
+                          [](const Finding& f) { return f.kind == FindingKind::kUnorderedAccess; });
   }
 
   void OnEnd(const Process& process) override {

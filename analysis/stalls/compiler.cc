@@ -21,21 +21,6 @@ size_t CountModules(const Process& process, const std::string& kernel) {
 
 }  // namespace
 
-bool MayCompile(const Call& call) {
-  switch (call.api) {
-    case Api::clCreateProgramWithBinary:
-    case Api::clCreateProgramWithIL:
-    case Api::clCreateProgramWithILKHR:
-    case Api::clGetProgramInfo:  // For the binaries.
-    case Api::clCreateKernel:
-    case Api::clCreateKernelsInProgram:
-    case Api::clGetKernelWorkGroupInfo:
-      return true;
-    default:
-      return call.role == Role::kBuild;
-  }
-}
-
 // PoCL compiles once for each variant and local size, loads the result as <kernel>.so, and only
 // then shows the launch as running. Where that state is hidden, the module tells. Variants share
 // the module's name, so it takes one more module than earlier launches can account for.

@@ -10,9 +10,6 @@ inline constexpr Nanos kBusyCompilerFactor = 12;
 // One that waits for a processor gets up to this many times that, by the clock.
 inline constexpr Nanos kStarvedCompilerFactor = 10;
 
-// Whether drivers are known to run their compiler inside this call.
-bool MayCompile(const Call& call);
-
 // Whether the driver has yet to compile the kernel for this launch.
 bool AwaitsCompiler(const Process& process, const Command& command);
 

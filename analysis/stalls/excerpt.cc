@@ -42,7 +42,7 @@ std::string DescribeWaiter(const Process& process, const Waiter& waiter) {
   if (waiter.in_callback()) text += ", in a callback,";
   text += IsWait(process, call) ? " waits in " : " is blocked in ";
   text += InfoOf(call.api).name;
-  const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
+  const Queue* queue = call.On<Queue>();
   if (queue != nullptr && queue->id != 0) text += " on " + Mention(*queue);
   if (call.role == Role::kWaitEvents && !steps.empty()) text += " for " + awaited;
   return text;
@@ -139,8 +139,7 @@ void Blame(const Process& process, const Head& head, Finding& finding) {
   }
   const StackId site = head.command->shape->stack;
   if (std::ranges::all_of(head.candidates, [site](auto* c) { return c->shape->stack == site; })) {
-    finding.stack = process.StackOf(site);
-    finding.stack_role = "enqueued";
+    finding.At(process.StackOf(site), "enqueued");
   }
 }
 

@@ -1,16 +1,9 @@
 #include "analysis/stalls/in_flight.h"
 
 #include <algorithm>
-#include <cctype>
-#include <csignal>
-
-#include "analysis/apis/opencl.h"
 
 namespace clwatch {
 namespace {
-
-constexpr int32_t kDeviceNotAvailable = -2, kOutOfResources = -5, kOutOfHostMemory = -6;
-constexpr int32_t kNvidiaIllegalAccess = -9999;
 
 constexpr size_t kMaxFaultCandidates = 32;
 // A head that has stood for several of the observer's looks is where the device really is. A
@@ -18,16 +11,6 @@ constexpr size_t kMaxFaultCandidates = 32;
 constexpr Nanos kSettled = 200 * kMillisecond;
 
 bool IsKernel(const Command* command) { return command->shape->kind == rec::CommandKind::kKernel; }
-
-bool HasWord(std::string_view text, std::string_view word) {
-  const auto letter_at = [text](size_t index) {
-    return index < text.size() && std::isalpha(static_cast<unsigned char>(text[index])) != 0;
-  };
-  for (size_t at = text.find(word); at != text.npos; at = text.find(word, at + 1)) {
-    if (!letter_at(at - 1) && !letter_at(at + word.size())) return true;
-  }
-  return false;
-}
 
 // Until a status says otherwise, an unflushed command may have started: most drivers do not wait.
 std::vector<Head> PossibleHeads(const Process& process, const Queue& queue) {
@@ -90,51 +73,6 @@ std::optional<InFlight> Reachable(const Process& process, const std::vector<Head
 }
 
 }  // namespace
-
-bool IsDeviceError(int32_t code) {
-  return code == kDeviceNotAvailable || code == kOutOfResources || code == kOutOfHostMemory ||
-         code == kInvalidQueue || code == kNvidiaIllegalAccess;
-}
-
-bool IsArgumentError(int32_t code) { return code <= -30 && code >= -72 && code != kInvalidQueue; }
-
-std::string DescribeError(int32_t code) {
-  const std::string number = std::to_string(code);
-  const std::string name = ResultName(Api::clFinish, code);
-  return name == number ? "error " + number : name + " (" + number + ")";
-}
-
-bool TellsOfFault(std::string_view message) {
-  static constexpr std::string_view kSigns[] = {"out_of_resources",
-                                                "device_not_available",
-                                                "invalid_command_queue",
-                                                "unknown error",
-                                                "hang",
-                                                "hung",
-                                                "lockup",
-                                                "reset",
-                                                "device lost",
-                                                "page fault",
-                                                "memory fault",
-                                                "access fault",
-                                                "illegal",
-                                                "timed out"};
-  constexpr size_t kMaxRead = 4096;
-  std::string text(message.substr(0, kMaxRead));
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  if (HasWord(text, "allocation_failure") || HasWord(text, "performance hint")) return false;
-  return std::ranges::any_of(kSigns, [&](std::string_view sign) { return HasWord(text, sign); });
-}
-
-std::string_view CrashSignalName(int signal) {
-  static constexpr std::pair<int, std::string_view> kCrashes[] = {
-      {SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},   {SIGILL, "SIGILL"},
-      {SIGFPE, "SIGFPE"},   {SIGABRT, "SIGABRT"}, {SIGTRAP, "SIGTRAP"}};
-  for (const auto& [number, name] : kCrashes) {
-    if (number == signal) return name;
-  }
-  return {};
-}
 
 Nanos RunningFor(const Process& process, const Command& command) {
   const Nanos progress = command.queue->out_of_order ? 0 : command.queue->last_progress;

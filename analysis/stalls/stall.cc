@@ -1,4 +1,4 @@
-// The words for each kind of stall.
+// The finding for each kind of stall.
 #include "analysis/stalls/stall.h"
 
 #include <algorithm>
@@ -16,20 +16,18 @@ using StallKind = Stall::Kind;
 constexpr size_t kMaxOtherWaiters = 3;
 constexpr size_t kMaxSearchedForCallback = 256;
 
-std::string NameOf(const Call& call) { return std::string(InfoOf(call.api).name); }
-
-std::string HistoryOf(const Process& process, const CommandSnapshot& command) {
-  const bool launch = command.kind == rec::CommandKind::kKernel;
-  const std::string count =
-      launch ? Counted(command.completed, "launch") : Counted(command.completed, "time");
-  if (command.timing.count != 0) {
-    return " (it usually takes " + FormatDuration(command.timing.usual) + "; " + count + ")";
-  }
-  if (command.completed != 0) return " (" + count + " finished before)";
-  // Earlier launches may have been dropped from the trace.
-  if (!command.variant || process.dropped_until != 0) return "";
-  return command.last_good != 0 ? " (its first launch of this size)" : " (its first launch)";
+// Every stall tells of its age.
+void State(const Stall& stall, Finding& finding, FindingKind kind, Cause cause,
+           Subject subject = {}) {
+  finding.kind = kind;
+  finding.statement = {cause, std::move(subject), {{"age", Statement::Time{stall.age}}}};
 }
+
+Subject SubjectOfCall(const Stall& stall) {
+  return stall.call != nullptr ? Subject::Of(stall.call->api) : Subject{};
+}
+
+std::string NameOf(const Call& call) { return std::string(InfoOf(call.api).name); }
 
 void DescribeCandidates(const Stall& stall, Finding& finding) {
   const auto& candidates = stall.head.candidates;
@@ -37,9 +35,9 @@ void DescribeCandidates(const Stall& stall, Finding& finding) {
   const bool one_kernel = first.variant && std::ranges::all_of(candidates, [&](const Command* c) {
                             return c->shape->variant == first.variant;
                           });
-  finding.summary = "one of " + std::to_string(candidates.size()) +
-                    (one_kernel ? " launches of " + Subject(first) : " commands") +
-                    " has not finished for " + FormatDuration(stall.age);
+  Subject& subject = finding.statement.subject;
+  subject.count = candidates.size();
+  if (!one_kernel) subject.kind = Subject::Kind::kCommand;
   if (stall.kind == StallKind::kSilentDriver) return;
   if (std::ranges::any_of(candidates, &Command::unfollowed)) {
     finding.evidence.push_back(
@@ -66,29 +64,24 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
   const auto any = [&](rec::CommandKind kind) {
     return std::ranges::any_of(stall.head.All(), [&](auto* c) { return c->shape->kind == kind; });
   };
+  State(stall, finding, FindingKind::kKernelHang, Cause::kUnfinished, Subject::Of(*command.shape));
   if (any(rec::CommandKind::kKernel)) {
-    finding.kind = "kernel-hang";
     finding.advice =
-        "check the kernel's loops and barriers against these arguments; for a reproducer, run ";
-    if (!process.settings.capture) finding.advice += "again with clwatch run --capture, then ";
-    finding.advice += "clinspect replay --minimize repro/";
+        "check the kernel's loops and barriers against these arguments; for a reproducer, run "
+        "[again with {capture}, then ]clinspect replay --minimize repro/";
+    if (!process.settings.capture) finding.statement.Set("capture", "clwatch run --capture");
   } else if (any(rec::CommandKind::kTransfer)) {
-    finding.kind = "transfer-hang";
+    finding.kind = FindingKind::kTransferHang;
     finding.advice =
         "check that the host memory stays valid until the transfer ends, and look in the kernel "
         "log (dmesg) for a fault of the device or its bus";
   } else {
-    finding.kind = any(rec::CommandKind::kCollective) ? "collective-hang" : "driver-call-hang";
+    finding.kind = FindingKind::kDriverCallHang;
     finding.advice = "nothing that it waits for is unfinished: report this to the driver's makers";
   }
 
   Blame(process, stall.head, finding);
-  if (finding.command) {
-    finding.summary = Subject(*command.shape) + " has not finished for " +
-                      FormatDuration(stall.age) + HistoryOf(process, *finding.command);
-  } else {
-    DescribeCandidates(stall, finding);
-  }
+  if (!finding.command) DescribeCandidates(stall, finding);
   if (process.tick.observer_in_driver &&
       process.tick.observer_age >= process.settings.stall_after) {
     finding.evidence.push_back({"Driver", "it has not answered a query for a status for " +
@@ -100,15 +93,13 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
 }
 
 void DescribeCompile(const Process& process, const Stall& stall, Finding& finding) {
-  finding.kind = "build-hang";
-  const std::string age = FormatDuration(stall.age);
   if (stall.call == nullptr) {
     Blame(process, stall.head, finding);
-    finding.summary = "the driver has been compiling " + Subject(*stall.head.command->shape) +
-                      " for its first launch for " + age;
+    State(stall, finding, FindingKind::kBuildHang, Cause::kCompilingAtLaunch,
+          Subject::Of(*stall.head.command->shape));
   } else {
-    finding.summary = NameOf(*stall.call) + " has not returned for " + age;
-    if (const Program* program = stall.call->object ? stall.call->object->As<Program>() : nullptr) {
+    State(stall, finding, FindingKind::kBuildHang, Cause::kCompiling, Subject::Of(stall.call->api));
+    if (const Program* program = stall.call->On<Program>()) {
       std::string text = "program " + std::to_string(program->id) + ", " +
                          FormatSize(program->source->content.size());
       if (!program->build_options.empty()) text += ", built with " + program->build_options;
@@ -119,7 +110,7 @@ void DescribeCompile(const Process& process, const Stall& stall, Finding& findin
       {"Compiler", stall.busy ? "busy, so it was given " + std::to_string(kBusyCompilerFactor) +
                                     " times as long as other work"
                               : "idle: the process uses no processor time and has no child"});
-  finding.advice = stall.busy ? "try the option -cl-opt-disable, and less unrolling and inlining; "
+  finding.advice = stall.busy ? "try the option {no_optimising}, and less unrolling and inlining; "
                                 "if the build does end, raise --stall-after"
                               : "look for a stale lock in the driver's kernel cache, or a compiler "
                                 "process that died; try with that cache emptied or switched off";
@@ -143,21 +134,20 @@ void MentionUnflushed(const Process& process, Finding& finding) {
                                                  "queue was never flushed"});
     finding.related.push_back({"the unflushed " + Mention(*suspect) + " was enqueued",
                                process.StackOf(suspect->shape->stack)});
-    finding.advice = "if that callback sets the event, call clFlush on " + Mention(*queue) +
-                     " after registering it";
+    finding.statement.Set("which", Mention(*queue));
+    finding.advice =
+        "if that callback sets the event, call {flush} on {which} after registering it";
     return;
   }
 }
 
 void DescribeUserEvent(const Process& process, const Stall& stall, Finding& finding) {
   const UserEvent& user = *stall.user;
-  finding.kind = "unset-user-event";
-  finding.summary = "user event " + std::to_string(user.id) + " has not been set after " +
-                    FormatDuration(stall.age) + " of waiting for it";
-  finding.stack = process.StackOf(user.stack);
-  finding.stack_role = "created";
+  State(stall, finding, FindingKind::kUnsetUserEvent, Cause::kEventUnset);
+  finding.statement.Set("id", user.id);
+  finding.At(process.StackOf(user.stack), "created");
   finding.advice =
-      "call clSetUserEventStatus on every path, error paths too, and from a thread that does not "
+      "call {set_event} on every path, error paths too, and from a thread that does not "
       "wait for the event first";
   if (user.released()) {
     finding.evidence.push_back({"Released", "the program has let go of it, so it cannot set it"});
@@ -171,17 +161,17 @@ void DescribeUserEvent(const Process& process, const Stall& stall, Finding& find
 
 void DescribeUnflushed(const Process& process, const Stall& stall, Finding& finding) {
   const Command& command = *stall.head.command;
-  const std::string queue = Mention(*command.queue);
-  finding.kind = "unflushed-queue";
-  finding.summary = queue + " was never flushed, so " + Subject(*command.shape) +
-                    " has not started after " + FormatDuration(stall.age) + " of waiting for it";
+  State(stall, finding, FindingKind::kUnflushedQueue, Cause::kNeverFlushed,
+        Subject::Of(*command.shape));
+  finding.statement.Set("which", Mention(*command.queue));
   Blame(process, stall.head, finding);
-  finding.advice = "call clFlush on " + queue +
-                   " first: neither asking for an event's status nor waiting for it on another "
-                   "queue flushes it";
+  finding.advice =
+      "call {flush} on {which} first: neither asking for an event's status nor waiting for it on "
+      "another "
+      "queue flushes it";
 }
 
-// A callback that ends by jumping into OpenCL, as optimised code does, leaves no frame of its own.
+// A callback that ends by jumping into the API, as optimised code does, leaves no frame of its own.
 bool ShowsCallback(const StackRef& call, const StackRef& registered) {
   if (!call) return false;
   if (!registered || registered->frames.empty() || !call->script.empty()) return true;
@@ -191,18 +181,14 @@ bool ShowsCallback(const StackRef& call, const StackRef& registered) {
 
 void DescribeCallback(const Process& process, const Stall& stall, Finding& finding) {
   const Callback& callback = *stall.callback;
-  finding.kind = "callback-deadlock";
-  const std::string age = FormatDuration(stall.age);
-  finding.summary =
-      stall.call != nullptr
-          ? "a callback has been blocked in " + NameOf(*stall.call) + " for " + age
-          : "a callback has not returned for " + age + ", and the driver waits for it";
+  State(stall, finding, FindingKind::kCallbackDeadlock,
+        stall.call != nullptr ? Cause::kCallbackBlocked : Cause::kCallbackBusy,
+        SubjectOfCall(stall));
   const StackRef registered = process.StackOf(callback.stack);
   if (!ShowsCallback(finding.stack, registered)) {
     if (finding.stack)
       finding.related.push_back({NameOf(*stall.call) + " was called", finding.stack});
-    finding.stack = registered;
-    finding.stack_role = "registered";
+    finding.At(registered, "registered");
   } else {
     finding.related.push_back({"the callback was registered", registered});
   }
@@ -214,34 +200,32 @@ void DescribeCallback(const Process& process, const Stall& stall, Finding& findi
         {"Held up", Mention(*stall.head.command) + " on " + Mention(*stall.head.command->queue)});
   }
   finding.advice =
-      "a callback runs on the driver's own thread and must not wait, for OpenCL or for a lock "
+      "a callback runs on the driver's own thread and must not wait, for {api} or for a lock "
       "that a waiting thread holds: hand its work to a thread of your own";
 }
 
 void DescribeCall(const Process& process, const Stall& stall, Finding& finding) {
-  finding.kind = "driver-call-hang";
-  finding.summary = NameOf(*stall.call) + " has not returned for " + FormatDuration(stall.age) +
-                    ", though it has no unfinished work to wait for";
+  // Work that a driver hands to the device is recorded as a mere call.
+  if (stall.call->role == Role::kEnqueue && stall.call->command == 0) {
+    return State(stall, finding, FindingKind::kKernelHang, Cause::kUnfinished,
+                 {Subject::Kind::kStrayJob, stall.call->api});
+  }
+  State(stall, finding, FindingKind::kDriverCallHang, Cause::kIdleCall, SubjectOfCall(stall));
   if (stall.head.command != nullptr) finding.command = Snapshot(process, *stall.head.command);
   finding.advice =
       "the driver itself is stuck: look in the kernel log (dmesg), and see where with "
-      "gdb -p " +
-      std::to_string(process.pid) + " -batch -ex 'thread apply all bt'";
+      "gdb -p {pid} -batch -ex 'thread apply all bt'";
 }
 
 void DescribeExit(const Process& process, const Stall& stall, Finding& finding) {
-  finding.kind = "exit-hang";
-  finding.summary =
-      "the process began to exit, but has been stuck for " + FormatDuration(stall.age);
-  if (stall.call != nullptr) finding.summary += " in " + NameOf(*stall.call);
+  State(stall, finding, FindingKind::kExitHang, Cause::kExiting, SubjectOfCall(stall));
   std::vector<const Command*> unfinished;
   for (const auto& queue : process.queues) {
     if (queue->first_in_flight != nullptr) unfinished.push_back(queue->first_in_flight);
   }
   finding.advice =
-      "a destructor or exit handler does not return: release OpenCL objects before main returns, "
-      "and see which with gdb -p " +
-      std::to_string(process.pid) + " -batch -ex bt";
+      "a destructor or exit handler does not return: release {api} objects before main returns, "
+      "and see which with gdb -p {pid} -batch -ex bt";
   if (stall.may_be_meant) {
     finding.evidence.push_back(
         {"Unless", "it has this much to do: it is using the processor, or has a child"});
@@ -254,7 +238,7 @@ void DescribeExit(const Process& process, const Stall& stall, Finding& finding) 
   finding.related.push_back({Mention(*unfinished.front()) + " was enqueued",
                              process.StackOf(unfinished.front()->shape->stack)});
   finding.advice =
-      "call clFinish on every queue before exiting: that shows whether the unfinished "
+      "call {finish} on every {queue} before exiting: that shows whether the unfinished "
       "work is what hangs";
 }
 
@@ -281,14 +265,11 @@ void AddWaiters(const Process& process, const Stall& stall, Finding& finding) {
 
 Finding DescribeStall(const Process& process, const Stall& stall) {
   Finding finding;
-  finding.stall = true;
+
   finding.began = stall.since;
   if (stall.may_be_meant) finding.severity = Severity::kWarning;
   finding.confidence = stall.proven ? Confidence::kProven : Confidence::kLikely;
-  if (stall.call != nullptr) {
-    finding.stack = process.StackOf(stall.call->stack);
-    finding.stack_role = "called";
-  }
+  if (stall.call != nullptr) finding.At(process.StackOf(stall.call->stack), "called");
   switch (stall.kind) {
     case StallKind::kCommand:
     case StallKind::kSilentDriver:
@@ -313,6 +294,7 @@ Finding DescribeStall(const Process& process, const Stall& stall) {
       DescribeExit(process, stall, finding);
       break;
   }
+  finding.statement.Set("pid", uint64_t{process.pid});
   AddWaiters(process, stall, finding);
   if (stall.head.command != nullptr && stall.call == nullptr && stall.callback == nullptr) {
     finding.queue = ExcerptAround(stall.head, stall.waiters);
@@ -323,29 +305,14 @@ Finding DescribeStall(const Process& process, const Stall& stall) {
   return finding;
 }
 
-std::string DescribeRecovery(StallKind kind, const Finding& finding, Nanos age) {
-  const std::string duration = FormatDuration(age);
-  switch (kind) {
-    case StallKind::kCommand:
-    case StallKind::kSilentDriver:
-      if (!finding.command) return "a queue stood still for " + duration + ", then went on";
-      return (finding.command->variant ? "kernel " : "") + finding.command->name +
-             " finished after " + duration;
-    case StallKind::kCompile:
-      return "the compiler finished after " + duration;
-    case StallKind::kUserEvent:
-      return "a wait for a user event ended after " + duration;
-    case StallKind::kUnflushed:
-      return "a wait for an unflushed queue ended after " + duration;
-    case StallKind::kCallback:
-      return "a callback held up the driver for " + duration;
-    case StallKind::kCall:
-      // The summary of such a stall begins with the name of the call or command.
-      return finding.summary.substr(0, finding.summary.find(" has not ")) + " ended after " +
-             duration;
-    default:
-      return "exiting stood still for " + duration + ", then went on";
-  }
+Statement DescribeRecovery(StallKind kind, const Finding& finding, Nanos age) {
+  // By Stall::Kind.
+  constexpr Cause kEndings[] = {Cause::kFinished,  Cause::kFinished,  Cause::kCompiled,
+                                Cause::kEventSet,  Cause::kFlushed,   Cause::kCallbackReturned,
+                                Cause::kCallEnded, Cause::kExitWentOn};
+  Cause cause = kEndings[static_cast<size_t>(kind)];
+  if (cause == Cause::kFinished && !finding.command) cause = Cause::kQueueWentOn;
+  return {cause, finding.statement.subject, {{"age", Statement::Time{age}}}};
 }
 
 }  // namespace clwatch

@@ -45,7 +45,7 @@ struct Stall {
 // The finding for a stall that is overdue.
 Finding DescribeStall(const Process& process, const Stall& stall);
 
-// The summary for one that has ended after `age`.
-std::string DescribeRecovery(Stall::Kind kind, const Finding& finding, Nanos age);
+// The outcome of one that has ended after `age`.
+Statement DescribeRecovery(Stall::Kind kind, const Finding& finding, Nanos age);
 
 }  // namespace clwatch

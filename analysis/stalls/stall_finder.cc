@@ -41,15 +41,10 @@ bool CallbackHoldsUp(const Process& process, const Thread& thread, const Command
   return (not_started && !command.unfollowed) || (call != nullptr && IsWait(process, *call));
 }
 
-// Opening a device can keep a driver busy for many seconds.
-bool StartsDriver(const Call& call) {
-  return call.api == Api::clGetPlatformIDs || call.api == Api::clGetDeviceIDs ||
-         call.api == Api::clCreateContext || call.api == Api::clCreateContextFromType;
-}
-
 bool GetsCompilersTime(const Stall& stall) {
   return stall.kind == Stall::Kind::kCompile ||
-         (stall.kind == Stall::Kind::kCall && stall.call != nullptr && StartsDriver(*stall.call));
+         (stall.kind == Stall::Kind::kCall && stall.call != nullptr &&
+          stall.call->info().Has(ApiInfo::kStartsDriver));
 }
 
 bool HasThreadWaiting(const Stall& stall) {
@@ -69,7 +64,8 @@ std::vector<Stall> StallFinder::Look(const Process& process) {
   const std::vector<Waiter> waiters = FindWaiters(process);
   stuck_in_callback_ = StuckInCallback(process);
   const auto build = std::ranges::find_if(waiters, [](const Waiter& waiter) {
-    return waiter.call != nullptr && !waiter.in_callback() && MayCompile(*waiter.call);
+    return waiter.call != nullptr && !waiter.in_callback() &&
+           waiter.call->info().Has(ApiInfo::kCompiles);
   });
   oldest_build_ = build == waiters.end() ? nullptr : &*build;
 
@@ -204,7 +200,7 @@ Stall* StallFinder::RootOfHead(const Process& process, const Waiter& waiter) {
 
 Stall* StallFinder::RootOfIdleCall(const Process& process, const Waiter& waiter) {
   const Call& call = *waiter.call;
-  if (MayCompile(call) && waiter.in_callback())
+  if (call.info().Has(ApiInfo::kCompiles) && waiter.in_callback())
     return &TouchCall(process, waiter, StallKind::kCompile);
   if (waiter.in_callback()) return &TouchCallback(process, *waiter.thread);
   // A compiler holds the driver's locks, so any other call may be waiting for it.

@@ -155,7 +155,7 @@ WaitPath FollowCall(const Process& process, const Call& call) {
   if (const Command* own = process.commands.Find(call.command)) {
     return own->covered ? WaitPath{} : Follow(process, *own);
   }
-  const Queue* queue = call.object ? call.object->As<Queue>() : nullptr;
+  const Queue* queue = call.On<Queue>();
   if (queue == nullptr || queue->first_in_flight == nullptr) return {};
   const bool from_last = !queue->out_of_order && !queue->last->covered;
   return Follow(process, from_last ? *queue->last : *queue->first_in_flight);

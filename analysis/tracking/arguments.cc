@@ -1,8 +1,7 @@
-// Kernel arguments, and the memory that a command uses.
+#include "analysis/tracking/arguments.h"
+
 #include <algorithm>
 #include <cstring>
-
-#include "analysis/tracking/tracker.h"
 
 namespace clwatch {
 namespace {
@@ -12,7 +11,6 @@ using Slot = Arguments::Slot;
 
 constexpr size_t kMaxLongValues = 32768;
 constexpr size_t kMaxUses = 1024;
-constexpr uint64_t kMemWriteOnly = 1 << 1, kMemReadOnly = 1 << 2;  // cl_mem_flags
 
 void DropLongValue(Arguments& arguments, Slot& slot) {
   if (slot.kind != SlotKind::kValue || slot.size <= sizeof slot.bits) return;
@@ -27,9 +25,10 @@ void DropLongValue(Arguments& arguments, Slot& slot) {
 uint8_t ModeOf(const Kernel& kernel, size_t index, const Memory& memory) {
   // A sub-buffer inherits its parent's limits.
   const uint64_t flags = memory.flags | (memory.parent ? memory.parent->flags : 0);
-  if ((flags & kMemReadOnly) != 0) return rec::Access::kRead;
+  if ((flags & rec::Memory::kReadOnly) != 0) return rec::Access::kRead;
   const uint8_t mode = kernel.variant->ModeOf(index, kernel.arguments);
-  if ((flags & kMemWriteOnly) != 0 && (mode & Use::kUnsure) != 0) return rec::Access::kWrite;
+  if ((flags & rec::Memory::kWriteOnly) != 0 && (mode & Use::kUnsure) != 0)
+    return rec::Access::kWrite;
   return mode;
 }
 
@@ -40,8 +39,9 @@ void AddUse(Command& command, const Use& use) {
 
 }  // namespace
 
-void Tracker::SetArgument(const rec::SetArg& call, std::string_view value) {
-  Kernel* const kernel = FindKernel(call.kernel);
+void SetArgument(const Process& process, References& references, const rec::SetArg& call,
+                 std::string_view value) {
+  Kernel* const kernel = references.FindKernel(call.kernel);
   if (kernel == nullptr || call.index >= kMaxArguments) return;
   Arguments& arguments = kernel->arguments;
   if (call.index >= arguments.slots.size()) {
@@ -63,16 +63,16 @@ void Tracker::SetArgument(const rec::SetArg& call, std::string_view value) {
   }
   if (!value.empty()) std::memcpy(&bits, value.data(), value.size());
 
-  const bool is_address = call.api != Api::clSetKernelArg;
-  if (bits != 0 && (is_address || value.size() == process_.pointer_size)) {
+  const bool is_address = InfoOf(call.api).Has(ApiInfo::kByAddress);
+  if (bits != 0 && (is_address || value.size() == process.pointer_size)) {
     if (bound && bound->handle == bits && slot.bits == 0 && !bound->released()) return;
     uint64_t offset = 0;
-    if (const std::shared_ptr<Memory>* memory = FindMemory(bits, offset)) {
+    if (const std::shared_ptr<Memory>* memory = references.FindMemory(bits, offset)) {
       bound = *memory;
       slot = {SlotKind::kMemory, static_cast<uint32_t>(bound->id), bound->size, offset};
       return;
     }
-    if (const auto sampler = process_.samplers.find(bits); sampler != process_.samplers.end()) {
+    if (const auto sampler = process.samplers.find(bits); sampler != process.samplers.end()) {
       bound.reset();
       slot = {SlotKind::kSampler, static_cast<uint32_t>(sampler->second->id), value.size(), 0};
       return;
@@ -80,7 +80,7 @@ void Tracker::SetArgument(const rec::SetArg& call, std::string_view value) {
   }
   bound.reset();
   if (is_address) {
-    slot = {SlotKind::kPointer, 0, process_.pointer_size, bits};
+    slot = {SlotKind::kPointer, 0, process.pointer_size, bits};
   } else if (value.empty()) {
     slot = {SlotKind::kLocal, 0, call.size, 0};
   } else {
@@ -88,7 +88,7 @@ void Tracker::SetArgument(const rec::SetArg& call, std::string_view value) {
   }
 }
 
-void Tracker::UseArguments(Command& command, const Kernel& kernel) {
+void UseArguments(Command& command, const Kernel& kernel) {
   command.arguments.slots = kernel.arguments.slots;
   if (!kernel.arguments.long_values.empty()) {
     command.arguments.long_values = kernel.arguments.long_values;
@@ -102,11 +102,11 @@ void Tracker::UseArguments(Command& command, const Kernel& kernel) {
   }
 }
 
-void Tracker::UseAccesses(Command& command, const rec::Enqueue& record) {
+void UseAccesses(References& references, Command& command, const rec::Enqueue& record) {
   for (const rec::Access& access : record.accesses) {
     if (command.uses.size() >= kMaxUses) break;
     uint64_t offset = access.offset;
-    const std::shared_ptr<Memory>* found = FindMemory(access.memory, offset);
+    const std::shared_ptr<Memory>* found = references.FindMemory(access.memory, offset);
     if (found == nullptr) continue;
     Memory* const memory = found->get();
     offset = std::min(offset, memory->size);
@@ -114,17 +114,16 @@ void Tracker::UseAccesses(Command& command, const rec::Enqueue& record) {
     const uint64_t size = access.size == 0 ? rest : std::min(access.size, rest);
     AddUse(command, {memory, offset, size, -1, static_cast<uint8_t>(access.mode & ~Use::kUnsure)});
   }
-  if (record.api != Api::clEnqueueSVMFree) return;
-
-  // With a function of its own, the program frees them there by ordinary calls.
-  if (record.values.At(3).number != 0) return;
-  for (const Handle address : record.values.At(2).List()) {
-    const auto found = shared_memory_.find(address);
-    if (found == shared_memory_.end()) continue;
-    const std::shared_ptr<Memory> memory = found->second;
+  const ApiInfo& call = InfoOf(record.api);
+  if (!call.Has(ApiInfo::kFrees)) return;
+  ForEachObject(call, record.values, [&](Handle address) {
+    uint64_t offset = 0;
+    const std::shared_ptr<Memory>* found = references.FindMemory(address, offset);
+    if (found == nullptr || offset != 0 || !(*found)->addressed()) return;
+    const std::shared_ptr<Memory> memory = *found;
     AddUse(command, {memory.get(), 0, memory->size, -1, 0});
-    Release(*memory);
-  }
+    references.Release(*memory);
+  });
 }
 
 }  // namespace clwatch

@@ -1,4 +1,4 @@
-// For each hook, the listeners that override it.
+// For each hook, the listeners that override it; and how they are told.
 #pragma once
 
 #include <array>
@@ -18,6 +18,28 @@ struct Audience {
 
   // OnCallBegin and OnCallEnd, by Role.
   std::array<List, kRoles> call_begin, call_end;
+};
+
+// No time or duration in the model is negative or above this (the year 2115), so that the sum or
+// difference of two cannot overflow.
+inline constexpr Nanos kMaxTime = INT64_MAX / 2 - 1;
+// The same for spans, which rules multiply: about 100 days.
+inline constexpr Nanos kMaxSpan = Nanos{1} << 53;
+
+// What each class that changes a model has: that model, and a way to tell the listeners.
+class ModelWriter {
+ public:
+  ModelWriter(Process& process, const Audience& audience)
+      : process_(process), audience_(audience) {}
+
+ protected:
+  template <typename Hook, typename... Args>
+  void Tell(const Audience::List& list, Hook hook, const Args&... args) {
+    for (Listener* listener : list) (listener->*hook)(process_, args...);
+  }
+
+  Process& process_;
+  const Audience& audience_;
 };
 
 }  // namespace clwatch

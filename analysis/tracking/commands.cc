@@ -1,8 +1,9 @@
-// Commands, from their enqueue to their end.
+#include "analysis/tracking/commands.h"
+
 #include <algorithm>
 
-#include "analysis/stalls/in_flight.h"
-#include "analysis/tracking/tracker.h"
+#include "analysis/apis/dialect.h"
+#include "analysis/tracking/arguments.h"
 
 namespace clwatch {
 namespace {
@@ -56,16 +57,7 @@ void Remember(PastCommand& past, const Command& command) {
 
 }  // namespace
 
-void Tracker::OnEnqueue(const Record& record) {
-  const auto enqueue = record.As<rec::Enqueue>();
-  Call& call = OpenCall(record.thread, enqueue.api, enqueue.stack);
-  call.role = Role::kEnqueue;
-  call.command = record.id;
-  call.object = FindOrInventQueue(enqueue.queue);
-  Tell(audience_.call_begin[static_cast<size_t>(call.role)], &Listener::OnCallBegin, call);
-  if (!call.object) return;
-
-  auto& queue = static_cast<Queue&>(*call.object);
+void CommandTracker::OnEnqueue(const Record& record, const rec::Enqueue& enqueue, Queue& queue) {
   Command* const command = AddCommand(record, enqueue, queue);
   if (command == nullptr) return;
   Link(queue, *command, nullptr);
@@ -74,7 +66,8 @@ void Tracker::OnEnqueue(const Record& record) {
   Tell(audience_.OnEnqueue, &Listener::OnEnqueue, *command, enqueue);
 }
 
-Command* Tracker::AddCommand(const Record& record, const rec::Enqueue& enqueue, Queue& queue) {
+Command* CommandTracker::AddCommand(const Record& record, const rec::Enqueue& enqueue,
+                                    Queue& queue) {
   if (record.id == 0) return nullptr;
   if (Command* twin = process_.commands.Find(record.id)) End(*twin, Outcome::kForgotten);
   if (command_bytes_ > kMaxCommandBytes) {
@@ -92,11 +85,12 @@ Command* Tracker::AddCommand(const Record& record, const rec::Enqueue& enqueue, 
   command.blocking = enqueue.blocking;
   command.unfollowed = enqueue.unfollowed;
 
-  Kernel* const kernel = enqueue.kernel != 0 ? FindKernel(enqueue.kernel) : nullptr;
+  Kernel* const kernel = enqueue.kernel != 0 ? references_.FindKernel(enqueue.kernel) : nullptr;
   const std::shared_ptr<Shape>& shape = catalog_.InternShape(process_, enqueue, kernel);
   if (command.shape != shape) command.shape = shape;
   if (kernel != nullptr) UseArguments(command, *kernel);
-  if (!enqueue.accesses.empty() || !enqueue.values.empty()) UseAccesses(command, enqueue);
+  if (!enqueue.accesses.empty() || !enqueue.values.empty())
+    UseAccesses(references_, command, enqueue);
 
   size_t dimension = 0;
   for (const uint64_t offset : enqueue.offset) {
@@ -105,28 +99,29 @@ Command* Tracker::AddCommand(const Record& record, const rec::Enqueue& enqueue, 
   }
   for (const Handle event : enqueue.waits) {
     if (command.waits.size() == kMaxWaits) break;
-    command.waits.push_back(FindEvent(event));
+    command.waits.push_back(references_.FindEvent(event));
   }
   command_bytes_ += FootprintOf(command);
   return &command;
 }
 
-void Tracker::OnEnqueueReturn(const Call& call, const rec::Return& result) {
-  if (result.result == 0 && result.handle != 0) AddEvent(result.handle, call, {call.command});
+void CommandTracker::OnEnqueueReturn(const Call& call, const rec::Return& result) {
+  if (result.result == 0 && result.handle != 0)
+    references_.AddEvent(result.handle, call, {call.command});
   Command* const command = process_.commands.Find(call.command);
   if (command == nullptr) return;
   command->returned = process_.records;
   if (result.result == 0) {
-    if (command->ReturnsComplete()) OnWaitSucceeded(call);
+    if (command->ReturnsComplete()) waits_.OnWaitSucceeded(call);
     return;
   }
   // A blocking call may have failed while it waited, but either way nothing is left to wait for.
   command->status = result.result;
-  const bool refused = IsOpenCl(call.api) && IsArgumentError(result.result);
+  const bool refused = IsRefusal(ClassOf(call.api, result.result));
   End(*command, command->blocking && !refused ? Outcome::kFailed : Outcome::kRejected);
 }
 
-void Tracker::OnDone(const Record& record) {
+void CommandTracker::OnDone(const Record& record) {
   const auto done = record.As<rec::Done>();
   if (done.through != 0) {
     // A released queue is no longer known by its handle, and it may go as its last command does.
@@ -165,12 +160,12 @@ void Tracker::OnDone(const Record& record) {
   }
 }
 
-void Tracker::Complete(Command& command, int32_t status) {
+void CommandTracker::Complete(Command& command, int32_t status) {
   if (status < 0) {
     command.status = status;
     return End(command, Outcome::kFailed);
   }
-  if (!command.timed() && !command.covered) MeasureObserved(command);
+  if (!command.timed() && !command.covered) waits_.MeasureObserved(command);
   Queue& queue = *command.queue;
   if (!command.flushed()) queue.device->starts_unflushed = true;
   if (queue.first != &command && !queue.out_of_order) {
@@ -179,13 +174,12 @@ void Tracker::Complete(Command& command, int32_t status) {
       End(*queue.first, Outcome::kForgotten);
       if (queue.first == &command) break;
     }
-    CoverThrough(command);
-    newly_covered_.clear();
+    waits_.OnCompleted(command);
   }
   End(command, Outcome::kCompleted);
 }
 
-void Tracker::End(Command& command, Outcome outcome) {
+void CommandTracker::End(Command& command, Outcome outcome) {
   command.outcome = outcome;
   Queue& queue = *command.queue;
   if (outcome == Outcome::kCompleted) {
@@ -217,15 +211,15 @@ void Tracker::End(Command& command, Outcome outcome) {
       Remember(use.memory->last_writer, command);
       if (use.memory->parent) Remember(use.memory->parent->last_writer, command);
     }
-    DropHold(*use.memory);
+    references_.DropHold(*use.memory);
   }
   command_bytes_ -= FootprintOf(command);
   Unlink(queue, command);
   process_.commands.Remove(command);
-  DropHold(queue);
+  references_.DropHold(queue);
 }
 
-void Tracker::OnStatus(const Record& record) {
+void CommandTracker::OnStatus(const Record& record) {
   const auto status = record.As<rec::Status>();
   Command* command = process_.commands.Find(record.id);
   if (command == nullptr) command = AddPlaceholder(record, status);
@@ -247,27 +241,18 @@ void Tracker::OnStatus(const Record& record) {
   Tell(audience_.OnStatus, &Listener::OnStatus, *command, status);
 }
 
-Command* Tracker::AddPlaceholder(const Record& record, const rec::Status& status) {
+Command* CommandTracker::AddPlaceholder(const Record& record, const rec::Status& status) {
   // With nothing missing, this is an old observation that its command's Done has overtaken.
   if (process_.losses == 0 && process_.untracked == 0) return nullptr;
-  const std::shared_ptr<Queue> queue = FindOrInventQueue(status.queue);
+  const std::shared_ptr<Queue> queue = references_.FindOrInventQueue(status.queue, status.api);
   if (!queue) return nullptr;
 
-  rec::Enqueue enqueue{status.api, status.stack, status.queue};
-  const std::string_view name = InfoOf(status.api).name;
-  const auto mentions = [name](std::string_view word) { return name.find(word) != name.npos; };
-  if (mentions("Marker")) {
-    enqueue.kind = rec::CommandKind::kMarker;
-  } else if (mentions("Barrier") || mentions("WaitForEvents")) {
-    enqueue.kind = rec::CommandKind::kBarrier;
-  } else if (status.kernel == 0 && !mentions("Kernel")) {
-    enqueue.kind = rec::CommandKind::kTransfer;
-  }
+  rec::Enqueue enqueue{status.api, status.stack, status.queue, InfoOf(status.api).command};
   Command* const command = AddCommand(record, enqueue, *queue);
   if (command == nullptr) return nullptr;
   // The kernel's name still holds, but its arguments may have been set again since.
   enqueue.kernel = status.kernel;
-  command->shape = catalog_.InternShape(process_, enqueue, FindKernel(status.kernel));
+  command->shape = catalog_.InternShape(process_, enqueue, references_.FindKernel(status.kernel));
   command->placeholder = true;
 
   Command* next = queue->first;
@@ -283,7 +268,8 @@ Command* Tracker::AddPlaceholder(const Record& record, const rec::Status& status
 
 // A command whose Done may have been lost, and that the observer has had time to name but has not,
 // has ended. On an in-order queue that holds only up to the first one that it did name.
-void Tracker::ForgetLostCommands() {
+void CommandTracker::ForgetLostCommands() {
+  if (!may_hold_lost_commands_) return;
   const Nanos lapse = kStatusLapse + process_.tick.observer_age;
   if (process_.AwakeSince(process_.last_loss) < lapse) return;
   may_hold_lost_commands_ = false;

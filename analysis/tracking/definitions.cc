@@ -1,75 +1,40 @@
-// Definitions of objects.
+#include "analysis/tracking/definitions.h"
+
 #include <algorithm>
 
-#include "analysis/tracking/tracker.h"
+#include "analysis/apis/dialect.h"
+#include "analysis/tracking/arguments.h"
 
 namespace clwatch {
 namespace {
 
-constexpr size_t kMaxDevices = 1024;
-constexpr size_t kMaxQueues = 4096;
-constexpr size_t kMaxMemory = 250'000;
-constexpr size_t kMaxOthers = 50'000;
-constexpr size_t kMaxLinked = 1024;
+constexpr size_t kMaxListed = 1024;
 constexpr size_t kMaxOptions = 65536;
 // Far beyond any device, and small enough that the sizes of all live objects can be summed.
 constexpr uint64_t kMaxSize = uint64_t{1} << 45;
 
-bool IsAddressed(rec::Memory::Kind kind) {
-  return kind == rec::Memory::Kind::kSvm || kind == rec::Memory::Kind::kHostUsm;
-}
-
 }  // namespace
 
+void Definitions::Define(const Record& record, Call* call) {
+  id_ = record.id;
+  call_ = call;
+  DefineAsOneOf<rec::Device, rec::Context, rec::Queue, rec::Memory, rec::Program, rec::Kernel,
+                rec::Sampler, rec::UserEvent>(record);
+}
+
 template <typename T>
-std::shared_ptr<T> Tracker::NewObject(const Record& record, Handle handle) {
-  auto object = std::make_shared<T>();
-  object->type = T::kType;
-  object->id = record.id;
-  object->handle = handle;
-  object->created = process_.now;
-  if (Call* call = InnermostCall(record.thread)) {
-    object->api = call->api;
-    object->stack = call->stack;
-    call->made = object;
+std::shared_ptr<T> Definitions::New(Handle handle) {
+  auto object = std::make_shared<T>(T{{T::kType, id_, handle, process_.now}});
+  if (call_ != nullptr) {
+    object->api = call_->api;
+    object->stack = call_->stack;
+    call_->made = object;
   }
   return object;
 }
 
-template <typename T>
-void Tracker::Register(ByHandle<T>& table, const std::shared_ptr<T>& object, size_t limit) {
-  // A handle can be in use again only if we missed its release.
-  if (const auto old = table.find(object->handle); old != table.end()) {
-    const std::shared_ptr<T> replaced = old->second;
-    Release(*replaced);
-  }
-  if (table.size() >= limit) {
-    ++process_.untracked;
-    return;
-  }
-  table[object->handle] = object;
-  Tell(audience_.OnCreated, &Listener::OnCreated, *object);
-}
-
-template <typename T>
-std::shared_ptr<T> Tracker::FindEvenIfReleased(const ByHandle<T>& table, Handle handle) const {
-  if (const auto found = table.find(handle); found != table.end()) return found->second;
-  const auto retired = retired_.find(handle);
-  const auto object = retired == retired_.end() ? nullptr : retired->second.lock();
-  return object && object->type == T::kType ? std::static_pointer_cast<T>(object) : nullptr;
-}
-
-std::shared_ptr<Device> Tracker::FindDevice(Handle handle) const {
-  for (auto it = process_.devices.rbegin(); it != process_.devices.rend(); ++it) {
-    if ((*it)->handle == handle) return *it;
-  }
-  return nullptr;
-}
-
-void Tracker::DefineDevice(const Record& record) {
-  if (process_.devices.size() >= kMaxDevices) return;
-  const auto definition = record.As<rec::Device>();
-  const auto device = NewObject<Device>(record, definition.handle);
+void Definitions::Define(const rec::Device& definition) {
+  const auto device = New<Device>(definition.handle);
   device->name = definition.name;
   device->vendor = definition.vendor;
   device->version = definition.version;
@@ -77,98 +42,60 @@ void Tracker::DefineDevice(const Record& record) {
   device->platform = definition.platform;
   device->pci = definition.pci;
   device->key = definition.key;
-  device->device_type = definition.type;
+  device->is_cpu = (definition.type & rec::Device::kCpu) != 0;
   device->memory = definition.memory;
   device->max_allocation = definition.max_allocation;
-  device->compiles_at_launch = definition.platform.starts_with("Portable Computing Language");
-  process_.devices.push_back(device);
-  Tell(audience_.OnCreated, &Listener::OnCreated, *device);
+  device->compiles_at_launch = CompilesAtLaunch(definition);
+  references_.Add(device);
 }
 
-void Tracker::DefineContext(const Record& record) {
-  const auto definition = record.As<rec::Context>();
-  const auto context = NewObject<Context>(record, definition.handle);
+void Definitions::Define(const rec::Context& definition) {
+  const auto context = New<Context>(definition.handle);
   size_t listed = 0;
   for (const Handle handle : definition.devices) {
-    if (++listed > kMaxDevices) break;
-    if (auto device = FindDevice(handle)) context->devices.push_back(std::move(device));
+    if (++listed > kMaxListed) break;
+    if (auto device = references_.Find<Device>(handle))
+      context->devices.push_back(std::move(device));
   }
-  Register(process_.contexts, context, kMaxOthers);
+  references_.Add(context);
 }
 
-void Tracker::DefineQueue(const Record& record) {
-  const auto definition = record.As<rec::Queue>();
-  const auto old = queues_.find(definition.handle);
-  if (old != queues_.end() && old->second->id == record.id) {
-    old->second->out_of_order = definition.out_of_order;
-    old->second->properties = definition.properties;
+void Definitions::Define(const rec::Queue& definition) {
+  if (const auto old = references_.Find<Queue>(definition.handle); old && old->id == id_) {
+    old->out_of_order = definition.out_of_order;
+    old->properties = definition.properties;
     return;
   }
-  const auto queue = NewObject<Queue>(record, definition.handle);
-  queue->context = FindEvenIfReleased(process_.contexts, definition.context);
-  queue->device = FindDevice(definition.device);
+  const auto queue = New<Queue>(definition.handle);
+  queue->context = references_.Find<Context>(definition.context, /*even_released=*/true);
+  queue->device = references_.Find<Device>(definition.device);
   if (!queue->device) queue->device = std::make_shared<Device>();
   queue->out_of_order = definition.out_of_order;
   queue->properties = definition.properties;
-  const bool fits = process_.queues.size() < kMaxQueues;
-  if (fits) process_.queues.push_back(queue);
-  Register(queues_, queue, fits ? SIZE_MAX : 0);
+  references_.Add(queue);
 }
 
-const std::shared_ptr<Queue>& Tracker::FindOrInventQueue(Handle handle) {
-  if (last_queue_ && last_queue_->handle == handle && !last_queue_->released()) return last_queue_;
-  if (const auto found = queues_.find(handle); found != queues_.end()) {
-    return last_queue_ = found->second;
-  }
-  last_queue_.reset();
-  if (process_.queues.size() >= kMaxQueues) return last_queue_;
-  const auto queue = std::make_shared<Queue>();
-  queue->type = Queue::kType;
-  queue->handle = handle;
-  queue->created = process_.now;
-  queue->device = std::make_shared<Device>();
-  process_.queues.push_back(queue);
-  Register(queues_, queue, SIZE_MAX);
-  return last_queue_ = queue;
-}
-
-void Tracker::DefineMemory(const Record& record) {
-  const auto definition = record.As<rec::Memory>();
-  const auto memory = NewObject<Memory>(record, definition.handle);
+void Definitions::Define(const rec::Memory& definition) {
+  const auto memory = New<Memory>(definition.handle);
   memory->kind = definition.kind;
-  memory->context = FindEvenIfReleased(process_.contexts, definition.context);
-  if (definition.device != 0) memory->device = FindDevice(definition.device);
+  memory->context = references_.Find<Context>(definition.context, /*even_released=*/true);
+  if (definition.device != 0) memory->device = references_.Find<Device>(definition.device);
   memory->size = definition.size;
   memory->flags = definition.flags;
   memory->image = definition.image;
-  if (const auto parent = buffers_.find(definition.parent); parent != buffers_.end()) {
-    const std::shared_ptr<Memory>& direct = parent->second;
+  if (const auto direct = references_.Find<Memory>(definition.parent)) {
     memory->parent = direct->parent ? direct->parent : direct;
     memory->offset = std::min(direct->offset + std::min(definition.offset, kMaxSize), kMaxSize);
     if (!memory->context) memory->context = direct->context;
   }
   if (definition.handle == 0) return;
   memory->size = std::min(memory->size, kMaxSize);
-
-  const bool fits = process_.memory.size() < kMaxMemory && !process_.memory.contains(record.id);
-  if (fits) {
-    process_.memory[record.id] = memory;
-    if (memory->parent) ++memory->parent->holds;
-  }
-  if (!IsAddressed(memory->kind)) return Register(buffers_, memory, fits ? SIZE_MAX : 0);
-  Free(definition.handle);
-  if (!fits) {
-    ++process_.untracked;
-    return;
-  }
-  shared_memory_[definition.handle] = memory;
-  Tell(audience_.OnCreated, &Listener::OnCreated, *memory);
+  references_.Add(memory);
 }
 
-void Tracker::DefineProgram(const Record& record) {
-  const auto definition = record.As<rec::Program>();
-  const auto program = NewObject<Program>(record, definition.handle);
-  program->context = FindEvenIfReleased(process_.contexts, definition.context);
+void Definitions::Define(const rec::Program& definition) {
+  const auto program = New<Program>(definition.handle);
+  program->context = references_.Find<Context>(definition.context, /*even_released=*/true);
 
   // A linked program is built with the options of its parts, and then those of the link.
   std::string& options = program->build_options;
@@ -178,24 +105,22 @@ void Tracker::DefineProgram(const Record& record) {
   };
   std::vector<std::shared_ptr<const Source>> inputs;
   for (const Handle handle : definition.inputs) {
-    const auto input = FindEvenIfReleased(process_.programs, handle);
-    if (!input || inputs.size() == kMaxLinked) continue;
+    const auto input = references_.Find<Program>(handle, /*even_released=*/true);
+    if (!input || inputs.size() == kMaxListed) continue;
     inputs.push_back(input->source);
     add_options(input->build_options);
   }
-  const Call* call = InnermostCall(record.thread);
-  if (call != nullptr && call->role == Role::kBuild) add_options(call->values().At(3).bytes);
+  if (call_ != nullptr && call_->role == Role::kBuild) add_options(call_->detail().bytes);
 
   program->source = catalog_.InternSource(definition, std::move(inputs));
-  Register(process_.programs, program, kMaxOthers);
+  references_.Add(program);
 }
 
-void Tracker::DefineKernel(const Record& record) {
-  const auto definition = record.As<rec::Kernel>();
-  const auto kernel = NewObject<Kernel>(record, definition.handle);
-  kernel->program = FindEvenIfReleased(process_.programs, definition.program);
+void Definitions::Define(const rec::Kernel& definition) {
+  const auto kernel = New<Kernel>(definition.handle);
+  kernel->program = references_.Find<Program>(definition.program, /*even_released=*/true);
   const Kernel* original =
-      definition.cloned_from != 0 ? FindKernel(definition.cloned_from) : nullptr;
+      definition.cloned_from != 0 ? references_.FindKernel(definition.cloned_from) : nullptr;
   if (original != nullptr) {
     kernel->program = original->program;
     kernel->variant = original->variant;
@@ -206,24 +131,21 @@ void Tracker::DefineKernel(const Record& record) {
     kernel->arguments.slots.resize(std::min(definition.arg_count, kMaxArguments));
     kernel->bound.resize(kernel->arguments.slots.size());
   }
-  Register(process_.kernels, kernel, kMaxOthers);
+  references_.Add(kernel);
 }
 
-void Tracker::DefineSampler(const Record& record) {
-  const auto definition = record.As<rec::Sampler>();
-  const auto sampler = NewObject<Sampler>(record, definition.handle);
+void Definitions::Define(const rec::Sampler& definition) {
+  const auto sampler = New<Sampler>(definition.handle);
   sampler->normalized = definition.normalized;
   sampler->addressing = definition.addressing;
   sampler->filter = definition.filter;
-  Register(process_.samplers, sampler, kMaxOthers);
+  references_.Add(sampler);
 }
 
-void Tracker::DefineUserEvent(const Record& record) {
-  const Handle handle = record.As<rec::UserEvent>().handle;
-  const auto user = NewObject<UserEvent>(record, handle);
-  Tell(audience_.OnCreated, &Listener::OnCreated, *user);
-  const Call* call = InnermostCall(record.thread);
-  AddEvent(handle, call != nullptr ? *call : Call{}, {0, user});
+void Definitions::Define(const rec::UserEvent& definition) {
+  const auto user = New<UserEvent>(definition.handle);
+  references_.Add(user);
+  references_.AddEvent(user->handle, call_ != nullptr ? *call_ : Call{}, {0, user});
 }
 
 }  // namespace clwatch

@@ -1,11 +1,11 @@
-// Finding objects by handle, and the end of their lives.
-#include <algorithm>
+#include "analysis/tracking/references.h"
 
-#include "analysis/tracking/tracker.h"
+#include <algorithm>
 
 namespace clwatch {
 namespace {
 
+constexpr size_t kMaxDevices = 1024, kMaxQueues = 4096, kMaxMemory = 250'000, kMaxOthers = 50'000;
 constexpr size_t kMaxEvents = 400'000;
 constexpr size_t kMaxRetired = 4096;
 
@@ -17,43 +17,115 @@ std::shared_ptr<Object> Lookup(const ByHandle<T>& table, Handle handle) {
 
 }  // namespace
 
-std::shared_ptr<Object> Tracker::FindSubject(Api api, Handle handle) const {
-  switch (api) {
-    case Api::clRetainEvent:
-    case Api::clReleaseEvent:
-    case Api::clRetainDevice:
-    case Api::clReleaseDevice:
-    case Api::clLinkProgram:
-      return nullptr;
-    case Api::clRetainContext:
-    case Api::clReleaseContext:
+template <typename T>
+bool References::Enter(ByHandle<T>& table, const std::shared_ptr<Object>& object, size_t limit) {
+  // A handle can be in use again only if we missed its release.
+  if (const std::shared_ptr<Object> replaced = Lookup(table, object->handle)) Release(*replaced);
+  if (table.size() >= limit) return false;
+  table[object->handle] = std::static_pointer_cast<T>(object);
+  return true;
+}
+
+bool References::EnterMemory(const std::shared_ptr<Memory>& memory) {
+  const bool fits = process_.memory.size() < kMaxMemory && !process_.memory.contains(memory->id);
+  if (fits) process_.memory[memory->id] = memory;
+  if (fits && memory->parent) ++memory->parent->holds;
+  if (!memory->addressed()) return Enter(buffers_, memory, fits ? SIZE_MAX : 0);
+  Free(memory->handle);
+  if (fits) shared_memory_[memory->handle] = memory;
+  return fits;
+}
+
+void References::Add(const std::shared_ptr<Object>& object) {
+  const auto list = [&object]<typename T>(std::vector<std::shared_ptr<T>>& all, size_t limit) {
+    if (all.size() >= limit) return false;
+    all.push_back(std::static_pointer_cast<T>(object));
+    return true;
+  };
+  const bool entered = [&] {
+    switch (object->type) {
+      case Device::kType:
+        return list(process_.devices, kMaxDevices);
+      case Context::kType:
+        return Enter(process_.contexts, object, kMaxOthers);
+      case Queue::kType:
+        return Enter(queues_, object, list(process_.queues, kMaxQueues) ? SIZE_MAX : 0);
+      case Memory::kType:
+        return EnterMemory(std::static_pointer_cast<Memory>(object));
+      case Program::kType:
+        return Enter(process_.programs, object, kMaxOthers);
+      case Kernel::kType:
+        return Enter(process_.kernels, object, kMaxOthers);
+      case Sampler::kType:
+        return Enter(process_.samplers, object, kMaxOthers);
+      default:
+        return true;
+    }
+  }();
+  if (entered) return Tell(audience_.OnCreated, &Listener::OnCreated, *object);
+  ++process_.untracked;
+}
+
+std::shared_ptr<Object> References::Find(ObjectType type, Handle handle, bool even_released) const {
+  if (even_released) {
+    if (std::shared_ptr<Object> live = Find(type, handle)) return live;
+    const auto retired = retired_.find(handle);
+    const auto object = retired == retired_.end() ? nullptr : retired->second.lock();
+    return object && object->type == type ? object : nullptr;
+  }
+  switch (type) {
+    case Device::kType: {
+      const auto& all = process_.devices;
+      const auto latest = std::ranges::find(all.rbegin(), all.rend(), handle, &Device::handle);
+      return latest == all.rend() ? nullptr : *latest;
+    }
+    case Context::kType:
       return Lookup(process_.contexts, handle);
-    case Api::clRetainCommandQueue:
-    case Api::clReleaseCommandQueue:
+    case Queue::kType:
       return Lookup(queues_, handle);
-    case Api::clRetainProgram:
-    case Api::clReleaseProgram:
-    case Api::clBuildProgram:
-    case Api::clCompileProgram:
+    case Memory::kType:
+      return Lookup(buffers_, handle);
+    case Program::kType:
       return Lookup(process_.programs, handle);
-    case Api::clRetainKernel:
-    case Api::clReleaseKernel:
+    case Kernel::kType:
       return Lookup(process_.kernels, handle);
-    case Api::clRetainSampler:
-    case Api::clReleaseSampler:
+    case Sampler::kType:
       return Lookup(process_.samplers, handle);
     default:
-      return Lookup(buffers_, handle);
+      return nullptr;
   }
 }
 
-Kernel* Tracker::FindKernel(Handle handle) {
+const std::shared_ptr<Queue>& References::FindOrInventQueue(Handle handle, Api used_by) {
+  if (last_queue_ && last_queue_->handle == handle && !last_queue_->released()) return last_queue_;
+  last_queue_ = Find<Queue>(handle);
+  if (last_queue_ || process_.queues.size() >= kMaxQueues) return last_queue_;
+  last_queue_ = std::make_shared<Queue>(Queue{{Queue::kType, 0, handle, process_.now, used_by}});
+  last_queue_->device = std::make_shared<Device>();
+  Add(last_queue_);
+  return last_queue_;
+}
+
+void References::Apply(const ApiInfo& call, Handle handle) {
+  const bool retains = call.role == Role::kRetain;
+  if (call.role == Role::kFree) return Free(handle);
+  if (call.object == ObjectType::kEvent) {
+    if (!retains) return ReleaseEvent(handle);
+    const auto event = process_.events.find(handle);
+    if (event != process_.events.end()) ++event->second.references;
+  } else if (const auto object = Find(call.object, handle); object && !object->As<Device>()) {
+    if (!retains && object->references == 1) return Release(*object);
+    object->references += retains ? 1 : -1;
+  }
+}
+
+Kernel* References::FindKernel(Handle handle) {
   if (last_kernel_ != nullptr && last_kernel_->handle == handle) return last_kernel_;
   const auto found = process_.kernels.find(handle);
   return found == process_.kernels.end() ? nullptr : last_kernel_ = found->second.get();
 }
 
-const std::shared_ptr<Memory>* Tracker::FindMemory(Handle handle, uint64_t& offset) const {
+const std::shared_ptr<Memory>* References::FindMemory(Handle handle, uint64_t& offset) const {
   if (const auto found = buffers_.find(handle); found != buffers_.end()) return &found->second;
   const auto after = shared_memory_.upper_bound(handle);
   if (after == shared_memory_.begin()) return nullptr;
@@ -63,12 +135,12 @@ const std::shared_ptr<Memory>* Tracker::FindMemory(Handle handle, uint64_t& offs
   return &memory;
 }
 
-Dependency Tracker::FindEvent(Handle handle) const {
+Dependency References::FindEvent(Handle handle) const {
   const auto found = process_.events.find(handle);
   return found == process_.events.end() ? Dependency{} : found->second.source;
 }
 
-void Tracker::AddEvent(Handle handle, const Call& call, Dependency source) {
+void References::AddEvent(Handle handle, const Call& call, Dependency source) {
   auto& events = process_.events;
   if (events.size() >= kMaxEvents) {
     // So many are a leak. Those that can no longer hold anything up make room, without a hook.
@@ -87,7 +159,7 @@ void Tracker::AddEvent(Handle handle, const Call& call, Dependency source) {
   Tell(audience_.OnEventCreated, &Listener::OnEventCreated, entry->second);
 }
 
-void Tracker::ReleaseEvent(Handle handle) {
+void References::ReleaseEvent(Handle handle) {
   const auto found = process_.events.find(handle);
   if (found == process_.events.end() || --found->second.references != 0) return;
   const Event event = std::move(found->second);
@@ -96,8 +168,7 @@ void Tracker::ReleaseEvent(Handle handle) {
   if (event.source.user) Release(*event.source.user);
 }
 
-// The caller keeps `object` alive.
-void Tracker::Release(Object& object) {
+void References::Release(Object& object) {
   if (object.released()) return;
   object.references = 0;
   const auto retire = [&](auto& table) {
@@ -139,7 +210,7 @@ void Tracker::Release(Object& object) {
   if (object.holds == 0) Destroy(object);
 }
 
-void Tracker::Free(Handle address) {
+void References::Free(Handle address) {
   const auto found = shared_memory_.find(address);
   if (found == shared_memory_.end()) return;
   const std::shared_ptr<Memory> memory = found->second;
@@ -149,8 +220,7 @@ void Tracker::Free(Handle address) {
   Destroy(*memory);
 }
 
-// This may free `object`.
-void Tracker::DropHold(Object& object) {
+void References::DropHold(Object& object) {
   if (--object.holds != 0 || !object.released()) return;
   if (object.destroyed) {
     freed_in_use_.erase(&object);
@@ -159,8 +229,7 @@ void Tracker::DropHold(Object& object) {
   }
 }
 
-// This may free `object`.
-void Tracker::Destroy(Object& object) {
+void References::Destroy(Object& object) {
   object.destroyed = true;
   std::shared_ptr<Object> keep;
   if (object.type == Memory::kType) {

@@ -23,10 +23,6 @@ std::vector<std::string> Strings(Packed<std::string_view> packed) {
 
 }  // namespace
 
-Tracker::Tracker(size_t index, const Audience& audience) : audience_(audience) {
-  process_.index = index;
-}
-
 void Tracker::Feed(const Record& record) {
   // What a watchdog noted can be later than the end; nothing else can.
   if (process_.end && record.type != RecordType::kKernelLog) return;
@@ -36,15 +32,15 @@ void Tracker::Feed(const Record& record) {
   Tell(audience_.OnRecord, &Listener::OnRecord, record);
   switch (record.type) {
     case RecordType::kCall:
-      return OnCall(record);
+      return parts_->calls.OnCall(record);
     case RecordType::kSetArg:
-      return OnSetArg(record);
+      return parts_->calls.OnSetArg(record);
     case RecordType::kEnqueue:
-      return OnEnqueue(record);
+      return parts_->calls.OnEnqueue(record);
     case RecordType::kReturn:
-      return OnReturn(record);
+      return parts_->calls.OnReturn(record);
     case RecordType::kDone:
-      return OnDone(record);
+      return parts_->commands.OnDone(record);
     default:
       return ApplyRare(record);
   }
@@ -53,29 +49,14 @@ void Tracker::Feed(const Record& record) {
 void Tracker::ApplyRare(const Record& record) {
   switch (record.type) {
     case RecordType::kStatus:
-      return OnStatus(record);
+      return parts_->commands.OnStatus(record);
     case RecordType::kTick:
       return OnTick(record.As<rec::Tick>());
     case RecordType::kCallbackBegin:
-      return OnCallbackBegin(record);
+      return parts_->calls.OnCallbackBegin(record);
     case RecordType::kCallbackEnd:
-      return OnCallbackEnd(record);
-    case RecordType::kDevice:
-      return DefineDevice(record);
-    case RecordType::kContext:
-      return DefineContext(record);
-    case RecordType::kQueue:
-      return DefineQueue(record);
-    case RecordType::kMemory:
-      return DefineMemory(record);
-    case RecordType::kProgram:
-      return DefineProgram(record);
-    case RecordType::kKernel:
-      return DefineKernel(record);
-    case RecordType::kUserEvent:
-      return DefineUserEvent(record);
-    case RecordType::kSampler:
-      return DefineSampler(record);
+      return parts_->calls.OnCallbackEnd(record);
+
     case RecordType::kProcess:
       return OnProcess(record.As<rec::Process>());
     case RecordType::kSettings:
@@ -97,12 +78,16 @@ void Tracker::ApplyRare(const Record& record) {
       return;
     case RecordType::kEnd:
       process_.end = record.As<rec::End>();
-      return Tell(audience_.OnEnd, &Listener::OnEnd);
+      Tell(audience_.OnEnd, &Listener::OnEnd);
+      return Tell(audience_.AfterEnd, &Listener::AfterEnd);
     case RecordType::kLoss:
       return OnLoss(record.thread, record.As<rec::Loss>());
     case RecordType::kDropped:
       return OnDropped(record.As<rec::Dropped>());
     default:
+      if (DefinesObject(record.type)) {
+        return parts_->definitions.Define(record, parts_->calls.InnermostCall(record.thread));
+      }
       return Tell(audience_.OnOtherRecord, &Listener::OnOtherRecord, record);
   }
 }
@@ -168,7 +153,7 @@ void Tracker::OnTick(const rec::Tick& record) {
     if (pauses.size() == kMaxPauses) pauses.erase(pauses.begin(), pauses.begin() + kMaxPauses / 2);
     pauses.emplace_back(process_.now, process_.tick.paused);
   }
-  if (may_hold_lost_commands_) ForgetLostCommands();
+  parts_->commands.ForgetLostCommands();
   Tell(audience_.OnTick, &Listener::OnTick);
 }
 
@@ -176,19 +161,16 @@ void Tracker::OnLoss(uint32_t thread, const rec::Loss& record) {
   process_.lost_records += record.records;
   ++process_.losses;
   process_.last_loss = process_.now;
-  may_hold_lost_commands_ = true;
+  parts_->commands.OnLoss();
   // The Return of an open call may be among the missing, and it would then look stuck for ever.
   for (auto& [id, state] : process_.threads) {
-    if (thread == 0 || id == thread) AbandonCalls(state);
+    if (thread == 0 || id == thread) parts_->calls.AbandonCalls(state);
   }
   Tell(audience_.OnGap, &Listener::OnGap, false);
 }
 
 void Tracker::OnDropped(const rec::Dropped& record) {
-  for (const rec::CallCount& calls : record.calls) {
-    const auto api = static_cast<size_t>(calls.api);
-    process_.call_counts[api < kApiLimit ? api : 0] += calls.count;
-  }
+  for (const rec::CallCount& calls : record.calls) process_.calls.Add(calls.api, calls.count);
   process_.dropped_until = process_.now;
   // For all we know, they made progress right up to here.
   for (const auto& queue : process_.queues) queue->last_progress = process_.now;
@@ -196,12 +178,9 @@ void Tracker::OnDropped(const rec::Dropped& record) {
 }
 
 void Tracker::Clear() {
-  last_thread_ = nullptr;
-  last_kernel_ = nullptr;
-  last_queue_.reset();
-  catalog_ = Catalog();
+  parts_.reset();
   const auto free = [](auto&... tables) { ((tables = std::decay_t<decltype(tables)>()), ...); };
-  free(queues_, buffers_, shared_memory_, retired_, freed_in_use_, newly_covered_);
+
   free(process_.modules, process_.stacks, process_.threads, process_.queues, process_.memory,
        process_.contexts, process_.programs, process_.kernels, process_.samplers, process_.events,
        process_.commands, process_.shapes);

@@ -1,7 +1,6 @@
-// What waits show: which commands are over, and how long they took where no device timed them.
-#include <algorithm>
+#include "analysis/tracking/waits.h"
 
-#include "analysis/tracking/tracker.h"
+#include <algorithm>
 
 namespace clwatch {
 namespace {
@@ -34,7 +33,7 @@ bool IsOver(const Process& process, const Poll& poll) {
 
 }  // namespace
 
-void Tracker::CoverOne(Command& command) {
+void WaitTracker::CoverOne(Command& command) {
   if (command.covered) return;
   command.covered = true;
   newly_covered_.push_back(&command);
@@ -42,7 +41,7 @@ void Tracker::CoverOne(Command& command) {
   while (first != nullptr && first->covered) first = first->next;
 }
 
-void Tracker::CoverThrough(Command& command) {
+void WaitTracker::CoverThrough(Command& command) {
   if (command.covered) return;
   if (command.WaitsForAllEarlier()) {
     for (Command* earlier = command.queue->first_in_flight;
@@ -54,7 +53,7 @@ void Tracker::CoverThrough(Command& command) {
 }
 
 // The list grows while it is walked.
-void Tracker::CoverDependencies() {
+void WaitTracker::CoverDependencies() {
   for (size_t i = 0; i < newly_covered_.size(); ++i) {
     for (const Dependency& event : newly_covered_[i]->waits) {
       if (Command* command = process_.commands.Find(event.command)) CoverThrough(*command);
@@ -62,7 +61,7 @@ void Tracker::CoverDependencies() {
   }
 }
 
-void Tracker::OnWaitSucceeded(const Call& call) {
+void WaitTracker::OnWaitSucceeded(const Call& call) {
   if (call.role == Role::kFinish && call.object) {
     for (Command* command = static_cast<Queue&>(*call.object).first_in_flight;
          command != nullptr && command->position < call.position; command = command->next) {
@@ -79,9 +78,14 @@ void Tracker::OnWaitSucceeded(const Call& call) {
   newly_covered_.clear();
 }
 
+void WaitTracker::OnCompleted(Command& command) {
+  CoverThrough(command);
+  newly_covered_.clear();
+}
+
 // Host times are fair only for work that had its queue to itself and was waited for at once. All
 // else gets an upper bound.
-void Tracker::MeasureWaitedFor(const Call& call) {
+void WaitTracker::MeasureWaitedFor(const Call& call) {
   const auto is_kernel = [](const Command* command) {
     return command->shape->kind == rec::CommandKind::kKernel;
   };
@@ -118,7 +122,7 @@ void Tracker::MeasureWaitedFor(const Call& call) {
   }
 }
 
-void Tracker::MeasureObserved(Command& command) {
+void WaitTracker::MeasureObserved(Command& command) {
   const Queue& queue = *command.queue;
   Nanos start = std::max(command.enqueued, queue.last_progress);
   if (command.status == rec::kRunning) {
@@ -135,7 +139,7 @@ void Tracker::MeasureObserved(Command& command) {
   command.duration = duration;
 }
 
-void Tracker::NotePoll(const Call& call, int64_t status) {
+void WaitTracker::OnPolled(const Call& call, int64_t status) {
   if (call.awaited.empty()) return;
   if (status == rec::kComplete) OnWaitSucceeded(call);
   if (status <= rec::kComplete) return;

@@ -6,6 +6,7 @@
 #include "base/notation.h"
 #include "inspector/playback.h"
 #include "report/report.h"
+#include "report/sentences.h"
 
 namespace clwatch::diff {
 namespace {
@@ -34,7 +35,7 @@ struct Run {
     summary.processes = processes.size();
     for (const Finding& finding : report.findings) {
       if (finding.severity == Severity::kError)
-        summary.errors.emplace(finding.kind, finding.summary);
+        summary.errors.emplace(NameOf(finding.kind), SummaryOf(finding));
     }
   }
 

@@ -12,7 +12,6 @@ namespace {
 
 constexpr size_t kMaxShapes = 1 << 15;
 constexpr size_t kMaxOptionsSize = 4096;
-constexpr uint64_t kCpuDevice = 1 << 1;  // CL_DEVICE_TYPE_CPU
 
 // Spacing means nothing to a compiler.
 std::string Tidied(const std::string& options) {
@@ -96,7 +95,7 @@ void WorkloadRecorder::OnCommandEnd(const Process& process, const Command& comma
   if (entry.kernel == nullptr) return;
   Timings& timings = entry.launches->timings;
   timings.sample.Add(command.duration);
-  const bool on_cpu = (command.queue->device->device_type & kCpuDevice) != 0;
+  const bool on_cpu = command.queue->device->is_cpu;
   // A collective's time includes waiting for the other ranks' hosts.
   timings.exposed_to_load |= on_cpu || command.measure != Command::Measure::kDevice ||
                              command.shape->kind == rec::CommandKind::kCollective;

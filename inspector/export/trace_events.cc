@@ -7,6 +7,7 @@
 #include "base/printable.h"
 #include "report/json.h"
 #include "report/process_summary.h"
+#include "report/sentences.h"
 
 namespace clwatch {
 namespace {
@@ -195,14 +196,15 @@ void TraceEventWriter::WriteCounters() {
 }
 
 void TraceEventWriter::WriteFinding(const Finding& finding) {
-  Json args = {{"summary", finding.summary},
+  Json args = {{"summary", SummaryOf(finding)},
                {"advice", finding.advice},
                {"severity", NameOf(finding.severity)},
                {"confidence", NameOf(finding.confidence)},
                {"resolved", finding.resolved},
                {"site", symbolizer_.Site(finding.stack, 1, finding.time)}};
   if (finding.command) args["command"] = finding.command->id;
-  Event('i', JsonString(finding.kind), {PidOf(engine_.process(finding.process)), 0, finding.time},
+  Event('i', JsonString(std::string(NameOf(finding.kind))),
+        {PidOf(engine_.process(finding.process)), 0, finding.time},
         R"(,"cat":"finding","s":"p")" + ArgsMember(args));
 }
 

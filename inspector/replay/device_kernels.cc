@@ -1,6 +1,6 @@
 #include "inspector/replay/device_kernels.h"
 
-#include "analysis/apis/opencl.h"
+#include "analysis/apis/dialect.h"
 #include "base/clock.h"
 
 namespace clwatch::replay {

@@ -63,10 +63,8 @@ void ForgetUndefinedReads(Plan& plan) {
 
 bool EnqueuesOnlyElsewhere(const Process& process) {
   bool elsewhere = false;
-  for (size_t index = 0; index < kApiLimit; ++index) {
-    if (process.call_counts[index] == 0) continue;
-    const auto api = static_cast<Api>(index);
-    if (mailbox::IsCall(api) || IsCollectiveApi(api)) {
+  for (const auto& [api, count] : process.calls.List()) {
+    if (InfoOf(api).family != ApiFamily::kOpenCl) {
       elsewhere = true;
     } else if (InfoOf(api).role == Role::kEnqueue) {
       return false;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "analysis/apis/opencl.h"
+#include "analysis/apis/dialect.h"
 
 namespace clwatch::replay {
 namespace {

@@ -6,6 +6,7 @@
 #include "base/notation.h"
 #include "base/units.h"
 #include "report/html/page_data.h"
+#include "report/sentences.h"
 #include "report/terminal_finding.h"
 
 namespace clwatch {
@@ -70,11 +71,6 @@ Json LaunchJson(const Finding& finding) {
     json["args"].push_back(Json::array({value.Label(), text}));
   }
   return json;
-}
-
-std::string_view TagOf(const Finding& finding) {
-  if (finding.severity == Severity::kError) return finding.stall ? "HANG" : "ERROR";
-  return finding.severity == Severity::kWarning ? "WARNING" : "NOTE";
 }
 
 Json FindingData(const Finding& finding, Nanos origin, Symbolizer& symbolizer) {

@@ -61,7 +61,7 @@ struct Timeline::Blame {
   }
 
   void AddFinding(const Process& process, const Finding& finding) {
-    if (!finding.stall && finding.kind != "device-lost") return;
+    if (!finding.stall && !finding.Has(KindInfo::kFatal)) return;
     stalled = true;
     if (finding.command) stuck.insert(process.commands.Find(finding.command->id));
     for (const CommandRef& one : finding.candidates) stuck.insert(process.commands.Find(one->id));

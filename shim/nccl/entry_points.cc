@@ -87,8 +87,8 @@ int Exported(const void* caller, Arguments... arguments) {
 
 void* EntryPoint(size_t route, Api api) {
   switch (api) {
-#define CLWATCH_API(id, name, arity, role, parameters) \
-  case Api::name:                                      \
+#define CLWATCH_API(id, name, arity, role, ...) \
+  case Api::name:                               \
     return Entry<Api::name, std::make_index_sequence<arity>>::For(route);
 #include "trace/schema/api_collective.inc"
 #undef CLWATCH_API
@@ -98,7 +98,7 @@ void* EntryPoint(size_t route, Api api) {
 }
 
 #define CLWATCH_NCCL_PARAMETER(z, index, name) Parameter<Api::name, index> argument##index
-#define CLWATCH_API(id, name, arity, role, parameters)                                 \
+#define CLWATCH_API(id, name, arity, role, ...)                                        \
   CLWATCH_EXPORT int name(BOOST_PP_ENUM(arity, CLWATCH_NCCL_PARAMETER, name)) {        \
     const void* const caller = __builtin_return_address(0);                            \
     return Exported<Api::name>(caller BOOST_PP_ENUM_TRAILING_PARAMS(arity, argument)); \

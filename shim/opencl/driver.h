@@ -19,10 +19,10 @@ inline constexpr size_t kOpenClLimit = 300;
 template <Api kApi>
 struct Signature;
 
-#define CLWATCH_API(id, name, arity, role, parameters) \
-  template <>                                          \
-  struct Signature<Api::name> {                        \
-    using Pointer = decltype(&::name);                 \
+#define CLWATCH_API(id, name, arity, role, ...) \
+  template <>                                   \
+  struct Signature<Api::name> {                 \
+    using Pointer = decltype(&::name);          \
   };
 #include "trace/schema/api_opencl.inc"
 #include "trace/schema/api_opencl_extensions.inc"

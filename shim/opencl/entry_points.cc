@@ -61,8 +61,8 @@ struct Entry<kApi, Returned (*)(Parameters...)> {
 
 void* EntryPoint(size_t route, Api api) {
   switch (api) {
-#define CLWATCH_API(id, name, arity, role, parameters) \
-  case Api::name:                                      \
+#define CLWATCH_API(id, name, arity, role, ...) \
+  case Api::name:                               \
     return Entry<Api::name>::For(route, std::make_index_sequence<kRouteCount>());
 #include "trace/schema/api_opencl.inc"
 #include "trace/schema/api_opencl_extensions.inc"
@@ -74,7 +74,7 @@ void* EntryPoint(size_t route, Api api) {
 
 // The compiler checks each of these against its declaration in the OpenCL headers.
 #define CLWATCH_PARAMETER(z, index, name) Entry<Api::name>::Parameter<index> argument##index
-#define CLWATCH_API(id, name, arity, role, parameters)                                          \
+#define CLWATCH_API(id, name, arity, role, ...)                                                 \
   CLWATCH_EXPORT Entry<Api::name>::Result name(BOOST_PP_ENUM(arity, CLWATCH_PARAMETER, name)) { \
     return Entry<Api::name>::Exported(BOOST_PP_ENUM_PARAMS(arity, argument));                   \
   }

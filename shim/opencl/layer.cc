@@ -23,7 +23,7 @@ struct Slot {
 };
 
 constexpr Slot kSlots[] = {
-#define CLWATCH_API(id, name, arity, role, parameters) \
+#define CLWATCH_API(id, name, arity, role, ...) \
   {Api::name, offsetof(cl_icd_dispatch, name) / sizeof(void*)},
 #include "trace/schema/api_opencl.inc"
 #undef CLWATCH_API

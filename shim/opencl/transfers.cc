@@ -54,31 +54,11 @@ constexpr auto kTransfers = [] {
   return all;
 }();
 
-rec::CommandKind KindOf(Api api) {
-  switch (api) {
-    case Api::clEnqueueTask:
-    case Api::clEnqueueNativeKernel:
-    case Api::clEnqueueCommandBufferKHR:
-      return rec::CommandKind::kKernel;
-    case Api::clEnqueueMarker:
-    case Api::clEnqueueMarkerWithWaitList:
-    case Api::clEnqueueWaitSemaphoresKHR:
-    case Api::clEnqueueSignalSemaphoresKHR:
-      return rec::CommandKind::kMarker;
-    case Api::clEnqueueBarrier:
-    case Api::clEnqueueBarrierWithWaitList:
-    case Api::clEnqueueWaitForEvents:
-      return rec::CommandKind::kBarrier;
-    default:
-      return rec::CommandKind::kTransfer;
-  }
-}
-
 }  // namespace
 
 void DescribeCommand(const Driver& driver, const Arguments& arguments, rec::Enqueue& record,
                      Packer<rec::Access>& accesses) {
-  record.kind = KindOf(arguments.api);
+  record.kind = InfoOf(arguments.api).command;
   if (arguments.api == Api::clEnqueueTask) {
     record.kernel = arguments["kernel"];
     record.global = record.local = {"\1"};

@@ -21,3 +21,5 @@ foreach(folder IN LISTS entries)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 120 LABELS unit)
   add_dependencies(unit_tests ${folder}_test)
 endforeach()
+# Its scenarios check what the findings say.
+target_link_libraries(analysis_test PRIVATE clwatch_report)

@@ -1,29 +1,46 @@
 #include "trace/schema/api.h"
 
+#include <algorithm>
 #include <array>
 
 namespace clwatch {
 namespace {
 
-constexpr auto kTable = [] {
-  std::array<ApiInfo, kApiLimit> table{};
-  for (size_t id = 0; id < kApiLimit; ++id) table[id] = MakeApiInfo(static_cast<Api>(id));
-  return table;
+constexpr uint16_t kIds[] = {
+    0,
+#define CLWATCH_API(id, ...) id,
+#include "trace/schema/api_all.inc"
+#undef CLWATCH_API
+};
+
+constexpr auto kRows = [] {
+  auto ids = std::to_array(kIds);
+  std::sort(ids.begin(), ids.end());
+  std::array<ApiInfo, ids.size()> rows{};
+  for (size_t row = 0; row < ids.size(); ++row) rows[row] = MakeApiInfo(Api{ids[row]});
+  return rows;
+}();
+
+constexpr auto kRowOfId = [] {
+  std::array<uint16_t, static_cast<size_t>(kRows.back().api) + 1> rows{};
+  for (size_t row = 0; row < kRows.size(); ++row) rows[static_cast<size_t>(kRows[row].api)] = row;
+  return rows;
 }();
 
 }  // namespace
 
-const ApiInfo& InfoOf(Api api) {
+std::span<const ApiInfo> AllApis() { return kRows; }
+
+size_t RowOf(Api api) {
   const auto id = static_cast<size_t>(api);
-  return kTable[id < kApiLimit ? id : 0];
+  return id < kRowOfId.size() ? kRowOfId[id] : 0;
 }
 
+const ApiInfo& InfoOf(Api api) { return kRows[RowOf(api)]; }
+
 std::optional<Api> FindApi(std::string_view name) {
-  if (name == kTable[0].name) return std::nullopt;
-  for (size_t id = 1; id < kApiLimit; ++id) {
-    if (kTable[id].name == name) return static_cast<Api>(id);
-  }
-  return std::nullopt;
+  const auto row = std::ranges::find(kRows.begin() + 1, kRows.end(), name, &ApiInfo::name);
+  return row == kRows.end() ? std::nullopt : std::optional(row->api);
 }
 
 }  // namespace clwatch

@@ -1,47 +1,102 @@
-// The calls that clwatch knows. The api_*.inc tables are the only list of them.
+// The calls that clwatch knows. The api_*.inc tables are the only list of them, and the only place
+// that says what each one means.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace clwatch {
 
-// What a call means to the analysis. Indices are into the call's values.
+// The table that a call is in. Each has a folder in shim/ and a dialect in analysis/apis/.
+// Of several that one process works with, the last here is taken for its main one.
+enum class ApiFamily : uint8_t { kNone, kMailbox, kNccl, kOpenCl };
+
+// What a call does to its `object`.
 enum class Role : uint8_t {
   kOther,
   kQuery,
-  kPoll,  // clGetEventInfo: [0] event, [1] what is asked.
+  kPoll,  // Asks for an event's status.
   kCreate,
   kAllocate,
-  kRetain,   // [0]
-  kRelease,  // [0]
-  kFree,     // [0] context, [1] address: it goes at once, whatever is queued.
+  kRetain,
+  kRelease,
+  kFree,  // The memory goes at once, whatever is queued.
   kSetArg,
   kEnqueue,
-  kFlush,         // [0] queue
-  kFinish,        // [0] queue
-  kWaitEvents,    // [1] events
-  kBuild,         // [0] program (a context for clLinkProgram), [3] options
-  kSetUserEvent,  // [0] event, [1] status
-  kSetCallback,   // [0] object; for an event, [1] status
+  kFlush,
+  kFinish,
+  kWaitEvents,
+  kBuild,         // `detail` holds the options.
+  kSetUserEvent,  // `detail` holds the status.
+  kSetCallback,
 };
+
+enum class ObjectType : uint8_t {
+  kNone,
+  kDevice,
+  kContext,
+  kQueue,
+  kMemory,
+  kProgram,
+  kKernel,
+  kEvent,
+  kSampler,
+  kCommandBuffer,
+};
+
+namespace rec {
+// The numbers are stored.
+enum class CommandKind : uint8_t {
+  kKernel,    // Also native kernels, command buffers and QPU jobs.
+  kTransfer,  // Reads, writes, copies, fills, maps, unmaps and migrations.
+  kMarker,    // With no wait list, it waits for all earlier commands of its queue.
+  kBarrier,   // A marker that later commands wait for.
+  kCollective,
+};
+}  // namespace rec
 
 enum class Api : uint16_t {
   kNone = 0,
-#define CLWATCH_API(id, name, arity, role, parameters) name = id,
+#define CLWATCH_API(id, name, ...) name = id,
 #include "trace/schema/api_all.inc"
 #undef CLWATCH_API
 };
 
-// Every id is below this.
-inline constexpr size_t kApiLimit = 512;
-
+// One row of a table. Operands are given by their place among the parameters; -1 is none.
 struct ApiInfo {
-  std::string_view name;
-  Role role;
+  enum Trait : uint8_t {
+    kCompiles = 1,      // Drivers are known to run their compiler inside it.
+    kStartsDriver = 2,  // It may open a device, which can take many seconds.
+    kTakesData = 4,     // Even when it blocks, its return promises only that the data was taken.
+    kGated = 8,         // Its command waits for something that no event stands for.
+    kByAddress = 16,    // The argument that it sets is a pointer.
+    kProvesEnd = 32,    // It succeeds only for an event whose command has ended.
+    kFrees = 64,        // Its command frees the memory that it is given.
+  };
+  struct Condition {
+    int8_t operand = -1;
+    uint64_t value = 0;
+  };
+
+  Api api{};
+  std::string_view name = "unknown";
+  ApiFamily family{};
+  Role role{};
   std::string_view parameters;  // Names, separated by spaces.
+
+  rec::CommandKind command = rec::CommandKind::kTransfer;  // What a kEnqueue makes,
+  std::string_view verb;                                   // and its short name: "read".
+  ObjectType object{};                                     // What the call works on,
+  int8_t operand = 0;                                      // given as one handle or a list.
+  int8_t detail = -1;                                      // See Role.
+  int8_t devices = -1;                                     // Those that a build is for.
+  Condition only_if;  // Unless that operand has that value, the call does nothing to `object`.
+  uint8_t traits = 0;
+
+  constexpr bool Has(Trait trait) const { return (traits & trait) != 0; }
 
   // Empty past the last one.
   constexpr std::string_view Parameter(size_t index) const {
@@ -64,22 +119,32 @@ struct ApiInfo {
 };
 
 constexpr ApiInfo MakeApiInfo(Api api) {
+  using enum ApiInfo::Trait;
+  using Kind = rec::CommandKind;
+  using Type = ObjectType;
   switch (api) {
-#define CLWATCH_API(id, name, arity, role, parameters) \
-  case Api::name:                                      \
-    return {#name, Role::role, parameters};
+#define CLWATCH_API(id, call, arity, its_role, names, ...) \
+  case Api::call:                                          \
+    return {.api = api,                                    \
+            .name = #call,                                 \
+            .family = ApiFamily::CLWATCH_FAMILY,           \
+            .role = Role::its_role,                        \
+            .parameters = names,                           \
+            __VA_ARGS__};
 #include "trace/schema/api_all.inc"
 #undef CLWATCH_API
     default:
-      return {"unknown", Role::kOther, ""};
+      return {};
   }
 }
 
-// Safe for any number that a damaged trace may hold.
+// Every row in the order of the ids, after one that stands for all unknown calls.
+std::span<const ApiInfo> AllApis();
+
+// These are safe for any number that a damaged trace may hold.
+size_t RowOf(Api api);
 const ApiInfo& InfoOf(Api api);
 
 std::optional<Api> FindApi(std::string_view name);
-
-inline bool IsOpenCl(Api api) { return InfoOf(api).name.starts_with("cl"); }
 
 }  // namespace clwatch

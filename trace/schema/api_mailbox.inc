@@ -1,13 +1,13 @@
 // The property tags of the VideoCore firmware mailbox: ids 300 to 339. Each tag of a message is a
 // call of its own; trace/schema/mailbox.h gives the tags' numbers and replies.
 // clang-format off
-CLWATCH_API(300, mailboxExecuteQpu, 4, kEnqueue, "qpus control no_flush timeout_ms")
-CLWATCH_API(301, mailboxExecuteCode, 7, kEnqueue, "code r0 r1 r2 r3 r4 r5")
+CLWATCH_API(300, mailboxExecuteQpu, 4, kEnqueue, "qpus control no_flush timeout_ms", .command = Kind::kKernel)
+CLWATCH_API(301, mailboxExecuteCode, 7, kEnqueue, "code r0 r1 r2 r3 r4 r5", .command = Kind::kKernel)
 CLWATCH_API(302, mailboxEnableQpu, 1, kOther, "enable")
 CLWATCH_API(303, mailboxAllocate, 3, kAllocate, "size alignment memory_flags")
 CLWATCH_API(304, mailboxLock, 1, kOther, "memory")
 CLWATCH_API(305, mailboxUnlock, 1, kOther, "memory")
-CLWATCH_API(306, mailboxRelease, 1, kRelease, "memory")
+CLWATCH_API(306, mailboxRelease, 1, kRelease, "memory", .object = Type::kMemory)
 CLWATCH_API(307, mailboxGetVcMemory, 0, kQuery, "")
 CLWATCH_API(308, mailboxGetClockRate, 1, kQuery, "clock")
 CLWATCH_API(309, mailboxGetMaxClockRate, 1, kQuery, "clock")

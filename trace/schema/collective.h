@@ -61,6 +61,6 @@ struct Collective {
 }  // namespace rec
 
 // Whether it is a call of NCCL or RCCL.
-inline bool IsCollectiveApi(Api api) { return InfoOf(api).name.starts_with("nccl"); }
+inline bool IsCollectiveApi(Api api) { return InfoOf(api).family == ApiFamily::kNccl; }
 
 }  // namespace clwatch

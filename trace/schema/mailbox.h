@@ -29,13 +29,9 @@ inline constexpr std::string_view kMailboxPath = "mailbox";
 inline constexpr std::string_view kVchiqPath = "VCHIQ";
 inline constexpr std::string_view kRegisterPath = "V3D registers";
 
-constexpr bool IsCall(Api api) {
-  return api >= Api::mailboxExecuteQpu && api <= Api::mailboxMalformed;
-}
+inline bool IsCall(Api api) { return InfoOf(api).family == ApiFamily::kMailbox; }
 
-constexpr bool IsJob(Api api) {
-  return api == Api::mailboxExecuteQpu || api == Api::mailboxExecuteCode;
-}
+inline bool IsJob(Api api) { return IsCall(api) && InfoOf(api).role == Role::kEnqueue; }
 
 // 0 past the end.
 inline uint32_t WordAt(std::string_view words, size_t index) {

@@ -63,6 +63,10 @@ constexpr bool OpensCall(RecordType type) {
   return type >= RecordType::kCall && type <= RecordType::kEnqueue;
 }
 
+constexpr bool DefinesObject(RecordType type) {
+  return type >= RecordType::kDevice && type <= RecordType::kSampler;
+}
+
 struct Record {
   RecordType type{};
   uint32_t thread = 0;  // The kernel's thread id; 0 for records that no program thread wrote.

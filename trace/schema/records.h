@@ -39,6 +39,17 @@ struct Call {
   CLWATCH_FIELDS(api, stack, values)
 };
 
+// Calls `visit` with each handle that a call with these values works on: see ApiInfo::object.
+template <typename Visit>
+void ForEachObject(const ApiInfo& call, Packed<Value> values, Visit visit) {
+  const auto [condition, wanted] = call.only_if;
+  if (call.object == ObjectType::kNone) return;
+  if (condition >= 0 && values.At(condition).number != wanted) return;
+  const Value operand = values.At(call.operand);
+  if (operand.kind != Value::Kind::kHandleList) return visit(operand.number);
+  for (const Handle handle : operand.List()) visit(handle);
+}
+
 // Entry to a call that sets a kernel argument. Its Return holds the value in `data`: none for
 // local memory or a null buffer, a handle's bytes for an object, an address for SVM and USM.
 struct SetArg {
@@ -48,14 +59,6 @@ struct SetArg {
   uint32_t index = 0;
   uint64_t size = 0;
   CLWATCH_FIELDS(api, kernel, index, size)
-};
-
-enum class CommandKind : uint8_t {
-  kKernel,    // Also native kernels, command buffers and QPU jobs.
-  kTransfer,  // Reads, writes, copies, fills, maps, unmaps and migrations.
-  kMarker,    // With no wait list, it waits for all earlier commands of its queue.
-  kBarrier,   // A marker that later commands wait for.
-  kCollective,
 };
 
 // A range that a transfer touches. A kernel's accesses follow from its arguments instead.
@@ -181,9 +184,10 @@ struct ContextError {
 // Defined before the first context that uses it.
 struct Device {
   static constexpr auto kType = RecordType::kDevice;
+  static constexpr uint64_t kCpu = 1 << 1;  // In `type`.
   Handle handle = 0;
   std::string_view name, vendor, version, driver_version, platform;
-  uint64_t type = 0;  // cl_device_type
+  uint64_t type = 0;  // Numbered as cl_device_type, for every API.
   uint64_t memory = 0, max_allocation = 0;
   std::string_view pci;  // "0000:01:00.0", if the driver tells.
   std::string_view key;  // Equal in all processes of a host for one physical device.
@@ -227,11 +231,18 @@ struct Memory {
     kForeign,   // Owned by OpenGL or EGL.
     kFirmware,  // Allocated through the VideoCore mailbox.
   };
+  // Numbered as cl_mem_flags, for every API.
+  enum Flag : uint64_t {
+    kWriteOnly = 1 << 1,  // For kernels.
+    kReadOnly = 1 << 2,
+    kInHostMemory = 1 << 4,
+    kFineGrained = 1 << 10,  // Several commands, and the host, may use it at once.
+  };
   Handle handle = 0, context = 0;
   Kind kind{};
   uint64_t size = 0;
-  uint64_t flags = 0;  // cl_mem_flags
-  Handle parent = 0;   // Whose storage it uses: set for sub-buffers and for images over buffers.
+  uint64_t flags = 0;
+  Handle parent = 0;  // Whose storage it uses: set for sub-buffers and for images over buffers.
   uint64_t offset = 0;
   Handle device = 0;  // Where the call names one.
   ImageShape image;

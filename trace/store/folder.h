@@ -59,6 +59,7 @@ std::vector<ProcessFiles> FindProcesses(const std::filesystem::path& path);
 // Returns an errno, or 0.
 int MarkAsRun(const std::filesystem::path& folder);
 extern const char* const kNoCallsExplanation;
+inline constexpr const char* kNoCallsYet = "no OpenCL call had been seen by then";
 
 // $XDG_STATE_HOME/clwatch, where traces go by default.
 std::filesystem::path StateFolder();

@@ -3,7 +3,7 @@
 namespace clwatch {
 namespace {
 
-size_t ApiOf(const Record& entry) { return Decode<size_t>(entry.payload) % kApiLimit; }
+Api ApiOf(const Record& entry) { return Decode<Api>(entry.payload); }
 
 }  // namespace
 
@@ -57,7 +57,7 @@ void NeededRecords::Add(const Record& record) {
       return;
     case RecordType::kDropped:
       for (const rec::CallCount& dropped : record.As<rec::Dropped>().calls) {
-        calls_[static_cast<size_t>(dropped.api) % kApiLimit] += dropped.count;
+        calls_[dropped.api] += dropped.count;
       }
       return;
     case RecordType::kProcess:
@@ -75,15 +75,9 @@ void NeededRecords::Add(const Record& record) {
     case RecordType::kStack:
     case RecordType::kDevice:
       return keep_latest(std::to_string(record.id));
-    case RecordType::kContext:
-    case RecordType::kQueue:
-    case RecordType::kMemory:
-    case RecordType::kProgram:
-    case RecordType::kKernel:
-    case RecordType::kUserEvent:
-    case RecordType::kSampler:
-      return Define(record);
+
     default:
+      if (DefinesObject(record.type)) return Define(record);
       // A detail of the call that it stands in.
       if (const auto calls = open_.find(record.thread); calls != open_.end()) {
         if (!calls->second.empty()) calls->second.back()->needs.push_back(MakeNode(record));
@@ -129,7 +123,11 @@ void NeededRecords::CloseCall(const Record& record) {
   const auto result = record.As<rec::Return>();
   if (result.result != 0) return;
   if (call->record.type == RecordType::kEnqueue) return CloseEnqueue(call, result);
-  if (call->record.type == RecordType::kCall) return CloseOther(call);
+  if (call->record.type == RecordType::kCall) {
+    const auto entry = call->record.As<rec::Call>();
+    const ApiInfo& info = InfoOf(entry.api);
+    return ForEachObject(info, entry.values, [&](Handle handle) { ApplyTo(handle, info, call); });
+  }
 
   const auto set = call->record.As<rec::SetArg>();
   Handle named = 0;
@@ -155,13 +153,10 @@ void NeededRecords::CloseEnqueue(const Link& call, const rec::Return& result) {
   if (result.handle != 0) objects_[result.handle] = {call};
 }
 
-void NeededRecords::CloseOther(const Link& call) {
-  const auto fields = call->record.As<rec::Call>();
-  const Role role = InfoOf(fields.api).role;
-  const Handle handle = fields.values.At(role == Role::kFree ? 1 : 0).number;
+void NeededRecords::ApplyTo(Handle handle, const ApiInfo& info, const Link& call) {
   Object* object = Find(handle);
   if (!object) return;
-  switch (role) {
+  switch (info.role) {
     case Role::kRetain:
       return object->retains.push_back(call);
     case Role::kRelease:
@@ -176,8 +171,7 @@ void NeededRecords::CloseOther(const Link& call) {
     case Role::kBuild:
     case Role::kSetUserEvent:
     case Role::kSetCallback:
-      if (fields.api != Api::clLinkProgram) object->call->needs.push_back(call);
-      return;
+      return object->call->needs.push_back(call);
     default:
       return;
   }
@@ -230,14 +224,14 @@ void NeededRecords::Emit(const std::function<void(const Record&)>& write) const 
     }
   }
 
-  std::array<uint64_t, kApiLimit> dropped = calls_;
+  std::map<Api, uint64_t> dropped = calls_;
   for (const auto& [order, node] : kept) {
     if (OpensCall(node->record.type)) --dropped[ApiOf(node->record)];
     write(node->record);
   }
   Packer<rec::CallCount> counts;
-  for (size_t api = 0; api < kApiLimit; ++api) {
-    if (dropped[api] != 0) counts.Add({static_cast<Api>(api), dropped[api]});
+  for (const auto& [api, count] : dropped) {
+    if (count != 0) counts.Add({api, count});
   }
   if (lost_ != 0) write({RecordType::kLoss, 0, time_, 0, Encode(rec::Loss{lost_})});
   write({RecordType::kDropped, 0, time_, 0, Encode(rec::Dropped{counts})});

@@ -2,7 +2,6 @@
 // of live objects, open calls and unfinished commands, with all that they refer to.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <map>
 #include <memory>
@@ -50,14 +49,14 @@ class NeededRecords {
   void Define(const Record& record);
   void CloseCall(const Record& record);
   void CloseEnqueue(const Link& call, const rec::Return& result);
-  void CloseOther(const Link& call);
+  void ApplyTo(Handle handle, const ApiInfo& info, const Link& call);
   void Finish(const Record& done);
   std::map<uint64_t, Command>::iterator Forget(std::map<uint64_t, Command>::iterator command);
 
   uint64_t order_ = 0;
   Nanos time_ = 0;
   uint64_t lost_ = 0;
-  std::array<uint64_t, kApiLimit> calls_{};
+  std::map<Api, uint64_t> calls_;
   std::map<std::pair<RecordType, std::string>, Link> lasting_;
   std::unordered_map<uint32_t, std::vector<Link>> open_;  // By thread, innermost last.
   std::unordered_map<Handle, Object> objects_;

@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include <cstring>
-#include <numeric>
 #include <sstream>
 
 #include "analysis/engine.h"
@@ -128,8 +127,7 @@ DoctorChild::Recording DoctorChild::ReadRecording() const {
   while (const Record* record = reader.Next()) engine.Feed(reader.process(), *record);
   Recording recording{.has_launch = spotter.seen};
   for (const Process* process : engine.processes()) {
-    recording.calls =
-        std::accumulate(process->call_counts.begin(), process->call_counts.end(), recording.calls);
+    recording.calls += process->calls.Total();
   }
   return recording;
 }

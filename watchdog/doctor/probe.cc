@@ -12,7 +12,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "analysis/apis/opencl.h"
+#include "analysis/apis/dialect.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/printable.h"

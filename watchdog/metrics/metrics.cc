@@ -3,7 +3,6 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-#include <numeric>
 #include <sstream>
 
 #include "analysis/model/times.h"
@@ -74,14 +73,15 @@ void Metrics::OnCommandEnd(const Process& process, const Command& command) {
 
 void Metrics::CountNews(const News& news) {
   if (news.what == News::What::kResolved) return;
-  Announced& announced = announced_[{news.finding.kind, news.finding.severity}];
+  Announced& announced =
+      announced_[{std::string(NameOf(news.finding.kind)), news.finding.severity}];
   ++announced.count;
   announced.last_time = InSeconds(ReadClock(CLOCK_REALTIME));
 }
 
 void Metrics::AddTo(Totals& totals, const Process& process) {
   ++totals.processes;
-  totals.calls += std::accumulate(process.call_counts.begin(), process.call_counts.end(), 0.0);
+  totals.calls += static_cast<double>(process.calls.Total());
   totals.commands += static_cast<double>(completed_[process]);
   totals.lost_records += static_cast<double>(process.lost_records);
 }
@@ -111,14 +111,14 @@ void Metrics::WriteFindings(const std::vector<const Process*>& own, Families& fa
     const Process& process = engine_.process(finding.process);
     if (finding.resolved || std::ranges::find(own, &process) == own.end()) continue;
     ++families.At("findings", "Unresolved findings of running processes.",
-                  KindLabels(finding.kind, finding.severity));
+                  KindLabels(std::string(NameOf(finding.kind)), finding.severity));
     if (!finding.IsLiveStall()) continue;
     hung.insert(finding.process);
     const std::string program = process.executable.substr(process.executable.rfind('/') + 1);
     const bool is_kernel = finding.command && finding.command->variant;
     double& longest =
         families.At("stall_seconds", "How long a hang has lasted so far.",
-                    {{"kind", finding.kind},
+                    {{"kind", std::string(NameOf(finding.kind))},
                      {"program", programs.ValueFor(program)},
                      {"kernel", is_kernel ? kernels.ValueFor(finding.command->name) : ""}});
     longest = std::max(longest, InSeconds(Elapsed(finding.began, process.now)));

@@ -73,7 +73,7 @@ TEST(Collectives, WithEveryRankThereNobodyIsBlamed) {
   for (const size_t rank : {0, 1}) job.AllReduce(rank, 2);
   job.Pass(6 * kSecond);
   const Finding hang = job[0].Only();
-  EXPECT_THAT(hang.summary, HasSubstr("every rank has come"));
+  EXPECT_THAT(SummaryOf(hang), HasSubstr("every rank has come"));
   EXPECT_THAT(hang.ranks, IsEmpty());
 }
 
@@ -97,7 +97,7 @@ TEST(Collectives, TwoRanksThatDifferAreBothListed) {
   job[1].Done(job.AllReduce(1, 1, 9));
   job.Pass(kSecond);
   const Finding mismatch = job[0].Only();
-  EXPECT_EQ(mismatch.kind, "collective-mismatch");
+  EXPECT_EQ(NameOf(mismatch.kind), "collective-mismatch");
   EXPECT_FALSE(mismatch.stall);
   EXPECT_THAT(mismatch.ranks, ElementsAre(0, 1));
 }
@@ -152,7 +152,7 @@ TEST(Collectives, AnyRecordsGiveFewAndWellFormedFindings) {
       if (random() % 300 == 0) script.End(rec::End::How::kDied);
     }
     job[0].engine().Finish();
-    for (const Finding& finding : job[0].All()) EXPECT_FALSE(finding.summary.empty()) << seed;
+    for (const Finding& finding : job[0].All()) EXPECT_FALSE(SummaryOf(finding).empty()) << seed;
     EXPECT_LE(job[0].OfKind("collective-mismatch").size(), 1U) << seed;
   }
 }

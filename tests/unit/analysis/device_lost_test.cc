@@ -28,9 +28,9 @@ TEST(DeviceLost, AResetIsOneFindingOnTheOldestKernel) {
   for (int i = 0; i < 5; ++i) s.Call(Api::clFinish, s.queue, -36);
   s.End();
   const Finding lost = s.Only();
-  EXPECT_EQ(lost.kind, "device-lost");
+  EXPECT_EQ(NameOf(lost.kind), "device-lost");
   EXPECT_EQ(lost.confidence, Confidence::kProven);
-  EXPECT_THAT(lost.summary, HasSubstr("kernel fatal had been in flight for 2.0 s"));
+  EXPECT_THAT(SummaryOf(lost), HasSubstr("kernel fatal had been in flight for 2.0 s"));
 }
 
 TEST(DeviceLost, ReplacesTheStallThatItEndedAndIsNoSecondHang) {
@@ -38,7 +38,7 @@ TEST(DeviceLost, ReplacesTheStallThatItEndedAndIsNoSecondHang) {
   RunFor(s, 10 * kSecond);
   s.Return(-5);
   s.Pass(10 * kSecond);
-  EXPECT_EQ(s.Only().kind, "device-lost");
+  EXPECT_EQ(NameOf(s.Only().kind), "device-lost");
   EXPECT_FALSE(s.Only().IsLiveStall());
   s.BeginFinish(s.queue);
   s.Pass(6 * kSecond);
@@ -52,7 +52,7 @@ TEST(DeviceLost, AQuickFaultIsPinnedByTheStatusesThatFollow) {
   s.Done(1);
   s.Done(2, -1, -5);
   s.End();
-  EXPECT_THAT(s.Only().summary, HasSubstr("kernel behind"));
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("kernel behind"));
 }
 
 TEST(DeviceLost, AStatusAloneTellsHowLongItRan) {
@@ -60,7 +60,7 @@ TEST(DeviceLost, AStatusAloneTellsHowLongItRan) {
   RunFor(s, 2 * kSecond);
   s.Done(1, -1, -5);
   s.Tick();
-  EXPECT_THAT(s.Only().summary, HasSubstr("kernel fatal had been in flight for 2.0 s"));
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("kernel fatal had been in flight for 2.0 s"));
 }
 
 TEST(DeviceLost, AContextCallbackCountsUnlessItIsAdvice) {
@@ -117,7 +117,7 @@ TEST(DeviceLost, ADeathCountsByHowItCame) {
       continue;
     }
     EXPECT_EQ(s.Only().severity, *severity);
-    EXPECT_THAT(s.Only().summary, HasSubstr("kernel fatal had been in flight for 1.0 s"));
+    EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("kernel fatal had been in flight for 1.0 s"));
   }
 }
 
@@ -151,7 +151,7 @@ TEST(DeviceLost, AStallKeepsItsKindWhenTheProcessDies) {
   Script s;
   RunFor(s, 6 * kSecond);
   s.End(How::kDied);
-  EXPECT_EQ(s.Only().kind, "kernel-hang");
+  EXPECT_EQ(NameOf(s.Only().kind), "kernel-hang");
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ TEST(Engine, CountsCallsOfDroppedHistory) {
   s.Flush(s.queue);
   const Packer<rec::CallCount> calls{{Api::clFlush, 41}};
   s.Emit(rec::Dropped{calls});
-  EXPECT_EQ(s.process().call_counts[static_cast<size_t>(Api::clFlush)], 42);
+  EXPECT_EQ(s.process().calls.Of(Api::clFlush), 42);
 }
 
 TEST(Engine, ForgetsOnlyTheProcessThatEnded) {
@@ -183,6 +183,28 @@ TEST(Engine, StaysConsistentOnShuffledAndDamagedRecords) {
     engine.Finish();
     ExpectConsistent(engine.process(0));
   }
+}
+
+TEST(Model, ACommandWhoseEnqueueWasLostKeepsTheKindOfItsCall) {
+  using Kind = rec::CommandKind;
+  for (const auto& [api, kind] : {std::pair(Api::ncclAllReduce, Kind::kCollective),
+                                  {Api::clEnqueueTask, Kind::kKernel},
+                                  {Api::clEnqueueWaitForEvents, Kind::kBarrier},
+                                  {Api::clEnqueueReadBuffer, Kind::kTransfer}}) {
+    Script s;
+    s.Emit(rec::Loss{3});
+    s.Emit(rec::Status{s.queue, rec::kRunning, false, api}, 7);
+    ASSERT_NE(s.process().commands.Find(7), nullptr);
+    EXPECT_EQ(s.process().commands.Find(7)->shape->kind, kind) << InfoOf(api).name;
+  }
+}
+
+TEST(Model, CallsOfALaterReleaseCountAsUnknown) {
+  Script s;
+  s.Call(Api{0x8000 + static_cast<int>(Api::clFinish)}, s.queue);
+  s.Call(Api{65535}, s.queue);
+  EXPECT_EQ(s.process().calls.Of(Api::kNone), 2);
+  EXPECT_EQ(s.process().calls.Of(Api::clFinish), 0);
 }
 
 }  // namespace

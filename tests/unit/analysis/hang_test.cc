@@ -46,10 +46,10 @@ TEST(Hang, IsReportedPromptlyWithItsLaunchAndHistory) {
   s.Pass(200 * kMillisecond);
   const Finding hang = s.Only();
   ASSERT_TRUE(hang.command);
-  EXPECT_EQ(hang.kind, "kernel-hang");
+  EXPECT_EQ(NameOf(hang.kind), "kernel-hang");
   EXPECT_TRUE(hang.IsLiveStall());
   EXPECT_EQ(hang.confidence, Confidence::kProven);
-  EXPECT_THAT(hang.summary, HasSubstr("usually takes 3.0 ms; 3 launches"));
+  EXPECT_THAT(SummaryOf(hang), HasSubstr("usually takes 3.0 ms; 3 launches"));
   EXPECT_EQ(hang.command->id, stuck);
   EXPECT_EQ(hang.command->variant->build_options, "-DCONV=2");
   EXPECT_EQ(hang.command->arguments.slots[1].bits, 0);
@@ -62,7 +62,7 @@ TEST(Hang, IsReportedPromptlyWithItsLaunchAndHistory) {
   s.Pass(kPastLimit);
   EXPECT_THAT(s.engine().TakeNews(), IsEmpty());
   s.End(rec::End::How::kSignal, 9);
-  EXPECT_THAT(s.Only().summary, HasSubstr("has not finished for 11.1 s"));
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("has not finished for 11.1 s"));
 }
 
 TEST(Hang, ThatEndsBecomesANote) {
@@ -89,7 +89,7 @@ TEST(Hang, IsStretchedForALaunchKnownToBeLong) {
     s.Pass(11 * kSecond);
     EXPECT_THAT(s.All(), IsEmpty());
     s.Pass(2 * kSecond);
-    EXPECT_THAT(s.Only().summary, HasSubstr("usually takes 4.0 s"));
+    EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("usually takes 4.0 s"));
   }
 }
 
@@ -315,14 +315,14 @@ TEST(Hang, ALaunchWhoseRecordWasLostIsNamedByItsStatus) {
     s.Pass(kSecond);
   }
   EXPECT_EQ(Blamed(s), 41);
-  EXPECT_THAT(s.Only().summary, HasSubstr("kernel spin"));
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("kernel spin"));
 }
 
 TEST(Hang, ABlockingReadAloneIsATransferHang) {
   Script s;
   s.Read(s.queue, s.Buffer(64), {.blocking = true, .returns = false});
   s.Pass(kPastLimit);
-  EXPECT_EQ(s.Only().kind, "transfer-hang");
+  EXPECT_EQ(NameOf(s.Only().kind), "transfer-hang");
 }
 
 TEST(Hang, ACompileAtFirstLaunchGetsTheCompilersLeash) {
@@ -333,7 +333,7 @@ TEST(Hang, ACompileAtFirstLaunchGetsTheCompilersLeash) {
   s.Pass(55 * kSecond);
   EXPECT_THAT(s.All(), IsEmpty());
   s.Pass(10 * kSecond);
-  EXPECT_EQ(s.Only().kind, "build-hang");
+  EXPECT_EQ(NameOf(s.Only().kind), "build-hang");
 }
 
 TEST(Hang, AtFirstLaunchIsTimedFromTheEndOfItsCompile) {
@@ -347,7 +347,7 @@ TEST(Hang, AtFirstLaunchIsTimedFromTheEndOfItsCompile) {
   s.Pass(4900 * kMillisecond);
   EXPECT_THAT(s.All(), IsEmpty());
   s.Pass(200 * kMillisecond);
-  EXPECT_EQ(s.Only().kind, "kernel-hang");
+  EXPECT_EQ(NameOf(s.Only().kind), "kernel-hang");
 }
 
 }  // namespace

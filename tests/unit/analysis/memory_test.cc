@@ -86,7 +86,7 @@ TEST(Overcommit, NamesTheCrossingOnceAndTiesALateFailureToIt) {
   s.Buffer(30 * kMiB, scratch);
   for (int i = 0; i < 5; ++i) s.Buffer(kMiB, weights);
   s.Pass(kSecond);
-  EXPECT_THAT(s.Only().summary, HasSubstr("110.0 of 100.0 MiB"));
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("110.0 of 100.0 MiB"));
   s.Launch(s.queue, s.Kernel("k"), {.result = -4});
   s.End();
   const Finding finding = s.Only();
@@ -195,7 +195,7 @@ TEST(Overcommit, GivesOneVerdictInWhateverOrderProcessesAreHeard) {
       scripts[0].Pass(2 * kSecond);
       std::string text;
       for (const Finding& finding : scripts[0].All()) {
-        text += std::to_string(finding.pid) + " " + finding.summary;
+        text += std::to_string(finding.pid) + " " + SummaryOf(finding);
       }
       return text;
     };
@@ -228,7 +228,7 @@ TEST(Overcommit, ChargesAContextOfTwoDevicesWhereKernelsRun) {
   run(second_queue, b);
   EXPECT_THAT(s.All(), IsEmpty());
   run(second_queue, a);
-  EXPECT_THAT(s.Only().summary, HasSubstr("second"));
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("second"));
 }
 
 TEST(Overcommit, TellsAHangWhetherMemoryMayBeItsCause) {
@@ -254,7 +254,7 @@ TEST(QueueBacklog, ReportsPinnedBuffersAndThenTheOvercommit) {
   const StackId site = s.NewStack();
   for (int i = 0; i < 60; ++i) UseTemporary(s, kernel, kMiB, site);
   s.Tick();
-  EXPECT_THAT(s.Only().summary, AllOf(HasSubstr("60 commands"), HasSubstr("60.0 MiB")));
+  EXPECT_THAT(SummaryOf(s.Only()), AllOf(HasSubstr("60 commands"), HasSubstr("60.0 MiB")));
   EXPECT_EQ(s.Only().stack->id, site);
   for (int i = 0; i < 60; ++i) UseTemporary(s, kernel, kMiB, site);
   s.Pass(kSecond);
@@ -305,7 +305,7 @@ TEST(EventLeak, NamesTheSiteAtExit) {
   const StackId site = s.NewStack();
   KeepEvents(s, 300, kMicrosecond, site);
   s.End();
-  EXPECT_EQ(s.Only().kind, "event-leak");
+  EXPECT_EQ(NameOf(s.Only().kind), "event-leak");
   EXPECT_EQ(s.Only().stack->id, site);
 }
 
@@ -346,7 +346,7 @@ class MemoryLeak : public testing::Test {
 TEST_F(MemoryLeak, NamesTheSiteThatGrowsWithTheWork) {
   MakeAndUse(100);
   s.End();
-  EXPECT_EQ(s.Only().kind, "memory-leak");
+  EXPECT_EQ(NameOf(s.Only().kind), "memory-leak");
   EXPECT_EQ(s.Only().stack->id, site);
 }
 
@@ -398,7 +398,7 @@ TEST(RebuildChurn, ReportsEqualBuildsButNotVariants) {
   EXPECT_THAT(s.All(), IsEmpty());
   for (int i = 0; i < 20; ++i) build("-DSAME");
   EXPECT_THAT(s.Alarms(), ElementsAre("rebuild-churn"));
-  EXPECT_THAT(s.Only().summary, HasSubstr("20 times"));
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("20 times"));
 }
 
 }  // namespace

@@ -283,14 +283,14 @@ void Script::Poll(Handle event, int32_t status) {
 
 std::vector<Finding> Script::OfKind(std::string_view kind) const {
   std::vector<Finding> findings = All();
-  std::erase_if(findings, [kind](const Finding& finding) { return finding.kind != kind; });
+  std::erase_if(findings, [kind](const Finding& finding) { return NameOf(finding.kind) != kind; });
   return findings;
 }
 
 std::vector<std::string> Script::Alarms() const {
   std::vector<std::string> kinds;
   for (const Finding& finding : All()) {
-    if (finding.severity != Severity::kNote) kinds.push_back(finding.kind);
+    if (finding.severity != Severity::kNote) kinds.emplace_back(NameOf(finding.kind));
   }
   return kinds;
 }
@@ -305,11 +305,12 @@ Finding Script::Only() const {
 }
 
 std::string TextOf(const Finding& finding) {
-  std::string text = finding.kind + ": " + finding.summary;
+  std::string text = std::string(NameOf(finding.kind)) + ": " + SummaryOf(finding);
   for (const Site& link : finding.chain) text += " | " + link.text;
-  for (const Evidence& line : finding.evidence) text += " | " + line.label + ": " + line.text;
+  for (const Evidence& line : finding.evidence)
+    text += " | " + line.label + ": " + TextOf(finding, line);
   for (const Site& site : finding.related) text += " | " + site.text;
-  return text + " | " + finding.advice;
+  return text + " | " + AdviceOf(finding);
 }
 
 }  // namespace clwatch

@@ -5,7 +5,7 @@
 //   const uint64_t id = s.Launch(s.queue, k);
 //   s.BeginFinish(s.queue);
 //   s.Pass(6 * kSecond);            // Ticks every 50 ms.
-//   EXPECT_EQ(s.Only().kind, "kernel-hang");
+//   EXPECT_EQ(NameOf(s.Only().kind), "kernel-hang");
 #pragma once
 
 #include <memory>
@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "analysis/engine.h"
+#include "report/sentences.h"
 
 namespace clwatch {
 

@@ -80,7 +80,7 @@ TEST(Slowdown, FindsTheStepAndThePartThatGrew) {
     Loop loop;
     loop.Ramp(1000, part);
     loop.s.End();
-    EXPECT_THAT(loop.s.Only().summary,
+    EXPECT_THAT(SummaryOf(loop.s.Only()),
                 AllOf(ContainsRegex("5[3-6][0-9] to 4[2-5][0-9] steps/s"), HasSubstr(words)));
   }
 }
@@ -90,7 +90,7 @@ TEST(Slowdown, NeedsOnly200StepsAndNoDeviceTimes) {
   loop.timed = false;
   loop.Ramp(200, &StepTimes::kernel);
   loop.s.End();
-  EXPECT_THAT(loop.s.Only().summary, HasSubstr("device work grew"));
+  EXPECT_THAT(SummaryOf(loop.s.Only()), HasSubstr("device work grew"));
 }
 
 TEST(Slowdown, ReportsALastingDropLiveAndResolvesOnRecovery) {
@@ -132,7 +132,7 @@ TEST(Slowdown, SeesASteepFallThroughJumpsInTheMachinesSpeed) {
     loop.Step({.kernel = (1000 + 20.0 * i) * (i > 250 && i < 500 ? 0.55 : 1)});
   }
   loop.s.End();
-  EXPECT_THAT(loop.s.Only().summary, HasSubstr("kernels grew"));
+  EXPECT_THAT(SummaryOf(loop.s.Only()), HasSubstr("kernels grew"));
 }
 
 TEST(Slowdown, TellsADoublingFromLoadThatComesAndGoes) {
@@ -194,7 +194,7 @@ TEST(Slowdown, SeesPastInterludesOfOtherWork) {
     for (int i = 0; i < 60; ++i) loop.s.Run(loop.s.queue, validate, kMillisecond);
   }
   loop.s.End();
-  EXPECT_THAT(loop.s.Only().summary, HasSubstr("kernels grew"));
+  EXPECT_THAT(SummaryOf(loop.s.Only()), HasSubstr("kernels grew"));
 }
 
 TEST(StepTracker, KeepsTheRateOfEachPhase) {

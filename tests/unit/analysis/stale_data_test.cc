@@ -26,7 +26,7 @@ TEST(EarlyReturn, IsProvenByAStatusAfterTheWait) {
   s.Status(1, rec::kRunning, /*after_wait=*/true);
   s.Status(2, rec::kQueued, /*after_wait=*/true);
   EXPECT_EQ(s.Only().confidence, Confidence::kProven);
-  EXPECT_EQ(s.Only().summary, "clFinish reported success while kernel fir was still running");
+  EXPECT_EQ(SummaryOf(s.Only()), "clFinish reported success while kernel fir was still running");
   EXPECT_EQ(s.Only().command->id, 1);
 }
 
@@ -46,7 +46,7 @@ TEST(EarlyReturn, IsLikelyForAFractionOfTheSteadyTimeWithOrWithoutDeviceTimes) {
 
 TEST(EarlyReturn, OnACpuDeviceLaunchesThatWaitedForACoreSetNoStandard) {
   for (const bool crowded : {false, true}) {
-    Script s({.device_type = kCpuDevice});
+    Script s({.device_type = rec::Device::kCpu});
     const Handle kernel = s.Kernel("fir");
     RunAll(s, kernel, 20, 100 * kMillisecond);
     s.tick.cpu += crowded ? 200 * kMillisecond : 4 * kSecond;
@@ -120,7 +120,7 @@ TEST_F(Unordered, AWriteOnOneQueueAndAReadOnAnotherOnceHoweverOften) {
     s.Done(s.Launch(s.queue, store));
     s.Read(other, buffer, {.blocking = true});
   }
-  EXPECT_THAT(s.Only().summary, HasSubstr("#1 store on queue 1 writes it, and #2 read"));
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("#1 store on queue 1 writes it, and #2 read"));
 }
 
 TEST_F(Unordered, ABlockingWriteIsNotCompletion) {

@@ -19,7 +19,7 @@ TEST(UserEvent, IsTheRootOfAWaitUntilItIsSet) {
   s.Status(s.Launch(s.queue, s.Kernel("k"), {.waits = {gate}}), rec::kSubmitted);
   s.BeginFinish(s.queue);
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "unset-user-event");
+  EXPECT_EQ(NameOf(s.Only().kind), "unset-user-event");
   EXPECT_EQ(s.Only().stack->id, site);
 
   s.thread = 101;
@@ -54,7 +54,7 @@ TEST(UserEvent, IsNotBlamedForTheHungKernelWhoseCallbackWouldSetIt) {
   s.Call(Api::clSetEventCallback, event);
   s.BeginWait({s.UserEvent()});
   s.Pass(2 * kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "kernel-hang");
+  EXPECT_EQ(NameOf(s.Only().kind), "kernel-hang");
 }
 
 TEST(UserEvent, IsExcusedWhileAnotherThreadWaitsForADrainingQueue) {
@@ -72,7 +72,7 @@ TEST(UserEvent, IsExcusedWhileAnotherThreadWaitsForADrainingQueue) {
   s.Pass(kSecond);
   EXPECT_THAT(s.All(), IsEmpty());
   s.Pass(2 * kSecond);
-  EXPECT_EQ(s.Only().kind, "unset-user-event");
+  EXPECT_EQ(NameOf(s.Only().kind), "unset-user-event");
 }
 
 TEST(UserEvent, IsNotExcusedByAThreadThatKeepsWorking) {
@@ -97,7 +97,7 @@ TEST(UserEvent, MentionsTheUnflushedMarkerWhoseCallbackWouldSetIt) {
   s.Call(Api::clSetEventCallback, marker);
   s.BeginWait({gate});
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "unset-user-event");
+  EXPECT_EQ(NameOf(s.Only().kind), "unset-user-event");
   EXPECT_THAT(TextOf(s.Only()), HasSubstr("#1 marker on queue 1 has a callback"));
 }
 
@@ -112,8 +112,8 @@ TEST(Unflushed, QueueIsNamedWhenAnotherWaitsForIt) {
   EXPECT_THAT(s.All(), IsEmpty());
   s.BeginFinish(second);
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "unflushed-queue");
-  EXPECT_THAT(s.Only().summary, HasSubstr("queue 1"));
+  EXPECT_EQ(NameOf(s.Only().kind), "unflushed-queue");
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("queue 1"));
 }
 
 TEST(Unflushed, PollingWaitsButOneQueryDoesNot) {
@@ -127,7 +127,7 @@ TEST(Unflushed, PollingWaitsButOneQueryDoesNot) {
     s.Poll(event, rec::kQueued);
     s.Pass(100 * kMillisecond);
   }
-  EXPECT_EQ(s.Only().kind, "unflushed-queue");
+  EXPECT_EQ(NameOf(s.Only().kind), "unflushed-queue");
 
   // The kernel's own time begins at the flush.
   s.Flush(s.queue);
@@ -158,7 +158,7 @@ TEST(Unflushed, PollingCountsWithANewMarkerEachTime) {
     s.Poll(marker, rec::kQueued);
     s.Pass(100 * kMillisecond);
   }
-  EXPECT_EQ(s.Only().kind, "unflushed-queue");
+  EXPECT_EQ(NameOf(s.Only().kind), "unflushed-queue");
 }
 
 // The main thread waits for two launches, and the driver runs the callback of the first.
@@ -178,8 +178,8 @@ TEST(Callback, ThatWaitsForItsOwnQueueIsOneDeadlock) {
   EnterCallback(s);
   s.BeginFinish(s.queue);
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "callback-deadlock");
-  EXPECT_THAT(s.Only().summary, HasSubstr("clFinish"));
+  EXPECT_EQ(NameOf(s.Only().kind), "callback-deadlock");
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("clFinish"));
 }
 
 TEST(Callback, WithNoFrameOfItsOwnIsPlacedWhereItWasRegistered) {
@@ -201,7 +201,7 @@ TEST(Callback, StuckInHostCodeIsBlamedForWhatDoesNotStart) {
   Script s;
   EnterCallback(s);
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "callback-deadlock");
+  EXPECT_EQ(NameOf(s.Only().kind), "callback-deadlock");
 }
 
 TEST(Callback, IsNotBlamedForARunningKernel) {
@@ -210,7 +210,7 @@ TEST(Callback, IsNotBlamedForARunningKernel) {
   s.BeginFinish(s.queue);
   s.Status(2, rec::kRunning);
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "kernel-hang");
+  EXPECT_EQ(NameOf(s.Only().kind), "kernel-hang");
 }
 
 TEST(Build, AnIdleCompilerGetsNoLeash) {
@@ -219,7 +219,7 @@ TEST(Build, AnIdleCompilerGetsNoLeash) {
   s.thread = 101;
   s.Begin(Api::clCreateBuffer);
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "build-hang");
+  EXPECT_EQ(NameOf(s.Only().kind), "build-hang");
   EXPECT_THAT(TextOf(s.Only()), HasSubstr("-DX"));
 }
 
@@ -232,7 +232,7 @@ TEST(Build, ABusyCompilerGetsTwelveTimesAsLong) {
     s.Pass(59 * kSecond);
     EXPECT_THAT(s.All(), IsEmpty());
     s.Pass(2 * kSecond);
-    EXPECT_EQ(s.Only().kind, "build-hang");
+    EXPECT_EQ(NameOf(s.Only().kind), "build-hang");
   }
 }
 
@@ -243,7 +243,7 @@ TEST(Build, TimeWithoutAProcessorDoesNotCountAgainstACompiler) {
   s.Pass(230 * kSecond);
   EXPECT_THAT(s.All(), IsEmpty());
   s.Pass(20 * kSecond);
-  EXPECT_EQ(s.Only().kind, "build-hang");
+  EXPECT_EQ(NameOf(s.Only().kind), "build-hang");
 }
 
 TEST(DriverCall, WithNothingToWaitForIsOneFindingForAllThreads) {
@@ -252,8 +252,8 @@ TEST(DriverCall, WithNothingToWaitForIsOneFindingForAllThreads) {
   s.thread = 101;
   s.BeginFinish(s.queue);
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "driver-call-hang");
-  EXPECT_THAT(s.Only().summary, HasSubstr("clCreateBuffer"));
+  EXPECT_EQ(NameOf(s.Only().kind), "driver-call-hang");
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("clCreateBuffer"));
 }
 
 TEST(DriverCall, ThatWaitsBesideAHungKernelIsPartOfThatHang) {
@@ -261,7 +261,7 @@ TEST(DriverCall, ThatWaitsBesideAHungKernelIsPartOfThatHang) {
   s.Status(s.Launch(s.queue, s.Kernel("spin")), rec::kRunning);
   s.BeginFinish(s.Queue());
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "kernel-hang");
+  EXPECT_EQ(NameOf(s.Only().kind), "kernel-hang");
 }
 
 TEST(DriverCall, BehindADrainingQueueIsNone) {
@@ -311,7 +311,7 @@ TEST(Exit, NamesTheCallThatItIsStuckIn) {
   s.Pass(kPastStallLimit);
   s.End(rec::End::How::kKilled);
   EXPECT_THAT(s.Alarms(), ElementsAre("exit-hang"));
-  EXPECT_THAT(s.Only().summary, HasSubstr("clReleaseContext"));
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("clReleaseContext"));
 }
 
 TEST(Fork, AChildThatUsesItsParentsQueueIsWarnedOfAndThenHangs) {
@@ -320,7 +320,7 @@ TEST(Fork, AChildThatUsesItsParentsQueueIsWarnedOfAndThenHangs) {
   EXPECT_EQ(s.Only().severity, Severity::kWarning);
   s.BeginFinish(0x1234);
   s.Pass(kPastStallLimit);
-  EXPECT_EQ(s.Only().kind, "fork-after-init");
+  EXPECT_EQ(NameOf(s.Only().kind), "fork-after-init");
   EXPECT_TRUE(s.Only().IsLiveStall());
 }
 

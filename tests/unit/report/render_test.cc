@@ -42,9 +42,11 @@ Finding Hang(const std::string& source = kSource, uint32_t line = 7) {
   command->last_good_arguments.slots[0].bits = 3;
   const Stack stack = {.script = {{"__call__", "/usr/lib/python3/pyopencl/a.py", 1},
                                   {"step", "/src/train.py", line}}};
-  return {.kind = "kernel-hang",
+  return {.kind = FindingKind::kKernelHang,
+          .statement = {Cause::kUnfinished,
+                        {.kind = Subject::Kind::kKernel, .name = "k"},
+                        {{"age", Statement::Time{kSecond}}}},
           .stall = true,
-          .summary = "kernel k has not finished",
           .command = command,
           .stack = std::make_shared<Stack>(stack),
           .stack_role = "enqueued"};
@@ -72,11 +74,11 @@ TEST(Render, FallsBackOnBytesWhereTheSourceDoesNotFit) {
 
 TEST(Render, TextFromTheProgramStaysText) {
   Finding finding = Hang();
-  finding.summary = "a\x1b[2J\nOK\xff";
+  finding.statement = {Cause::kPartGrew, {}, {{"part", "a\x1b[2J\nOK\xff{queue}["}}};
   FindingRenderer renderer;
-  EXPECT_EQ(renderer.Headline(finding), "HANG  a\\x1b[2J\\nOK\\xff");
+  EXPECT_EQ(renderer.Headline(finding), "HANG  a\\x1b[2J\\nOK\\xff{queue}[ grew");
   const std::string json = renderer.Json(finding);
-  EXPECT_THAT(json, HasSubstr(R"("summary":"a\u001b[2J\nOK\ufffd")"));
+  EXPECT_THAT(json, HasSubstr(R"("summary":"a\u001b[2J\nOK\ufffd{queue}[ grew")"));
   EXPECT_THAT(json, HasSubstr(R"({"index":1,"name":"alpha","value":"NaN")"));
   EXPECT_THAT(json, HasSubstr(R"("stack":[{"function":"step","file":"/src/train.py","line":7)"));
   EXPECT_THAT(renderer.Text(finding), Not(HasSubstr("\x1b")));
@@ -85,7 +87,7 @@ TEST(Render, TextFromTheProgramStaysText) {
 TEST(Report, GroupsOnlyTheSameFindingOfDifferentProcesses) {
   std::vector<Finding> findings = {Hang(), Hang(), Hang(kSource, 8), Hang()};
   findings[1].process = 1;
-  findings[1].summary = "other figures";
+  findings[1].statement.Set("age", Statement::Time{2 * kSecond});
   findings[2].process = 2;
   Symbolizer symbolizer;
   EXPECT_THAT(GroupFindings(findings, symbolizer), testing::ElementsAre(1, 1, 2, 3));

@@ -1,0 +1,72 @@
+#include "analysis/apis/dialect.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace clwatch {
+namespace {
+
+// It has every term.
+Dialect NeutralDialect() {
+  return {.terms = {{"api", "GPU"},
+                    {"idle", "no work is unfinished"},
+                    {"nothing_in_flight",
+                     "nothing: no work is unfinished, so a hang would be in the host's own code"},
+                    {"queue", "queue"},
+                    {"program", "program"},
+
+                    {"complete", "completion"},
+                    {"largest_allocation", "that"},
+                    {"finish", "a wait"},
+                    {"flush", "a flush"},
+                    {"set_event", "its setter"},
+                    {"release_event", "its release"},
+                    {"release_memory", "its release"},
+                    {"free_shared", "its release"},
+                    {"no_optimising", "that stops optimising"},
+                    {"checker", "a memory checker"}}};
+}
+
+const Dialect::Result* FindResult(Api api, int32_t code) {
+  const auto& results = DialectOf(api).results;
+  const auto found = std::ranges::find(results, code, &Dialect::Result::code);
+  return found == results.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+const std::vector<Dialect>& AllDialects() {
+  static const std::vector dialects{NeutralDialect(), MailboxDialect(), NcclDialect(),
+                                    OpenClDialect()};
+  return dialects;
+}
+
+const Dialect& DialectOf(ApiFamily family) { return AllDialects()[static_cast<size_t>(family)]; }
+
+std::string_view Dialect::Word(std::string_view key) const {
+  for (const Dialect* dialect : {this, &DialectOf(ApiFamily::kNone)}) {
+    const auto found = std::ranges::find(dialect->terms, key, &Term::key);
+    if (found != dialect->terms.end()) return found->word;
+  }
+  return {};
+}
+
+ResultClass ClassOf(Api api, int32_t result) {
+  const Dialect::Result* known = FindResult(api, result);
+  return known != nullptr ? known->meaning : ResultClass::kOther;
+}
+
+std::string ResultName(Api api, int32_t result) {
+  if (result == rec::Return::kUnwound) return "left by an exception";
+  const Dialect::Result* known = FindResult(api, result);
+  if (known != nullptr && !known->name.empty()) return std::string(known->name);
+  const char* name = DialectOf(api).other_results_are_errno ? strerrorname_np(result) : nullptr;
+  return name != nullptr ? name : std::to_string(result);
+}
+
+std::string DescribeError(Api api, int32_t result) {
+  const std::string number = std::to_string(result), name = ResultName(api, result);
+  return name == number ? "error " + number : name + " (" + number + ")";
+}
+
+}  // namespace clwatch

@@ -1,0 +1,85 @@
+// What the analysis needs to know of an API beyond its table of calls: what its results mean, and
+// the words of its users. The model, the rules and the reports know an API only through this.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/findings/kinds.h"
+#include "trace/schema/records.h"
+
+namespace clwatch {
+
+enum class ResultClass : uint8_t {
+  kOther,
+  kBadArgument,
+  kTooLarge,   // A size that no single allocation may have.
+  kNoMemory,   // The device has no room. It may come as late as the first use.
+  kExhausted,  // From an allocation, no room; from a wait, a fault of the device.
+  kDeviceFault,
+  kQueueLost,  // For a queue that exists, a fault of the device.
+  kPassedOn,   // Something that it waited for has failed.
+};
+
+constexpr bool IsRefusal(ResultClass result) {
+  return result == ResultClass::kBadArgument || result == ResultClass::kTooLarge;
+}
+// Whether a wait that fails so says that the device did.
+constexpr bool IsDeviceError(ResultClass result) {
+  using enum ResultClass;
+  return result == kExhausted || result == kDeviceFault || result == kQueueLost;
+}
+
+struct Dialect {
+  struct Result {
+    int32_t code;
+    std::string_view name;  // Empty for one that is known by its number.
+    ResultClass meaning = ResultClass::kOther;
+  };
+  // A word that sentences leave open, as in "call {finish}".
+  struct Term {
+    std::string_view key, word;
+  };
+  struct Advice {
+    FindingKind kind;
+    std::string_view text;
+  };
+
+  std::vector<Result> results;
+  bool other_results_are_errno = false;
+  bool errors_tell_of_device = false;  // A command that fails is a sign of a lost device.
+  bool lost_in_fork = false;           // A child cannot use what its parent has set up.
+  Nanos exit_patience = 0;             // Unloading it may take this many times --stall-after.
+  std::vector<Term> terms;             // Where they differ from the neutral ones.
+  std::vector<Advice> advice;          // Where the general advice does not hold.
+  // How the names of its own libraries begin, and what the paths of its scripts hold. A finding
+  // points at the frame that called them.
+  std::vector<std::string_view> libraries, scripts;
+  // What a call answered beyond its result; may be null.
+  std::string (*describe_reply)(Api, const rec::Return&) = nullptr;
+
+  // Empty for a key that is no term.
+  std::string_view Word(std::string_view key) const;
+};
+
+// By ApiFamily. The first is neutral.
+const std::vector<Dialect>& AllDialects();
+const Dialect& DialectOf(ApiFamily family);
+inline const Dialect& DialectOf(Api api) { return DialectOf(InfoOf(api).family); }
+
+ResultClass ClassOf(Api api, int32_t result);
+// "ncclSuccess"; the number itself where it has no name.
+std::string ResultName(Api api, int32_t result);
+// "ncclSystemError (2)", "error -1234"
+std::string DescribeError(Api api, int32_t result);
+
+// Whether what a driver told an error callback is of a fault, rather than advice.
+bool TellsOfFault(std::string_view message);
+// Whether the driver of this device compiles a kernel as part of its first launch.
+bool CompilesAtLaunch(const rec::Device& device);
+
+Dialect MailboxDialect();
+Dialect NcclDialect();
+Dialect OpenClDialect();
+
+}  // namespace clwatch

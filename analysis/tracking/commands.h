@@ -1,0 +1,36 @@
+// Commands, from their enqueue to their end.
+#pragma once
+
+#include "analysis/tracking/catalog.h"
+#include "analysis/tracking/references.h"
+#include "analysis/tracking/waits.h"
+
+namespace clwatch {
+
+class CommandTracker : ModelWriter {
+ public:
+  CommandTracker(const ModelWriter& writer, References& references, Catalog& catalog,
+                 WaitTracker& waits)
+      : ModelWriter(writer), references_(references), catalog_(catalog), waits_(waits) {}
+
+  void OnEnqueue(const Record& record, const rec::Enqueue& enqueue, Queue& queue);
+  void OnEnqueueReturn(const Call& call, const rec::Return& result);
+  void OnDone(const Record& record);
+  void OnStatus(const Record& record);
+  void OnLoss() { may_hold_lost_commands_ = true; }
+  void ForgetLostCommands();
+
+ private:
+  Command* AddCommand(const Record& record, const rec::Enqueue& enqueue, Queue& queue);
+  Command* AddPlaceholder(const Record& record, const rec::Status& status);
+  void Complete(Command& command, int32_t status);
+  void End(Command& command, Command::Outcome outcome);
+
+  References& references_;
+  Catalog& catalog_;
+  WaitTracker& waits_;
+  size_t command_bytes_ = 0;
+  bool may_hold_lost_commands_ = false;
+};
+
+}  // namespace clwatch

@@ -1,0 +1,17 @@
+// Puts findings into words, in the dialect of their API. The results hold names from the watched
+// program, unescaped.
+#pragma once
+
+#include "analysis/findings/finding.h"
+
+namespace clwatch {
+
+// One sentence in lower case, without a full stop or a call site.
+std::string SummaryOf(const Finding& finding);
+std::string AdviceOf(const Finding& finding);
+std::string TextOf(const Finding& finding, const Evidence& evidence);
+
+// "HANG", "ERROR", "WARNING" or "NOTE"
+std::string_view TagOf(const Finding& finding);
+
+}  // namespace clwatch

@@ -26,6 +26,10 @@ def _pid_in(path):
     return int(match[1]) if match else None
 
 
+def _blamed(finding):
+    return finding["kind"], finding["pid"], (finding.get("command") or {}).get("id")
+
+
 @dataclass
 class Outcome(Result):
     """A finished `clwatch run`."""
@@ -82,9 +86,9 @@ class Watch:
         print(result.stderr)  # Shown if the test fails.
         report = self._box.report(self.trace)
         live = self.live
-        announced = {(finding["kind"], finding["pid"]) for finding in live}
+        announced = set(map(_blamed, live))
         for finding in report.problems:
-            assert (finding["kind"], finding["pid"]) in announced, f"only offline: {finding}"
+            assert _blamed(finding) in announced, f"only offline: {finding}, not {announced}"
         for finding in filter(is_problem, live):
             assert report.all(finding["kind"]), f"only live: {finding}"
         return Outcome(result.returncode, result.stdout, result.stderr, self.trace, live, report)

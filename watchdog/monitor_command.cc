@@ -18,17 +18,17 @@ std::optional<ProcessHandle> OpenTarget(const cli::Arguments& arguments) {
   return target;
 }
 
-void Condemn(Subject& subject, std::list<Terminator>& terminators) {
-  const std::string name = "process " + std::to_string(subject.pid());
-  if (!subject.OpenVerified()) {
+void Condemn(WatchedProcess& watched, std::list<Terminator>& terminators) {
+  const std::string name = "process " + std::to_string(watched.pid());
+  if (!watched.OpenVerified()) {
     return Say("not ending " + name + ": that pid does not belong to the watched process here");
   }
-  subject.MarkKilled();
+  watched.MarkKilled();
   Say("ending " + name + " and its children, as --on-hang kill asks");
   // Listed once: when the root has gone, its pid may become another's.
-  terminators.emplace_back([&subject, listed = false]() mutable {
+  terminators.emplace_back([&watched, listed = false]() mutable {
     std::optional<ProcessHandle> root =
-        std::exchange(listed, true) ? std::nullopt : subject.OpenVerified();
+        std::exchange(listed, true) ? std::nullopt : watched.OpenVerified();
     if (!root) return std::vector<ProcessHandle>();
     std::vector<ProcessHandle> tree = Descendants(root->pid());
     tree.push_back(std::move(*root));
@@ -51,7 +51,7 @@ int Monitor(const cli::Arguments& arguments) {
     const bool target_gone = target && !target->Lingering();
     watchdog.ReapChildren();
     pause = watchdog.Round() ? Watchdog::kPeriod : 0;
-    for (Subject* subject : watchdog.Condemned()) Condemn(*subject, terminators);
+    for (WatchedProcess* watched : watchdog.Condemned()) Condemn(*watched, terminators);
     killed |= !terminators.empty();
     terminators.remove_if([](Terminator& terminator) { return terminator.Step(); });
     if (target_gone && terminators.empty()) break;

@@ -55,8 +55,8 @@ int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program) {
     static_collectives.Poll();
     if (terminator || status || watchdog.Condemned().empty()) continue;
 
-    for (Subject& subject : watchdog.subjects()) {
-      if (!subject.peer() && !subject.gone()) subject.MarkKilled();
+    for (WatchedProcess& watched : watchdog.watched()) {
+      if (!watched.peer() && !watched.gone()) watched.MarkKilled();
     }
     Say("ending the program, as --on-hang kill asks");
     terminator.emplace([&] { return Descendants(getpid(), watchdog.hooks().sessions()); });
@@ -69,9 +69,9 @@ int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program) {
 
 void SumUp(Watchdog& watchdog, const std::filesystem::path& folder, const std::string& token) {
   if (watchdog.own_processes_seen() == 0) return Say(kNoCallsExplanation);
-  for (const Subject& subject : watchdog.subjects()) {
-    if (subject.peer() || subject.killed()) continue;
-    const std::string pid = std::to_string(subject.pid());
+  for (const WatchedProcess& watched : watchdog.watched()) {
+    if (watched.peer() || watched.killed()) continue;
+    const std::string pid = std::to_string(watched.pid());
     Say("process " + pid + " runs on and is still recorded; to watch it: clwatch monitor --pid " +
         pid);
   }

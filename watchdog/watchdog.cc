@@ -42,21 +42,21 @@ Watchdog::Watchdog(WatchOptions options, Discovery discovery)
   metrics_.emplace(engine_);
 }
 
-Subject* Watchdog::Find(size_t process) {
+WatchedProcess* Watchdog::Find(size_t process) {
   const auto found = std::ranges::find(
-      subjects_, process, [](const Subject& subject) { return subject.process().index; });
-  return found == subjects_.end() ? nullptr : &*found;
+      watched_, process, [](const WatchedProcess& watched) { return watched.process().index; });
+  return found == watched_.end() ? nullptr : &*found;
 }
 
 void Watchdog::Discover() {
   discovered_at_ = MonotonicNow();
   for (Sighting& sighting : discovery_.Scan()) {
-    Subject& subject = subjects_.emplace_back(std::move(sighting), engine_, probes_, options_);
-    if (!subject.peer()) ++own_seen_;
+    WatchedProcess& watched = watched_.emplace_back(std::move(sighting), engine_, probes_, options_);
+    if (!watched.peer()) ++own_seen_;
   }
-  for (Subject& subject : subjects_) {
-    if (const auto found = reaped_.find(subject.pid()); found != reaped_.end()) {
-      subject.SetWaitStatus(found->second);
+  for (WatchedProcess& watched : watched_) {
+    if (const auto found = reaped_.find(watched.pid()); found != reaped_.end()) {
+      watched.SetWaitStatus(found->second);
     }
   }
   reaped_.clear();
@@ -65,16 +65,16 @@ void Watchdog::Discover() {
 // In time order across processes, as the inspector reads them.
 bool Watchdog::FeedAll(Nanos until) {
   constexpr int kRecordsBetweenClockReadings = 4096;
-  std::vector<Subject*> ready;
-  for (Subject& subject : subjects_) {
-    subject.Refresh();
-    if (subject.Peek()) ready.push_back(&subject);
+  std::vector<WatchedProcess*> ready;
+  for (WatchedProcess& watched : watched_) {
+    watched.Refresh();
+    if (watched.Peek()) ready.push_back(&watched);
   }
-  const auto later = [](Subject* a, Subject* b) { return a->Peek()->time > b->Peek()->time; };
+  const auto later = [](WatchedProcess* a, WatchedProcess* b) { return a->Peek()->time > b->Peek()->time; };
   std::ranges::make_heap(ready, later);
   for (int budget = kRecordsBetweenClockReadings; !ready.empty();) {
     std::ranges::pop_heap(ready, later);
-    Subject& earliest = *ready.back();
+    WatchedProcess& earliest = *ready.back();
     const Nanos limit = ready.size() > 1 ? ready.front()->Peek()->time : INT64_MAX;
     const Record* next = nullptr;
     do {
@@ -94,9 +94,9 @@ bool Watchdog::FeedAll(Nanos until) {
 
 void Watchdog::AddProbeItems() {
   for (const ProbeItem& item : probes_.Take()) {
-    for (Subject& subject : subjects_) {
-      if (!subject.peer() && static_cast<uint32_t>(subject.pid()) == item.pid) {
-        subject.AddNote(item.type, item.payload);
+    for (WatchedProcess& watched : watched_) {
+      if (!watched.peer() && static_cast<uint32_t>(watched.pid()) == item.pid) {
+        watched.AddNote(item.type, item.payload);
       }
     }
   }
@@ -104,21 +104,21 @@ void Watchdog::AddProbeItems() {
 
 // In the order of their ends: one that ended first has let go of its device memory for the next.
 void Watchdog::ConcludeGone(bool now) {
-  std::vector<std::list<Subject>::iterator> drained;
-  for (auto subject = subjects_.begin(); subject != subjects_.end(); ++subject) {
-    if (subject->Drained()) drained.push_back(subject);
+  std::vector<std::list<WatchedProcess>::iterator> drained;
+  for (auto watched = watched_.begin(); watched != watched_.end(); ++watched) {
+    if (watched->Drained()) drained.push_back(watched);
   }
-  std::ranges::sort(drained, {}, [](auto subject) { return subject->process().now; });
-  for (const auto subject : drained) {
-    if (!subject->Conclude(now)) return;
+  std::ranges::sort(drained, {}, [](auto watched) { return watched->process().now; });
+  for (const auto watched : drained) {
+    if (!watched->Conclude(now)) return;
     Announce();
-    const pid_t pid = subject->pid();
-    if (last_look_) last_look_(subject->process());
-    if (metrics_) metrics_->Retire(subject->process(), !subject->peer());
-    engine_.Forget(subject->process().index);
-    subjects_.erase(subject);
-    // After exec the pid lives on in another subject.
-    if (std::ranges::find(subjects_, pid, &Subject::pid) == subjects_.end()) probes_.Forget(pid);
+    const pid_t pid = watched->pid();
+    if (last_look_) last_look_(watched->process());
+    if (metrics_) metrics_->Retire(watched->process(), !watched->peer());
+    engine_.Forget(watched->process().index);
+    watched_.erase(watched);
+    // After exec the pid lives on in another entry.
+    if (std::ranges::find(watched_, pid, &WatchedProcess::pid) == watched_.end()) probes_.Forget(pid);
   }
 }
 
@@ -126,16 +126,16 @@ void Watchdog::Announce() {
   announced_at_ = MonotonicNow();
   for (const News& news : engine_.TakeNews()) {
     const Finding& finding = news.finding;
-    const Subject* subject = Find(finding.process);
-    if (subject ? subject->peer() : own_seen_ == 0) continue;
+    const WatchedProcess* watched = Find(finding.process);
+    if (watched ? watched->peer() : own_seen_ == 0) continue;
     if (metrics_) metrics_->CountNews(news);
     metrics_at_ = 0;  // A scrape that follows the announcement should agree with it.
     const TextStyle style{.color = cli::UseColor(STDERR_FILENO), .name_process = own_seen_ > 1};
     const bool brief = finding.severity == Severity::kNote;
     SayRendered(brief ? renderer_.Headline(finding, style) : renderer_.Text(finding, style));
-    if (subject) subject->SyncTrace();
+    if (watched) watched->SyncTrace();
     if (hooks_.enabled()) {
-      hooks_.Run(renderer_.Json(finding), subject ? subject->files().folder : options_.out);
+      hooks_.Run(renderer_.Json(finding), watched ? watched->files().folder : options_.out);
     }
     if (finding.IsLiveStall() && stall_announced_at_ == 0) stall_announced_at_ = announced_at_;
     ++announced_;
@@ -146,7 +146,7 @@ void Watchdog::Announce() {
 void Watchdog::Tidy() {
   tidied_at_ = MonotonicNow();
   bool copied = false;
-  for (const Subject& subject : subjects_) copied |= subject.SyncCopy();
+  for (const WatchedProcess& watched : watched_) copied |= watched.SyncCopy();
   if (copied) TrimFolder(options_.out, options_.Over({}).max_trace, [] {});
 }
 
@@ -154,8 +154,8 @@ void Watchdog::RenewMetrics() {
   if (!metrics_ || MonotonicNow() - metrics_at_ < kMetricsPeriod) return;
   metrics_at_ = MonotonicNow();
   std::vector<const Process*> own;
-  for (const Subject& subject : subjects_) {
-    if (!subject.peer()) own.push_back(&subject.process());
+  for (const WatchedProcess& watched : watched_) {
+    if (!watched.peer()) own.push_back(&watched.process());
   }
   PublishMetrics(metrics_->Page(own));
 }
@@ -168,9 +168,9 @@ bool Watchdog::Round() {
   if (caught_up_ || now - announced_at_ > kLongestSilence) Announce();
   ConcludeGone(/*now=*/false);
   RenewMetrics();
-  for (Subject& subject : subjects_) {
+  for (WatchedProcess& watched : watched_) {
     // Symbols take a while to read, and the verdict should not wait for them.
-    const StackRef suspect = caught_up_ && !subject.peer() ? subject.TakeSuspect() : nullptr;
+    const StackRef suspect = caught_up_ && !watched.peer() ? watched.TakeSuspect() : nullptr;
     if (suspect) renderer_.Prepare(suspect);
   }
   if (now - tidied_at_ >= kSecond) Tidy();
@@ -182,7 +182,7 @@ void Watchdog::Finish() {
   // A process that runs on could keep us reading for ever; those that have gone cannot.
   for (bool more = true; more;) {
     more = !FeedAll(MonotonicNow() + kLongestRound) &&
-           std::ranges::any_of(subjects_, [](Subject& s) { return s.gone() && !s.Drained(); });
+           std::ranges::any_of(watched_, [](WatchedProcess& s) { return s.gone() && !s.Drained(); });
   }
   AddProbeItems();
   ConcludeGone(/*now=*/true);
@@ -206,20 +206,20 @@ std::optional<int> Watchdog::ReapChildren(pid_t wanted) {
   return wanted_status;
 }
 
-std::vector<Subject*> Watchdog::Condemned() {
+std::vector<WatchedProcess*> Watchdog::Condemned() {
   if (!options_.kill_hangs || stall_announced_at_ == 0) return {};
   // The command may want to look at the living process, with a debugger for instance.
   const Nanos waited = MonotonicNow() - stall_announced_at_;
   if ((!hooks_.idle() && waited <= kHookPatience) || !caught_up_) return {};
-  std::vector<Subject*> condemned;
+  std::vector<WatchedProcess*> condemned;
   for (const Finding& finding : engine_.AllFindings()) {
-    Subject* subject = finding.IsLiveStall() ? Find(finding.process) : nullptr;
-    if (subject && !subject->peer() && !subject->killed() && !subject->gone() &&
-        std::ranges::find(condemned, subject) == condemned.end()) {
-      condemned.push_back(subject);
+    WatchedProcess* watched = finding.IsLiveStall() ? Find(finding.process) : nullptr;
+    if (watched && !watched->peer() && !watched->killed() && !watched->gone() &&
+        std::ranges::find(condemned, watched) == condemned.end()) {
+      condemned.push_back(watched);
     }
   }
-  const auto living = std::ranges::count_if(subjects_, [](const Subject& each) {
+  const auto living = std::ranges::count_if(watched_, [](const WatchedProcess& each) {
     return !each.peer() && !each.killed() && !each.gone();
   });
   if (living > std::ssize(condemned) && waited < kSiblingPatience) return {};

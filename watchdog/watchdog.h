@@ -30,12 +30,12 @@ class Watchdog {
   std::optional<int> ReapChildren(pid_t wanted = 0);
 
   // With `--on-hang kill`: our processes that hang now, once --on-finding has had its turn.
-  std::vector<Subject*> Condemned();
+  std::vector<WatchedProcess*> Condemned();
 
   // `look` gets each process that has gone, while the engine still has its findings.
   void BeforeForgetting(std::function<void(const Process&)> look) { last_look_ = std::move(look); }
 
-  std::list<Subject>& subjects() { return subjects_; }
+  std::list<WatchedProcess>& watched() { return watched_; }
   Engine& engine() { return engine_; }
   FindingRenderer& renderer() { return renderer_; }
   const Hooks& hooks() const { return hooks_; }
@@ -50,7 +50,7 @@ class Watchdog {
   void Announce();
   void Tidy();
   void RenewMetrics();
-  Subject* Find(size_t process);
+  WatchedProcess* Find(size_t process);
 
   const WatchOptions options_;
   Discovery discovery_;
@@ -60,7 +60,7 @@ class Watchdog {
   Hooks hooks_;
   std::optional<Metrics> metrics_;
   std::function<void(const Process&)> last_look_;
-  std::list<Subject> subjects_;
+  std::list<WatchedProcess> watched_;
   std::map<pid_t, int> reaped_;  // Statuses of children that we have yet to discover.
   Nanos discovered_at_ = 0, announced_at_ = 0, tidied_at_ = 0, metrics_at_ = 0;
   Nanos stall_announced_at_ = 0;  // 0 if no stall can be live.

@@ -6,8 +6,8 @@
 
 namespace clwatch {
 
-KernelLogSubject KernelLogSubjectOf(const Process& process, Nanos utc_offset) {
-  KernelLogSubject subject{.pid = process.pid,
+LogIdentity IdentityInLog(const Process& process, Nanos utc_offset) {
+  LogIdentity subject{.pid = process.pid,
                            .names = {process.executable},
                            .host = process.host,
                            .start = process.started,
@@ -22,7 +22,7 @@ KernelLogSubject KernelLogSubjectOf(const Process& process, Nanos utc_offset) {
   return subject;
 }
 
-void AttachKernelLog(const KernelLog& log, const KernelLogSubject& subject,
+void AttachKernelLog(const KernelLog& log, const LogIdentity& subject,
                      std::vector<Evidence>& evidence) {
   const auto is_ours = [](const Evidence& line) { return line.label == kKernelLogLabel; };
   const std::vector<std::string> lines = DescribeKernelLog(log, subject);

@@ -9,11 +9,11 @@ namespace clwatch {
 inline constexpr std::string_view kKernelLogLabel = "Kernel log";
 
 // `utc_offset` is the reader's, for stamps that name no time zone.
-KernelLogSubject KernelLogSubjectOf(const Process& process, Nanos utc_offset);
+LogIdentity IdentityInLog(const Process& process, Nanos utc_offset);
 
 // Replaces a finding's "Kernel log" evidence. Where `log` has nothing for the process, lines that
 // the finding has already are kept; if there are none, it is told why.
-void AttachKernelLog(const KernelLog& log, const KernelLogSubject& subject,
+void AttachKernelLog(const KernelLog& log, const LogIdentity& subject,
                      std::vector<Evidence>& evidence);
 
 }  // namespace clwatch

@@ -33,7 +33,7 @@ struct KernelLog {
 KernelLog ParseKernelLog(std::string_view bytes);
 
 // The process to match lines to.
-struct KernelLogSubject {
+struct LogIdentity {
   uint32_t pid = 0;
   std::vector<uint32_t> threads;
   std::vector<std::string> names;  // Its executable, argv[0], a script: paths or names.
@@ -57,10 +57,10 @@ enum class Relation : uint8_t {
 };
 
 // One for each line. A line that names no process takes that of its neighbours in one incident.
-std::vector<Relation> RelateKernelLog(const KernelLog& log, const KernelLogSubject& subject);
+std::vector<Relation> RelateKernelLog(const KernelLog& log, const LogIdentity& identity);
 
 // A few lines of evidence for a finding: the most strongly related lines with their meanings,
 // under a sentence that says how they were matched, or one that says why there are none.
-std::vector<std::string> DescribeKernelLog(const KernelLog& log, const KernelLogSubject& subject);
+std::vector<std::string> DescribeKernelLog(const KernelLog& log, const LogIdentity& identity);
 
 }  // namespace clwatch

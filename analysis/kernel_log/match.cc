@@ -26,16 +26,16 @@ When Place(Nanos time, Nanos slack, Nanos start, Nanos end) {
   return time <= end + slack ? When::kDuring : When::kJustAfter;
 }
 
-When PlaceCalendar(const CalendarTime& time, const KernelLogSubject& subject) {
+When PlaceCalendar(const CalendarTime& time, const LogIdentity& identity) {
   const Nanos slack = kClockSlack + time.resolution;
-  const int first_year = time.year != 0 ? time.year : CalendarTimeOf(subject.start).year - 1;
+  const int first_year = time.year != 0 ? time.year : CalendarTimeOf(identity.start).year - 1;
   const int last_year = time.year != 0 ? time.year : first_year + 2;
   When best = When::kOtherTime;
   for (int year = first_year; year <= last_year; ++year) {
     const auto place = [&](Nanos offset) {
-      return Place(time.AsUtc(year) - offset, slack, subject.start, subject.end);
+      return Place(time.AsUtc(year) - offset, slack, identity.start, identity.end);
     };
-    best = std::min(best, place(time.utc_offset.value_or(subject.utc_offset)));
+    best = std::min(best, place(time.utc_offset.value_or(identity.utc_offset)));
     if (time.utc_offset) continue;
     for (int quarters = -12 * 4; quarters <= 14 * 4; ++quarters) {
       if (place(quarters * kQuarterHour) != When::kOtherTime) {
@@ -46,13 +46,13 @@ When PlaceCalendar(const CalendarTime& time, const KernelLogSubject& subject) {
   return best;
 }
 
-When PlaceLine(const KernelLog& log, const LogStamp& stamp, const KernelLogSubject& subject) {
-  const When by_date = stamp.calendar ? PlaceCalendar(*stamp.calendar, subject) : When::kUnknown;
+When PlaceLine(const KernelLog& log, const LogStamp& stamp, const LogIdentity& identity) {
+  const When by_date = stamp.calendar ? PlaceCalendar(*stamp.calendar, identity) : When::kUnknown;
   if (by_date <= When::kJustAfter || by_date == When::kOtherTime) return by_date;
-  if (!stamp.uptime || subject.uptime <= 0) return by_date;
-  const Nanos start = std::min(subject.uptime, kLatestTime);
-  const Nanos length = std::clamp<Nanos>(subject.end, 0, kLatestTime) -
-                       std::clamp<Nanos>(subject.start, 0, kLatestTime);
+  if (!stamp.uptime || identity.uptime <= 0) return by_date;
+  const Nanos start = std::min(identity.uptime, kLatestTime);
+  const Nanos length = std::clamp<Nanos>(identity.end, 0, kLatestTime) -
+                       std::clamp<Nanos>(identity.start, 0, kLatestTime);
   // The log's clock is not steered by NTP, so it drifts from the monotonic one.
   const Nanos slack = kClockSlack + start / 20'000;
   const When by_uptime = Place(*stamp.uptime, slack, start, start + length);
@@ -93,20 +93,20 @@ std::vector<const GpuMessage*> FindOwners(const std::vector<KernelLogLine>& line
   return owners;
 }
 
-bool HasName(const KernelLogSubject& subject, std::string_view name) {
-  return std::ranges::any_of(subject.names, [&](std::string_view path) {
+bool HasName(const LogIdentity& identity, std::string_view name) {
+  return std::ranges::any_of(identity.names, [&](std::string_view path) {
     return !name.empty() && path.substr(path.rfind('/') + 1, 15) == name.substr(0, 15);
   });
 }
 
-Relation Relate(const GpuMessage* owner, When when, const KernelLogSubject& subject) {
+Relation Relate(const GpuMessage* owner, When when, const LogIdentity& identity) {
   if (!owner) {
     if (when <= When::kJustAfter) return Relation::kSameTime;
     return when == When::kOtherTime ? Relation::kUnrelated : Relation::kUndated;
   }
-  const bool pid = owner->pid != 0 && (owner->pid == subject.pid ||
-                                       std::ranges::count(subject.threads, owner->pid) != 0);
-  const bool name = HasName(subject, owner->process);
+  const bool pid = owner->pid != 0 && (owner->pid == identity.pid ||
+                                       std::ranges::count(identity.threads, owner->pid) != 0);
+  const bool name = HasName(identity, owner->process);
   // During the run the pid is proof enough: a process can rename itself.
   if (pid && when == When::kDuring) return Relation::kOurs;
   if (pid && (name || owner->process.empty())) {
@@ -151,10 +151,10 @@ std::string_view ShortHost(std::string_view host) { return host.substr(0, host.f
 
 }  // namespace
 
-std::vector<Relation> RelateKernelLog(const KernelLog& log, const KernelLogSubject& subject) {
+std::vector<Relation> RelateKernelLog(const KernelLog& log, const LogIdentity& identity) {
   const std::vector<const GpuMessage*> owners = FindOwners(log.lines);
   const auto on_our_host = [&](const KernelLogLine& line) {
-    return ShortHost(line.stamp.host) == ShortHost(subject.host);
+    return ShortHost(line.stamp.host) == ShortHost(identity.host);
   };
   const bool knows_our_host = std::ranges::any_of(log.lines, on_our_host);
   std::vector<Relation> relations;
@@ -164,13 +164,13 @@ std::vector<Relation> RelateKernelLog(const KernelLog& log, const KernelLogSubje
     const bool elsewhere = knows_our_host && !line.stamp.host.empty() && !on_our_host(line);
     relations.push_back(elsewhere
                             ? Relation::kUnrelated
-                            : Relate(owners[i], PlaceLine(log, line.stamp, subject), subject));
+                            : Relate(owners[i], PlaceLine(log, line.stamp, identity), identity));
   }
   return relations;
 }
 
-std::vector<std::string> DescribeKernelLog(const KernelLog& log, const KernelLogSubject& subject) {
-  const std::vector<Relation> relations = RelateKernelLog(log, subject);
+std::vector<std::string> DescribeKernelLog(const KernelLog& log, const LogIdentity& identity) {
+  const std::vector<Relation> relations = RelateKernelLog(log, identity);
   const Relation best = relations.empty() ? Relation::kUnrelated : std::ranges::min(relations);
   if (best == Relation::kUnrelated) return {ExplainAbsence(log)};
 

@@ -97,7 +97,7 @@ struct Step {
   const Transfer* transfer() const { return std::get_if<Transfer>(&work); }
 };
 
-struct SamplerState {
+struct ImageSampler {
   uint32_t normalized = 0, addressing = 0, filter = 0;
 };
 
@@ -113,7 +113,7 @@ struct Plan {
   uint64_t never_ran = 0;        // Commands left out, since they wait for a user event for ever.
 
   std::map<uint64_t, MemoryObject> memory;  // Each one that a step or another object names.
-  std::map<uint64_t, SamplerState> samplers;
+  std::map<uint64_t, ImageSampler> samplers;
   std::vector<Build> builds;
   std::vector<KernelCode> kernels;
   std::vector<Step> steps;

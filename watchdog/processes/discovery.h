@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "watchdog/processes/subject.h"
+#include "watchdog/processes/watched_process.h"
 
 namespace clwatch {
 

@@ -125,7 +125,7 @@ TopView::TopView() : watchdog_({}, Discovery::OfUserAsPeers()) {
   watchdog_.BeforeForgetting([this](const Process& process) { Remember(process); });
 }
 
-bool TopView::AwaitsAnEnding() { return std::ranges::any_of(watchdog_.subjects(), &Subject::gone); }
+bool TopView::AwaitsAnEnding() { return std::ranges::any_of(watchdog_.watched(), &WatchedProcess::gone); }
 
 void TopView::Remember(const Process& process) {
   paces_.Erase(process);
@@ -206,8 +206,8 @@ TopLines TopView::Lines(bool evidence) {
     findings.insert(findings.end(), ended.findings.begin(), ended.findings.end());
   }
   std::vector<const Process*> running;
-  for (const Subject& subject : watchdog_.subjects()) {
-    if (subject.process().pid != 0) running.push_back(&subject.process());
+  for (const WatchedProcess& watched : watchdog_.watched()) {
+    if (watched.process().pid != 0) running.push_back(&watched.process());
   }
   std::stable_partition(running.begin(), running.end(),
                         [&](const Process* process) { return hung.contains(process->index); });

@@ -16,7 +16,7 @@ const std::string kXid = "NVRM: Xid (PCI:0000:01:00): 31, pid=7311, name=train, 
 const std::string kLockup = "radeon 0000:01:00.0: ring 0 stalled for more than 10248msec";
 
 // It ran from 09:15:00 to 09:15:30 UTC on 25 December 2026, 5000 s after boot.
-KernelLogSubject Train() {
+LogIdentity Train() {
   constexpr Nanos kStart = 1'798'190'100 * kSecond;
   return {7311, {7315}, {"/opt/train"}, "lab3", kStart, kStart + 30 * kSecond, 5000 * kSecond};
 }

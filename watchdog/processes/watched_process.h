@@ -6,7 +6,7 @@
 #include "trace/store/notes.h"
 #include "watchdog/options.h"
 #include "watchdog/probes/probes.h"
-#include "watchdog/processes/feed.h"
+#include "watchdog/processes/live_reader.h"
 #include "watchdog/processes/process_handle.h"
 
 namespace clwatch {
@@ -22,15 +22,15 @@ struct Sighting {
   bool launched_by_another = false;
 };
 
-class Subject {
+class WatchedProcess {
  public:
-  Subject(Sighting sighting, Engine& engine, Probes& probes, const WatchOptions& options);
+  WatchedProcess(Sighting sighting, Engine& engine, Probes& probes, const WatchOptions& options);
 
   // Call at the start of each round.
   void Refresh();
 
   // The next record, which stays until Consume; null if there is none for now.
-  const Record* Peek() { return head_ ? head_ : head_ = feed_.Next(); }
+  const Record* Peek() { return head_ ? head_ : head_ = reader_.Next(); }
   void Consume();
 
   // Whether it has gone, and all its records have been consumed.
@@ -52,7 +52,7 @@ class Subject {
   std::optional<ProcessHandle> OpenVerified() const;
 
   const Process& process() const { return engine_.process(index_); }
-  const ProcessFiles& files() const { return feed_.files(); }
+  const ProcessFiles& files() const { return reader_.files(); }
   pid_t pid() const { return pid_; }
   bool gone() const { return gone_since_ != 0; }
   bool peer() const { return peer_; }
@@ -67,7 +67,7 @@ class Subject {
   const WatchOptions& options_;
   const size_t index_;
   const bool peer_, launched_by_another_;
-  Feed feed_;
+  LiveReader reader_;
   const pid_t pid_;
   std::optional<ProcessHandle> handle_;
   const Record* head_ = nullptr;

@@ -1,4 +1,4 @@
-#include "watchdog/processes/subject.h"
+#include "watchdog/processes/watched_process.h"
 
 #include <sys/wait.h>
 
@@ -24,16 +24,16 @@ rec::Settings Stricter(rec::Settings settings, const rec::Settings& other) {
 
 }  // namespace
 
-Subject::Subject(Sighting sighting, Engine& engine, Probes& probes, const WatchOptions& options)
+WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Probes& probes, const WatchOptions& options)
     : engine_(engine),
       probes_(probes),
       options_(options),
       index_(engine.AddProcess()),
       peer_(sighting.peer),
       launched_by_another_(sighting.launched_by_another),
-      feed_(std::move(sighting.files), std::move(sighting.segment)),
+      reader_(std::move(sighting.files), std::move(sighting.segment)),
       pid_(ParseStem(files().stem).pid),
-      handle_(feed_.has_segment() ? OpenVerified() : ProcessHandle::Open(pid_)) {
+      handle_(reader_.has_segment() ? OpenVerified() : ProcessHandle::Open(pid_)) {
   if (peer_) return;
   probes_.Watch(pid_);
   std::error_code error;
@@ -42,11 +42,11 @@ Subject::Subject(Sighting sighting, Engine& engine, Probes& probes, const WatchO
     // An earlier monitor's copy is replaced, since ours starts from the beginning.
     for (const uint32_t part : copy.Parts()) std::filesystem::remove(copy.Part(part), error);
     std::filesystem::remove(copy.Base(), error);
-    feed_.CopyTo(std::make_unique<PartWriter>(copy, options.Over({}).max_trace));
+    reader_.CopyTo(std::make_unique<PartWriter>(copy, options.Over({}).max_trace));
   }
 }
 
-std::optional<ProcessHandle> Subject::OpenVerified() const {
+std::optional<ProcessHandle> WatchedProcess::OpenVerified() const {
   // Anyone of this user can plant a segment under any name, and in a container pids differ.
   constexpr size_t kLongestMaps = size_t{64} << 20;
   std::optional<ProcessHandle> handle = ProcessHandle::Open(pid_);
@@ -57,15 +57,15 @@ std::optional<ProcessHandle> Subject::OpenVerified() const {
   return std::nullopt;
 }
 
-void Subject::Refresh() {
+void WatchedProcess::Refresh() {
   if (gone_since_ != 0) return;
-  if ((killed_ || wait_status_) && !(handle_ && handle_->Lingering())) feed_.AwaitRelease();
-  const bool gone = feed_.has_segment() ? feed_.NoticeDeath(/*store=*/!peer_)
+  if ((killed_ || wait_status_) && !(handle_ && handle_->Lingering())) reader_.AwaitRelease();
+  const bool gone = reader_.has_segment() ? reader_.NoticeDeath(/*store=*/!peer_)
                                         : own_end_ || !handle_ || !handle_->Lingering();
   (gone ? gone_since_ : alive_at_) = MonotonicNow();
 }
 
-void Subject::Consume() {
+void WatchedProcess::Consume() {
   const Record& record = *std::exchange(head_, nullptr);
   switch (record.type) {
     case RecordType::kEnd:
@@ -97,25 +97,25 @@ void Subject::Consume() {
   engine_.Feed(index_, record);
 }
 
-StackRef Subject::TakeSuspect() {
+StackRef WatchedProcess::TakeSuspect() {
   const Nanos wait = std::max(kSuspectAfter, process().settings.stall_after / 4);
   if (suspect_ == 0 || suspect_since_ == 0 || process().now - suspect_since_ < wait) return {};
   return process().StackOf(std::exchange(suspect_, 0));
 }
 
-void Subject::Write(const OwnedRecord& note) const {
+void WatchedProcess::Write(const OwnedRecord& note) const {
   if (peer_) return;
   AppendNote(files(), note);
-  if (feed_.copy()) AppendNote(feed_.copy()->files(), note);
+  if (reader_.copy()) AppendNote(reader_.copy()->files(), note);
 }
 
-void Subject::AddNote(RecordType type, std::string payload) {
+void WatchedProcess::AddNote(RecordType type, std::string payload) {
   const OwnedRecord note{type, process().now + 1, std::move(payload)};
   Write(note);
   engine_.Feed(index_, note.View());
 }
 
-void Subject::MarkKilled() {
+void WatchedProcess::MarkKilled() {
   killed_ = true;
   // Whatever other watchdogs have noted, the inspector must find the hang that we acted on.
   Write(OwnedRecord::Of(process().settings, process().now));
@@ -123,7 +123,7 @@ void Subject::MarkKilled() {
   SyncTrace();
 }
 
-void Subject::SyncTrace() const {
+void WatchedProcess::SyncTrace() const {
   // The shim syncs a part within a second, so only the last two can have news.
   const std::vector<uint32_t> parts = files().Parts();
   for (size_t i = std::max<size_t>(parts.size(), 2) - 2; i < parts.size(); ++i) {
@@ -134,12 +134,12 @@ void Subject::SyncTrace() const {
   SyncCopy();
 }
 
-bool Subject::SyncCopy() const {
-  if (feed_.copy()) feed_.copy()->Sync();
-  return feed_.copy() != nullptr;
+bool WatchedProcess::SyncCopy() const {
+  if (reader_.copy()) reader_.copy()->Sync();
+  return reader_.copy() != nullptr;
 }
 
-std::optional<rec::End> Subject::EndFromOutside() {
+std::optional<rec::End> WatchedProcess::EndFromOutside() {
   if (!wait_status_ && handle_) {
     if (handle_->Running()) return rec::End{How::kReplaced};
     wait_status_ = handle_->WaitStatus();
@@ -150,7 +150,7 @@ std::optional<rec::End> Subject::EndFromOutside() {
                              : rec::End{How::kExited, WEXITSTATUS(status)};
 }
 
-bool Subject::Conclude(bool now) {
+bool WatchedProcess::Conclude(bool now) {
   std::optional<rec::End> end = own_end_;
   Nanos time = process().now;
   if (killed_) {

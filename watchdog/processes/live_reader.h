@@ -12,9 +12,9 @@
 
 namespace clwatch {
 
-class Feed {
+class LiveReader {
  public:
-  Feed(ProcessFiles files, std::optional<SegmentReader> segment);
+  LiveReader(ProcessFiles files, std::optional<SegmentReader> segment);
 
   // Also stores all that is read from now on in `copy`.
   void CopyTo(std::unique_ptr<PartWriter> copy) { copy_ = std::move(copy); }

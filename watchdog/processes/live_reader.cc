@@ -1,4 +1,4 @@
-#include "watchdog/processes/feed.h"
+#include "watchdog/processes/live_reader.h"
 
 #include "base/clock.h"
 #include "trace/shm/salvage.h"
@@ -6,10 +6,10 @@
 
 namespace clwatch {
 
-Feed::Feed(ProcessFiles files, std::optional<SegmentReader> segment)
+LiveReader::LiveReader(ProcessFiles files, std::optional<SegmentReader> segment)
     : files_(std::move(files)), segment_(std::move(segment)), stored_(files_) {}
 
-std::optional<Block> Feed::NextStored() {
+std::optional<Block> LiveReader::NextStored() {
   if (unreadable_) return std::nullopt;
   try {
     return stored_.Next(/*growing=*/true, stream_.next_record());
@@ -20,7 +20,7 @@ std::optional<Block> Feed::NextStored() {
   }
 }
 
-std::optional<Block> Feed::NextBlock() {
+std::optional<Block> LiveReader::NextBlock() {
   if (segment_ && unread_.empty()) {
     segment_->ReadOutbox(position_, buffer_);
     if (buffer_.empty()) buffer_.swap(salvaged_);
@@ -38,7 +38,7 @@ std::optional<Block> Feed::NextBlock() {
   return block;
 }
 
-const Record* Feed::Next() {
+const Record* LiveReader::Next() {
   // Bounded, or a process that kept rewriting its segment could hold the watchdog here.
   constexpr int kMaxBlocks = 100000;
   for (int blocks = 0; blocks < kMaxBlocks; ++blocks) {
@@ -50,14 +50,14 @@ const Record* Feed::Next() {
   return nullptr;
 }
 
-void Feed::AwaitRelease() {
+void LiveReader::AwaitRelease() {
   constexpr Nanos kLongest = 2 * kSecond;
   if (!segment_ || std::exchange(awaited_, true)) return;
   const Nanos start = MonotonicNow();
   while (segment_->ProcessAlive() && MonotonicNow() - start < kLongest) SleepFor(kMillisecond);
 }
 
-bool Feed::NoticeDeath(bool store) {
+bool LiveReader::NoticeDeath(bool store) {
   if (dead_ || !segment_ || segment_->ProcessAlive()) return dead_;
   if (store) {
     salvaged_ = Salvage(*segment_);

@@ -57,6 +57,13 @@ int AppendWhole(int fd, std::string_view bytes) {
   return 0;
 }
 
+void WriteFile(const std::filesystem::path& path, std::string_view content) {
+  const Descriptor file = OpenRegular(path, O_WRONLY | O_CREAT | O_TRUNC);
+  if (const int error = file ? AppendWhole(file.get(), content) : errno) {
+    throw std::system_error(error, std::generic_category(), "cannot write " + path.string());
+  }
+}
+
 void SyncPath(const std::filesystem::path& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (file) fdatasync(file.get());

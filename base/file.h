@@ -36,6 +36,9 @@ void ReadAt(int fd, uint64_t offset, size_t size, std::string& out);
 // Appends all of `bytes` or none. Returns an errno, or 0.
 int AppendWhole(int fd, std::string_view bytes);
 
+// Replaces the file, for its owner alone. Throws if it cannot be written whole.
+void WriteFile(const std::filesystem::path& path, std::string_view content);
+
 // Flushes a file or a folder to its disk.
 void SyncPath(const std::filesystem::path& path);
 

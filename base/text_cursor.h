@@ -1,24 +1,11 @@
 // Takes words and numbers off the front of a text.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <optional>
-#include <string_view>
+
+#include "base/text.h"
 
 namespace clwatch {
-
-constexpr bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
-constexpr bool Contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
-constexpr std::string_view Trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 // A step that fails takes nothing.
 struct TextCursor {
@@ -54,13 +41,11 @@ struct TextCursor {
     return TakeUntil(" \t");
   }
 
-  // Fails on a longer number, so the result cannot overflow.
+  // Fails on a longer number.
   std::optional<int64_t> TakeNumber(size_t max_digits = 18) {
     const std::string_view digits = rest.substr(0, rest.find_first_not_of("0123456789"));
-    if (digits.empty() || digits.size() > max_digits) return std::nullopt;
-    int64_t number = 0;
-    for (const char digit : digits) number = number * 10 + (digit - '0');
-    rest.remove_prefix(digits.size());
+    const auto number = digits.size() <= max_digits ? ParseNumber<int64_t>(digits) : std::nullopt;
+    if (number) rest.remove_prefix(digits.size());
     return number;
   }
 };

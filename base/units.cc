@@ -1,9 +1,10 @@
 #include "base/units.h"
 
-#include <cctype>
 #include <cmath>
 #include <cstdio>
 #include <span>
+
+#include "base/text.h"
 
 namespace clwatch {
 namespace {
@@ -24,12 +25,6 @@ constexpr Unit kSizeUnits[] = {
     {" g gi gib ", 0x1p30}, {" t ti tib ", 0x1p40}, {" kb ", 1e3},
     {" mb ", 1e6},          {" gb ", 1e9},          {" tb ", 1e12}};
 constexpr double kLargest = 0x1p61;
-
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
-void SkipSpaces(std::string_view& text) {
-  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
-}
 
 // Not strtod: in the shim that would follow the watched program's locale.
 std::optional<double> TakeNumber(std::string_view& text) {
@@ -52,15 +47,15 @@ std::optional<double> TakeNumber(std::string_view& text) {
 }
 
 std::optional<double> TakeQuantity(std::string_view& text, std::span<const Unit> units) {
-  SkipSpaces(text);
+  text = Trimmed(text);
   const std::optional<double> number = TakeNumber(text);
-  SkipSpaces(text);
+  text = Trimmed(text);
   std::string name = " ";
   for (; !text.empty() && !IsDigit(text.front()) && text.front() != ' '; text.remove_prefix(1)) {
     const char c = text.front();
     name += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   }
-  SkipSpaces(text);
+  text = Trimmed(text);
   name += ' ';
   if (!number || (name.size() == 2 && !text.empty())) return std::nullopt;
   for (const Unit& unit : units) {

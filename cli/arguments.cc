@@ -1,6 +1,5 @@
-#include <charconv>
-
 #include "base/printable.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
 
@@ -22,11 +21,8 @@ std::optional<uint64_t> Arguments::Size(const std::string& name) const {
 
 std::optional<uint64_t> Arguments::Number(const std::string& name) const {
   if (!Has(name)) return std::nullopt;
-  const std::string text = Get(name);
-  const char* const end = text.data() + text.size();
-  uint64_t number = 0;
-  const auto [rest, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc() || rest != end) Refuse(name, "a whole number");
+  const std::optional<uint64_t> number = ParseNumber<uint64_t>(Get(name));
+  if (!number) Refuse(name, "a whole number");
   return number;
 }
 

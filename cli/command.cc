@@ -11,7 +11,8 @@
 namespace clwatch::cli {
 namespace {
 
-std::vector<Command>& Registry() {
+// In help order.
+std::vector<Command>& Commands() {
   static std::vector<Command> commands;
   return commands;
 }
@@ -55,14 +56,12 @@ int Dispatch(const Program& program, const std::vector<std::string>& words) {
 }  // namespace
 
 Register::Register(Command command) {
-  std::vector<Command>& commands = Registry();
+  std::vector<Command>& commands = Commands();
   const auto later = std::find_if(commands.begin(), commands.end(), [&](const Command& other) {
     return std::tie(other.order, other.name) > std::tie(command.order, command.name);
   });
   commands.insert(later, std::move(command));
 }
-
-const std::vector<Command>& Commands() { return Registry(); }
 
 int Main(const Program& program, int argc, char** argv) {
   try {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch::cli {
 
@@ -67,9 +67,6 @@ struct Command {
 struct Register {
   explicit Register(Command command);
 };
-
-// In help order.
-const std::vector<Command>& Commands();
 
 struct Program {
   std::string name;

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <sstream>
 
+#include "base/text.h"
+
 namespace clwatch::cli {
 namespace {
 
@@ -56,25 +58,10 @@ std::string Wrapped(const std::string& lead, const std::string& text, size_t ind
 }
 
 std::string Roff(const std::string& text) {
+  static const std::map<char, std::string> kEscapes = {
+      {'\\', "\\e"}, {'-', "\\-"}, {'\'', "\\(aq"}, {'\n', "\n\\&"}};
   std::string safe = "\\&";
-  for (const char c : text) {
-    switch (c) {
-      case '\\':
-        safe += "\\e";
-        break;
-      case '-':
-        safe += "\\-";
-        break;
-      case '\'':
-        safe += "\\(aq";
-        break;
-      case '\n':
-        safe += "\n\\&";
-        break;
-      default:
-        safe += c;
-    }
-  }
+  for (const char c : text) safe += kEscapes.contains(c) ? kEscapes.at(c) : std::string(1, c);
   return safe;
 }
 
@@ -95,11 +82,7 @@ size_t EditDistance(const std::string& a, const std::string& b) {
 }  // namespace
 
 std::vector<std::string> Choices(const Option& option) {
-  std::vector<std::string> choices;
-  if (option.value.find('|') == std::string::npos) return choices;
-  std::istringstream list(option.value);
-  for (std::string choice; std::getline(list, choice, '|');) choices.push_back(choice);
-  return choices;
+  return Contains(option.value, "|") ? Split(option.value, "|") : std::vector<std::string>();
 }
 
 std::string Suggestion(const std::string& word, const std::vector<std::string>& known) {

@@ -1,7 +1,7 @@
-// The only file that includes CLI11.
+// No library parses for us: operands are paths or the words of another program, and must pass
+// untouched, whatever they look like.
 #include <strings.h>
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdlib>
 
@@ -28,66 +28,39 @@ const Option* FindOption(const Command& command, const std::string& name) {
                            (hint.empty() ? "; see " + command.name + " --help" : hint));
 }
 
-struct Words {
-  std::vector<std::string> options;  // Each name, and then its value if it takes one.
+// Adds the options to `given`, and returns the operands; nothing if help is asked for.
+std::optional<std::vector<std::string>> ReadOptions(const Command& command,
+                                                    const std::vector<std::string>& words,
+                                                    Given& given) {
   std::vector<std::string> operands;
-  bool help = false;
-};
-
-// Operands never reach CLI11, which would split "[a,b]" and obey "++": they are paths, or the
-// words of another program.
-Words Separate(const Command& command, const std::vector<std::string>& words) {
-  Words parts;
   auto word = words.begin();
   for (; word != words.end(); ++word) {
     if (*word == "--") {
       ++word;
       break;
     }
-    if (*word == "-h" || *word == "--help") return {.help = true};
+    if (*word == "-h" || *word == "--help") return std::nullopt;
     if (word->size() < 2 || word->front() != '-') {
       if (!command.rest.empty()) break;
-      parts.operands.push_back(*word);
+      operands.push_back(*word);
       continue;
     }
     const size_t equals = word->find('=');
     const std::string name = word->substr(0, equals);
     const Option* option = FindOption(command, name);
     if (option == nullptr) RefuseUnknown(command, name);
-    if (option->value.empty()) {
-      parts.options.push_back(*word);
-      continue;
-    }
-    parts.options.push_back(name);
-    if (equals != std::string::npos) {
-      parts.options.push_back(word->substr(equals + 1));
+    const bool is_flag = option->value.empty();
+    if (is_flag || equals != std::string::npos) {
+      const std::string value = equals == std::string::npos ? "" : word->substr(equals + 1);
+      given[name].push_back(is_flag && value.empty() ? "true" : value);
     } else if (++word == words.end() || *word == "--" || FindOption(command, *word) != nullptr) {
       throw std::runtime_error(name + " needs a value: " + option->value);
     } else {
-      parts.options.push_back(*word);
+      given[name].push_back(*word);
     }
   }
-  parts.operands.insert(parts.operands.end(), word, words.end());
-  return parts;
-}
-
-Given ReadOptions(const Command& command, std::vector<std::string> words) {
-  CLI::App app;
-  app.set_help_flag();
-  std::map<std::string, const CLI::Option*> declared;
-  for (const Option& option : command.options) {
-    if (IsPositional(option)) continue;
-    CLI::Option* added =
-        option.value.empty() ? app.add_flag(option.name) : app.add_option(option.name);
-    declared[option.name] = added->take_all();
-  }
-  std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
-  app.parse(words);
-  Given given;
-  for (const auto& [name, option] : declared) {
-    if (option->count() != 0) given[name] = option->results();
-  }
-  return given;
+  operands.insert(operands.end(), word, words.end());
+  return operands;
 }
 
 void AssignOperands(const Command& command, const std::vector<std::string>& operands,
@@ -117,10 +90,10 @@ bool IsAnyOf(const std::string& value, std::initializer_list<const char*> words)
 }  // namespace
 
 std::optional<Arguments> Parse(const Command& command, const std::vector<std::string>& words) {
-  const Words parts = Separate(command, words);
-  if (parts.help) return std::nullopt;
-  Given given = ReadOptions(command, parts.options);
-  AssignOperands(command, parts.operands, given);
+  Given given;
+  const auto operands = ReadOptions(command, words, given);
+  if (!operands) return std::nullopt;
+  AssignOperands(command, *operands, given);
 
   std::map<std::string, std::string> variables;
   for (const Option& option : command.options) {

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <cstring>
 #include <memory>
@@ -15,6 +14,7 @@
 
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/text.h"
 
 namespace clwatch {
 namespace {
@@ -29,7 +29,7 @@ struct FileName {
   std::string_view stem, middle, extension;
 };
 
-FileName Split(std::string_view name) {
+FileName ParseFileName(std::string_view name) {
   const size_t first = name.find('.');
   const size_t last = name.rfind('.');
   if (first == last || first == 0) return {};
@@ -43,7 +43,7 @@ void ForEachFile(const fs::path& folder, Visit visit) {
   };
   const std::unique_ptr<DIR, Close> dir(opendir(folder.c_str()));
   if (!dir) return;
-  while (const dirent64* entry = readdir64(dir.get())) visit(Split(entry->d_name));
+  while (const dirent64* entry = readdir64(dir.get())) visit(ParseFileName(entry->d_name));
 }
 
 // The numbers N of the files STEM.N.`extension`, ascending.
@@ -52,11 +52,8 @@ std::vector<Number> Numbered(const ProcessFiles& files, std::string_view extensi
   std::vector<Number> numbers;
   ForEachFile(files.folder, [&](const FileName& name) {
     if (name.stem != files.stem || name.extension != extension) return;
-    Number number = 0;
-    const char* end = name.middle.data() + name.middle.size();
-    if (std::from_chars(name.middle.data(), end, number).ptr == end && number != 0) {
+    if (const Number number = ParseNumber<Number>(name.middle).value_or(0))
       numbers.push_back(number);
-    }
   });
   std::sort(numbers.begin(), numbers.end());
   return numbers;
@@ -95,9 +92,8 @@ StemParts ParseStem(const std::string& stem) {
   const size_t first = stem.find('-');
   const size_t last = stem.rfind('-');
   if (first == last) return {};
-  StemParts parts{.nonce = stem.substr(last + 1)};
-  std::from_chars(&stem[first + 1], &stem[last], parts.pid);
-  return parts;
+  const std::string pid = stem.substr(first + 1, last - first - 1);
+  return {ParseNumber<int>(pid).value_or(0), stem.substr(last + 1)};
 }
 
 std::string HostInStems() {
@@ -131,7 +127,7 @@ std::vector<ProcessFiles> FindProcesses(const fs::path& path) {
   }
   if (!S_ISDIR(status.st_mode)) {
     const std::string file = path.filename();
-    const FileName name = Split(file);
+    const FileName name = ParseFileName(file);
     const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
     if (file == kRunMarker) return FindProcesses(folder);
     if (name.extension != "clw" && name.extension != "total") {

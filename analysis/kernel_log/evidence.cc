@@ -8,12 +8,12 @@ namespace clwatch {
 
 LogIdentity IdentityInLog(const Process& process, Nanos utc_offset) {
   LogIdentity subject{.pid = process.pid,
-                           .names = {process.executable},
-                           .host = process.host,
-                           .start = process.started,
-                           .end = process.now,
-                           .uptime = process.uptime,
-                           .utc_offset = utc_offset};
+                      .names = {process.executable},
+                      .host = process.host,
+                      .start = process.started,
+                      .end = process.now,
+                      .uptime = process.uptime,
+                      .utc_offset = utc_offset};
   // A script that is run by its "#!" line gives the process its own name.
   for (size_t i = 0; i < process.argv.size() && i < 2; ++i) {
     subject.names.push_back(process.argv[i]);

@@ -73,45 +73,29 @@ constexpr Pattern kPatterns[] = {
      "the firmware rejected a mailbox request"},
 };
 
+constexpr std::pair<int64_t, std::string_view> kXids[] = {
+    {8, "the GPU stopped making progress"},
+    {13, "a kernel raised an exception, such as an access out of bounds"},
+    {31, kBadAddress},
+    {32, "the stream of commands was corrupt"},
+    {43, "the process's channel was reset after a fault"},
+    {45, "work was cleaned up after an earlier error or a killed process"},
+    {48, "an uncorrectable memory error (hardware)"},
+    {63, "a bad memory page was retired (hardware)"},
+    {64, "a bad memory page could not be retired (hardware)"},
+    {74, "an NVLink error (hardware)"},
+    {79, "the GPU fell off the bus (hardware, power or heat)"},
+    {94, "a memory error confined to one process (hardware)"},
+    {95, "a memory error that affects every process (hardware)"},
+    {109, "a context switch timed out"},
+    {119, "the GPU's system processor did not answer"},
+    {120, "the GPU's system processor failed"},
+    {154, "the action needed to recover the GPU changed"},
+};
+
 std::string_view XidMeaning(int64_t xid) {
-  switch (xid) {
-    case 8:
-      return "the GPU stopped making progress";
-    case 13:
-      return "a kernel raised an exception, such as an access out of bounds";
-    case 31:
-      return kBadAddress;
-    case 32:
-      return "the stream of commands was corrupt";
-    case 43:
-      return "the process's channel was reset after a fault";
-    case 45:
-      return "work was cleaned up after an earlier error or a killed process";
-    case 48:
-      return "an uncorrectable memory error (hardware)";
-    case 63:
-      return "a bad memory page was retired (hardware)";
-    case 64:
-      return "a bad memory page could not be retired (hardware)";
-    case 74:
-      return "an NVLink error (hardware)";
-    case 79:
-      return "the GPU fell off the bus (hardware, power or heat)";
-    case 94:
-      return "a memory error confined to one process (hardware)";
-    case 95:
-      return "a memory error that affects every process (hardware)";
-    case 109:
-      return "a context switch timed out";
-    case 119:
-      return "the GPU's system processor did not answer";
-    case 120:
-      return "the GPU's system processor failed";
-    case 154:
-      return "the action needed to recover the GPU changed";
-    default:
-      return "see NVIDIA's Xid catalogue";
-  }
+  const auto* known = std::ranges::find_if(kXids, [&](auto& row) { return row.first == xid; });
+  return known != std::end(kXids) ? known->second : "see NVIDIA's Xid catalogue";
 }
 
 uint32_t TakePid(TextCursor& cursor) { return cursor.TakeNumber(9).value_or(0); }

@@ -1,5 +1,7 @@
 #include "analysis/kernel_log/kernel_log.h"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -14,26 +16,15 @@ constexpr size_t kMaxLines = 20'000;
 // The kernel's own records are shorter than this.
 constexpr size_t kMaxLineLength = 1024;
 
-// Keeps the basic plane, which holds every month's name.
-std::string FromUtf16(std::string_view bytes, bool little_endian) {
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const unsigned low = static_cast<uint8_t>(bytes[at + (little_endian ? 0 : 1)]);
-    const unsigned high = static_cast<uint8_t>(bytes[at + (little_endian ? 1 : 0)]);
-    const unsigned unit = high << 8 | low;
-    if (unit < 0x80) {
-      text += static_cast<char>(unit);
-      continue;
-    }
-    if (unit < 0x800) {
-      text += static_cast<char>(0xc0 | unit >> 6);
-    } else {
-      text += static_cast<char>(0xe0 | unit >> 12);
-      text += static_cast<char>(0x80 | (unit >> 6 & 0x3f));
-    }
-    text += static_cast<char>(0x80 | (unit & 0x3f));
-  }
-  return text;
+// Keeps the basic plane, which holds every month's name. glibc needs no module for these two.
+std::string FromUtf16(std::string bytes, bool little_endian) {
+  std::string text(2 * bytes.size(), '\0');
+  char *in = bytes.data(), *out = text.data();
+  size_t left = bytes.size(), room = text.size();
+  const iconv_t converter = iconv_open("UTF-8", little_endian ? "UCS-2LE" : "UCS-2BE");
+  for (; iconv(converter, &in, &left, &out, &room) != 0 && left >= 2; left -= 2) in += 2;
+  iconv_close(converter);
+  return text.substr(0, text.size() - room);
 }
 
 void RefuseUnreadable(std::string_view bytes) {
@@ -110,7 +101,7 @@ class LineParser {
  private:
   static Nanos Order(const KernelLogLine& line) {
     const auto& calendar = line.stamp.calendar;
-    return calendar ? calendar->AsUtc(calendar->year) : line.stamp.uptime.value_or(0);
+    return calendar ? calendar->AsUtc(calendar->year()) : line.stamp.uptime.value_or(0);
   }
 
   KernelLog log_;
@@ -132,7 +123,7 @@ KernelLog ParseKernelLog(std::string_view bytes) {
   const bool little = bytes.starts_with("\xff\xfe") || (!zero_at(0) && zero_at(1) && zero_at(3));
   const bool big = bytes.starts_with("\xfe\xff") || (zero_at(0) && !zero_at(1) && zero_at(2));
   if (little || big) {
-    converted = FromUtf16(bytes, little);
+    converted = FromUtf16(std::string(bytes), little);
     bytes = converted;
   }
   LineParser parser;

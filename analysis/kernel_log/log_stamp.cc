@@ -1,13 +1,10 @@
 #include "analysis/kernel_log/log_stamp.h"
 
-#include <chrono>
-
 #include "base/text_cursor.h"
 
 namespace clwatch {
 namespace {
 
-constexpr Nanos kMinute = 60 * kSecond, kHour = 60 * kMinute;
 // Keeps every sum of a stamp and a duration within the range of Nanos.
 constexpr int64_t kMaxSeconds = 4'000'000'000;
 constexpr int kLastYear = 2200;
@@ -69,88 +66,59 @@ std::optional<Nanos> TakeSeconds(TextCursor& text) {
   return *whole * kSecond + *fraction;
 }
 
+bool TakeAs(const char* format, TextCursor& cursor, std::tm& parts) {
+  const std::string start(cursor.rest.substr(0, 64));
+  const char* rest = strptime(start.c_str(), format, &parts);
+  if (rest != nullptr) cursor.rest.remove_prefix(rest - start.c_str());
+  return rest != nullptr;
+}
+
 // "09:15", "09:15:06", "09:15:06.123456"
 bool TakeTimeOfDay(TextCursor& cursor, CalendarTime& time) {
-  const auto hour = cursor.TakeNumber(2);
-  const auto minute = cursor.Take(":") ? cursor.TakeNumber(2) : std::nullopt;
-  if (!hour || !minute) return false;
-  const auto second = cursor.Take(":") ? cursor.TakeNumber(2) : std::nullopt;
-  time.resolution = second ? kSecond : kMinute;
-  time.time_of_day = *hour * kHour + *minute * kMinute + second.value_or(0) * kSecond;
-  time.time_of_day += TakeFraction(cursor).value_or(0);
-  return *hour < 24 && *minute < 60;
+  if (!TakeAs("%H:%M", cursor, time.parts)) return false;
+  if (!TakeAs(":%S", cursor, time.parts)) time.resolution = 60 * kSecond;
+  time.fraction = TakeFraction(cursor).value_or(0);
+  return true;
 }
 
-// "Z", "+0100", "-05:00", " UTC". Other zones' names are ambiguous.
-std::optional<Nanos> TakeUtcOffset(TextCursor& cursor) {
-  if (cursor.Take("Z") || cursor.Take(" UTC") || cursor.Take(" GMT")) return 0;
-  const int sign = cursor.Take("+") ? 1 : cursor.Take("-") ? -1 : 0;
-  const auto number = sign != 0 ? cursor.TakeNumber(4) : std::nullopt;
-  if (!number) return std::nullopt;
-  if (cursor.Take(":"))
-    return sign * (*number * kHour + cursor.TakeNumber(2).value_or(0) * kMinute);
-  if (*number <= 14) return sign * *number * kHour;
-  return sign * (*number / 100 * kHour + *number % 100 * kMinute);
-}
-
-bool IsValid(const CalendarTime& time) {
-  const bool year = time.year == 0 || (time.year >= 1970 && time.year <= kLastYear);
-  return year && time.month >= 1 && time.month <= 12 && time.day >= 1 && time.day <= 31;
-}
-
-// "2026-12-25T09:15:06,123456+01:00"
-std::optional<CalendarTime> TakeIsoDate(TextCursor& text) {
-  TextCursor cursor = text;
+// "2026-12-25T09:15:06,123456+01:00". Of the zones' names, all but two are ambiguous.
+std::optional<CalendarTime> TakeIsoDate(TextCursor& cursor) {
   CalendarTime time;
-  time.year = cursor.TakeNumber(4).value_or(-1);
-  time.month = cursor.Take("-") ? cursor.TakeNumber(2).value_or(0) : 0;
-  time.day = cursor.Take("-") ? cursor.TakeNumber(2).value_or(0) : 0;
-  cursor.SkipAny("T ");
-  if (!IsValid(time) || !TakeTimeOfDay(cursor, time)) return std::nullopt;
-  time.utc_offset = TakeUtcOffset(cursor);
-  text = cursor;
+  if (!TakeAs("%F", cursor, time.parts)) return std::nullopt;
+  cursor.Take("T");
+  if (!TakeTimeOfDay(cursor, time)) return std::nullopt;
+  if (cursor.Take(" UTC") || cursor.Take(" GMT") ||
+      (!cursor.rest.starts_with(' ') && TakeAs("%z", cursor, time.parts))) {
+    time.utc_offset = time.parts.tm_gmtoff * kSecond;
+  }
   return time;
 }
 
-// "Dec 25 09:15:06", "Dec 25 09:15:06 2026", "Dec25 09:15"
-std::optional<CalendarTime> TakeNamedDate(TextCursor& text) {
-  TextCursor cursor = text;
-  std::string_view month = cursor.TakeWord();
-  cursor.SkipBlanks();
-  TextCursor day = cursor;
-  if (!month.empty() && IsDigit(month.back())) {
-    day.rest = month.substr(month.find_last_not_of("0123456789") + 1);
-    month.remove_suffix(day.rest.size());
-  } else {
-    cursor.TakeWord();
-    cursor.SkipBlanks();
+// "Dec 25 09:15:06", "Dec 25 09:15:06 2026]", "Dec25 09:15"
+std::optional<CalendarTime> TakeNamedDate(TextCursor& cursor) {
+  const std::string_view word = cursor.TakeWord();
+  const std::string_view month = word.substr(0, word.find_last_not_of("0123456789") + 1);
+  TextCursor day{month == word ? cursor.TakeWord() : word.substr(month.size())};
+  CalendarTime time{{.tm_mon = MonthOf(month) - 1}};
+  if (time.parts.tm_mon < 0 || time.parts.tm_mon > 11 || !TakeAs("%d", day, time.parts) ||
+      !TakeTimeOfDay(cursor, time)) {
+    return std::nullopt;
   }
-  CalendarTime time;
-  time.day = day.TakeNumber(2).value_or(0);
-  if (time.day == 0 || !TakeTimeOfDay(cursor, time)) return std::nullopt;
-  time.month = MonthOf(month);
   TextCursor year = cursor;
-  if (const auto number = year.Take(" ") ? year.TakeNumber(4) : std::nullopt;
-      number && year.rest.starts_with("]")) {
-    time.year = *number;
-    cursor = year;
-  }
-  if (!IsValid(time)) return std::nullopt;
-  text = cursor;
+  if (year.Take(" ") && year.TakeNumber(4) && year.Take("]")) TakeAs("%Y", cursor, time.parts);
   return time;
 }
 
 std::optional<CalendarTime> TakeDate(TextCursor& text) {
-  TextCursor cursor = text;
-  for (int weekdays = 0; weekdays < 2; ++weekdays) {
-    cursor.SkipBlanks();
-    std::optional<CalendarTime> time = TakeIsoDate(cursor);
-    if (!time) time = TakeNamedDate(cursor);
-    if (time) {
-      text = cursor;
-      return time;
+  TextCursor start = text;
+  for (int weekdays = 0; weekdays < 2; ++weekdays, start.TakeWord()) {
+    for (const auto take : {TakeIsoDate, TakeNamedDate}) {
+      TextCursor cursor = start;
+      if (const std::optional<CalendarTime> time = take(cursor)) {
+        text = cursor;
+        return time;
+      }
     }
-    cursor.TakeWord();
   }
   return std::nullopt;
 }
@@ -222,21 +190,16 @@ void TakeSender(TextCursor& text, LogStamp& stamp) {
 }  // namespace
 
 Nanos CalendarTime::AsUtc(int in_year) const {
-  const std::chrono::sys_days date =
-      std::chrono::year(std::clamp(in_year, 1970, kLastYear)) / month / day;
-  return date.time_since_epoch().count() * (24 * kHour) + time_of_day;
+  std::tm dated = parts;
+  dated.tm_year = std::clamp(in_year, 1970, kLastYear) - kNoYear;
+  return timegm(&dated) * kSecond + fraction;
 }
 
 CalendarTime CalendarTimeOf(Nanos time) {
-  time = std::clamp<Nanos>(time, 0, kMaxSeconds * kSecond);
-  const std::chrono::year_month_day date{
-      std::chrono::sys_days(std::chrono::days(time / (24 * kHour)))};
-  return {.year = static_cast<int>(date.year()),
-          .month = static_cast<int>(static_cast<unsigned>(date.month())),
-          .day = static_cast<int>(static_cast<unsigned>(date.day())),
-          .time_of_day = time % (24 * kHour),
-          .resolution = 0,
-          .utc_offset = 0};
+  const auto seconds = static_cast<std::time_t>(std::clamp<Nanos>(time / kSecond, 0, kMaxSeconds));
+  CalendarTime calendar{.fraction = time % kSecond, .resolution = 0, .utc_offset = 0};
+  gmtime_r(&seconds, &calendar.parts);
+  return calendar;
 }
 
 LogStamp TakeLogStamp(std::string_view& line) {

@@ -1,21 +1,24 @@
 // The time stamps that dmesg, journalctl, syslog and /dev/kmsg put before a kernel message.
 #pragma once
 
+#include <ctime>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch {
 
 struct CalendarTime {
-  int year = 0;  // 0: not given, as in syslog.
-  int month = 0, day = 0;
-  Nanos time_of_day = 0;
+  static constexpr int kNoYear = 1900;  // As in syslog.
+
+  std::tm parts{};
+  Nanos fraction = 0;
   Nanos resolution = kSecond;  // The true time is up to this much later.
   std::optional<Nanos> utc_offset;
 
+  int year() const { return parts.tm_year + kNoYear; }
   // Since the Unix epoch, were the stamp in UTC and in that year.
   Nanos AsUtc(int in_year) const;
 };

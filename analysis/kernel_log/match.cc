@@ -28,8 +28,9 @@ When Place(Nanos time, Nanos slack, Nanos start, Nanos end) {
 
 When PlaceCalendar(const CalendarTime& time, const LogIdentity& identity) {
   const Nanos slack = kClockSlack + time.resolution;
-  const int first_year = time.year != 0 ? time.year : CalendarTimeOf(identity.start).year - 1;
-  const int last_year = time.year != 0 ? time.year : first_year + 2;
+  const bool dated = time.year() != CalendarTime::kNoYear;
+  const int first_year = dated ? time.year() : CalendarTimeOf(identity.start).year() - 1;
+  const int last_year = dated ? first_year : first_year + 2;
   When best = When::kOtherTime;
   for (int year = first_year; year <= last_year; ++year) {
     const auto place = [&](Nanos offset) {
@@ -66,7 +67,8 @@ bool Near(const KernelLogLine& a, const KernelLogLine& b, Nanos limit) {
   if (a.stamp.uptime && b.stamp.uptime) return std::abs(*a.stamp.uptime - *b.stamp.uptime) <= limit;
   if (!a.stamp.calendar || !b.stamp.calendar) return true;
   const CalendarTime &first = *a.stamp.calendar, &second = *b.stamp.calendar;
-  return std::abs(first.AsUtc(first.year) - second.AsUtc(second.year)) <= limit + first.resolution;
+  return std::abs(first.AsUtc(first.year()) - second.AsUtc(second.year())) <=
+         limit + first.resolution;
 }
 
 bool NamesSomebody(const GpuMessage& message) {

@@ -111,7 +111,9 @@ TEST(KernelLog, ReadsTextAsItIsPasted) {
     little += {c, '\0'};
     big += {'\0', c};
   }
-  for (const std::string& text : {little, big, "\xff\xfe" + little, "\xfe\xff" + big}) {
+  const std::string emoji_first = "\xff\xfe\x3d\xd8\x01\xde" + little;
+  for (const std::string& text :
+       {little, big, emoji_first, "\xff\xfe" + little, "\xfe\xff" + big}) {
     EXPECT_THAT(Relations(text), ElementsAre(kOurs));
   }
   EXPECT_THAT(Relations("Dec 25 09:15:10 lab3 python[12]: GPU reset failed"), ElementsAre());

@@ -33,3 +33,16 @@ function(clwatch_sources variable)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cc)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
+
+# Makes the current folder a program, and a library clwatch_`folder` that the unit tests use too.
+# Files that register themselves would be dropped from a library: `own` matches their names' ends.
+function(clwatch_program program folder own)
+  clwatch_sources(sources)
+  set(commands ${sources})
+  list(FILTER commands INCLUDE REGEX "(${own})\\.cc$")
+  list(REMOVE_ITEM sources ${commands})
+  add_library(clwatch_${folder} STATIC ${sources})
+  add_executable(${program} ${commands})
+  target_link_libraries(${program} PRIVATE clwatch_${folder})
+  install(TARGETS ${program} RUNTIME DESTINATION bin)
+endfunction()

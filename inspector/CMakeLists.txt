@@ -1,4 +1,2 @@
-clwatch_sources(sources)
-add_executable(clinspect ${sources})
-target_link_libraries(clinspect PRIVATE clwatch_cli clwatch_report)
-install(TARGETS clinspect RUNTIME DESTINATION bin)
+clwatch_program(clinspect inspector "/main|_command|/stats_[a-z]+")
+target_link_libraries(clwatch_inspector PUBLIC clwatch_cli clwatch_report)

@@ -16,7 +16,33 @@ void Warn(const std::string& text) {
   std::fprintf(stderr, "clinspect: %s\n", Printable(text).c_str());
 }
 
+struct CommandFinder : Listener {
+  // At its enqueue, the commands that write its inputs may not have ended yet.
+  void OnCommandEnd(const Process& process, const Command& command) override {
+    if (wanted.erase(command.id) != 0) found[command.id] = Snapshot(process, command);
+  }
+  std::set<uint64_t> wanted;
+  std::map<uint64_t, CommandRef> found;
+};
+
 }  // namespace
+
+std::map<uint64_t, CommandRef> FindCommands(const ProcessFiles& files, std::set<uint64_t> ids) {
+  ids.erase(0);
+  TraceReader reader(std::vector<ProcessFiles>{files});
+  Engine engine(Engine::Rules::kNone);
+  CommandFinder finder;
+  finder.wanted = ids;
+  engine.Attach(finder);
+  const Process& process = engine.process(engine.AddProcess());
+  while (const Record* record = finder.wanted.empty() ? nullptr : reader.Next()) {
+    engine.Feed(process.index, *record);
+  }
+  for (const uint64_t id : ids) {
+    if (const Command* command = process.commands.Find(id)) finder.OnCommandEnd(process, *command);
+  }
+  return std::move(finder.found);
+}
 
 cli::Option TraceOption() {
   return {.name = "trace",

@@ -1,8 +1,7 @@
 // What the subcommands share: open the traces named, or the latest, and play them into an engine.
 #pragma once
 
-#include <filesystem>
-#include <optional>
+#include <set>
 
 #include "analysis/engine.h"
 #include "cli/command.h"
@@ -18,6 +17,9 @@ cli::Option JsonOption();
 
 // Those given for TraceOption, or else the latest trace. Throws TraceError if there is none.
 TracePaths TracesNamed(const cli::Arguments& arguments);
+
+// Reads a process again for a few commands, which is cheaper than keeping every one.
+std::map<uint64_t, CommandRef> FindCommands(const ProcessFiles& files, std::set<uint64_t> ids);
 
 class Playback {
  public:

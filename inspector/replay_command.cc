@@ -1,14 +1,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 
+#include "base/file.h"
 #include "base/notation.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/terminal.h"
 #include "inspector/playback.h"
-#include "inspector/replay/files.h"
 #include "inspector/replay/minimize.h"
 #include "inspector/replay/reproducer.h"
 #include "inspector/replay/verdict.h"
@@ -20,22 +20,17 @@ namespace fs = std::filesystem;
 
 constexpr Nanos kOclgrindLimit = 20 * kSecond;
 
-bool ParseNumber(std::string_view text, unsigned& number) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size();
-}
-
 RunSettings SettingsOf(const cli::Arguments& arguments) {
   RunSettings settings{.timeout = arguments.Duration("--timeout")};
   if (settings.timeout && *settings.timeout <= 0) arguments.Refuse("--timeout", "longer than 0");
   if (!arguments.Has("--device")) return settings;
   const std::string text = arguments.Get("--device");
-  const size_t colon = text.find(':');
-  DeviceChoice& choice = settings.device.emplace();
-  if (colon == std::string::npos || !ParseNumber(text.substr(0, colon), choice.platform) ||
-      !ParseNumber(text.substr(colon + 1), choice.device)) {
+  const auto platform = ParseNumber<unsigned>(text.substr(0, text.find(':')));
+  const auto device = ParseNumber<unsigned>(text.substr(text.find(':') + 1));
+  if (!Contains(text, ":") || !platform || !device) {
     arguments.Refuse("--device", "the numbers of a platform and its device, such as 0:1");
   }
+  settings.device = {*platform, *device};
   return settings;
 }
 
@@ -99,9 +94,8 @@ void TraceNans(const RunSettings& settings, Verdict& verdict) {
 void NameCommands(Verdict& verdict) {
   const Run& run = verdict.run;
   const uint64_t failed = run.step ? verdict.plan.steps[*run.step].command : 0;
-  std::set<uint64_t> ids = {failed, verdict.non_finite.origin, run.tally.first_difference};
-  ids.erase(0);
-  std::map<uint64_t, CommandRef> commands = FindCommands(verdict.plan, ids);
+  std::map<uint64_t, CommandRef> commands = FindCommands(
+      verdict.plan.files, {failed, verdict.non_finite.origin, run.tally.first_difference});
   verdict.command = commands[failed];
   verdict.nan_origin = commands[verdict.non_finite.origin];
   verdict.first_difference = commands[run.tally.first_difference];

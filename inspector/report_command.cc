@@ -39,8 +39,7 @@ void AddKernelLog(const KernelLog& log, Report& report) {
     const auto started = static_cast<std::time_t>(summary.process->started / kSecond);
     std::tm local{};
     localtime_r(&started, &local);
-    const LogIdentity subject =
-        IdentityInLog(*summary.process, local.tm_gmtoff * kSecond);
+    const LogIdentity subject = IdentityInLog(*summary.process, local.tm_gmtoff * kSecond);
     bool attached = false;
     for (Finding& finding : report.findings) {
       if (finding.process != summary.process->index || !finding.Has(KindInfo::kLogged)) continue;

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <optional>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch {
 
@@ -24,6 +24,17 @@ class Signals {
  private:
   sigset_t awaited_{}, mask_before_{};
   struct sigaction child_before_ {};
+};
+
+// Threads that start while one lives inherit a full mask, so every signal stays ours to take.
+struct AllSignalsBlocked {
+  AllSignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+  }
+  ~AllSignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+  sigset_t before{};
 };
 
 }  // namespace clwatch

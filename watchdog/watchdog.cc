@@ -51,7 +51,8 @@ WatchedProcess* Watchdog::Find(size_t process) {
 void Watchdog::Discover() {
   discovered_at_ = MonotonicNow();
   for (Sighting& sighting : discovery_.Scan()) {
-    WatchedProcess& watched = watched_.emplace_back(std::move(sighting), engine_, probes_, options_);
+    WatchedProcess& watched =
+        watched_.emplace_back(std::move(sighting), engine_, probes_, options_);
     if (!watched.peer()) ++own_seen_;
   }
   for (WatchedProcess& watched : watched_) {
@@ -70,7 +71,9 @@ bool Watchdog::FeedAll(Nanos until) {
     watched.Refresh();
     if (watched.Peek()) ready.push_back(&watched);
   }
-  const auto later = [](WatchedProcess* a, WatchedProcess* b) { return a->Peek()->time > b->Peek()->time; };
+  const auto later = [](WatchedProcess* a, WatchedProcess* b) {
+    return a->Peek()->time > b->Peek()->time;
+  };
   std::ranges::make_heap(ready, later);
   for (int budget = kRecordsBetweenClockReadings; !ready.empty();) {
     std::ranges::pop_heap(ready, later);
@@ -118,7 +121,8 @@ void Watchdog::ConcludeGone(bool now) {
     engine_.Forget(watched->process().index);
     watched_.erase(watched);
     // After exec the pid lives on in another entry.
-    if (std::ranges::find(watched_, pid, &WatchedProcess::pid) == watched_.end()) probes_.Forget(pid);
+    if (std::ranges::find(watched_, pid, &WatchedProcess::pid) == watched_.end())
+      probes_.Forget(pid);
   }
 }
 
@@ -181,8 +185,9 @@ void Watchdog::Finish() {
   Discover();
   // A process that runs on could keep us reading for ever; those that have gone cannot.
   for (bool more = true; more;) {
-    more = !FeedAll(MonotonicNow() + kLongestRound) &&
-           std::ranges::any_of(watched_, [](WatchedProcess& s) { return s.gone() && !s.Drained(); });
+    more =
+        !FeedAll(MonotonicNow() + kLongestRound) &&
+        std::ranges::any_of(watched_, [](WatchedProcess& s) { return s.gone() && !s.Drained(); });
   }
   AddProbeItems();
   ConcludeGone(/*now=*/true);

@@ -111,33 +111,10 @@ void AddEnvironment(Run& a, Run& b, const std::vector<Pair>& pairs, Comparison& 
   }
 }
 
-// Finds commands again by their ids, which is cheaper than keeping every one.
-class DivergentCommandFinder : public Listener {
- public:
-  explicit DivergentCommandFinder(size_t process) : process_(process) {}
-  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
-    OnCommandEnd(process, command);
-  }
-  void OnCommandEnd(const Process& process, const Command& command) override {
-    if (process.index == process_ && wanted.contains(command.id)) {
-      wanted[command.id] = Snapshot(process, command);
-    }
-  }
-
-  std::map<uint64_t, CommandRef> wanted;
-
- private:
-  size_t process_;
-};
-
 Divergence Identified(const Run& run, const Process& process, const Exchange& exchange) {
-  DivergentCommandFinder finder(process.index);
-  finder.wanted = {{exchange.command, nullptr}, {exchange.writer, nullptr}};
-  Playback playback(run.playback.paths(), Engine::Rules::kNone);
-  playback.engine().Attach(finder);
-  playback.Run();
-  const CommandRef read = finder.wanted[exchange.command];
-  const CommandRef writer = finder.wanted[exchange.writer];
+  auto found =
+      FindCommands(run.playback.files()[process.index], {exchange.command, exchange.writer});
+  const CommandRef read = found[exchange.command], writer = found[exchange.writer];
   if (!read) throw TraceError(run.summary.trace + " changed while it was being read");
   return {writer ? writer : read, read};
 }

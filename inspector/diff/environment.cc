@@ -1,9 +1,9 @@
 #include "inspector/diff/environment.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/notation.h"
+#include "base/text.h"
 
 namespace clwatch::diff {
 namespace {
@@ -101,11 +101,8 @@ Settings DevicesOf(const Process& process) {
 void RemoveOwnLayer(Settings& variables) {
   const auto layers = variables.find("OPENCL_LAYERS");
   if (layers == variables.end()) return;
-  std::istringstream list(layers->second);
-  std::vector<std::string> others;
-  for (std::string layer; std::getline(list, layer, ':');) {
-    if (layer.find("libclwatch") == layer.npos) others.push_back(layer);
-  }
+  std::vector<std::string> others = Split(layers->second, ":");
+  std::erase_if(others, [](const std::string& layer) { return Contains(layer, "libclwatch"); });
   layers->second = Joined(others, ":");
   if (others.empty()) variables.erase(layers);
 }

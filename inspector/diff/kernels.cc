@@ -1,10 +1,10 @@
 #include "inspector/diff/kernels.h"
 
-#include <sstream>
 #include <utility>
 
 #include "analysis/model/times.h"
 #include "base/notation.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace clwatch::diff {
@@ -15,9 +15,8 @@ constexpr size_t kMaxOptionsSize = 4096;
 
 // Spacing means nothing to a compiler.
 std::string Tidied(const std::string& options) {
-  std::istringstream stream(options.substr(0, kMaxOptionsSize));
-  std::vector<std::string> words;
-  for (std::string word; stream >> word;) words.push_back(word);
+  std::vector<std::string> words = Split(options.substr(0, kMaxOptionsSize), " \t\r\n\v\f");
+  std::erase(words, "");
   return Joined(words, " ");
 }
 

@@ -1,7 +1,7 @@
 // What the child does: one step after another, on one queue.
 #include <unistd.h>
 
-#include "inspector/replay/files.h"
+#include "base/file.h"
 #include "inspector/replay/nan_tracer.h"
 #include "trace/capture/records.h"
 

@@ -8,6 +8,7 @@
 
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "inspector/replay/child.h"
 
@@ -32,19 +33,15 @@ std::optional<int> RunProgram(std::vector<const char*> words, const fs::path& fo
   return std::nullopt;
 }
 
-std::string Trimmed(const std::string& text) {
-  return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
-}
-
 // An error is an unindented line, and then indented details, of which the first place counts.
 std::vector<Error> ParseLog(const std::string& log) {
   constexpr std::string_view kKernel = "Kernel:", kPlace = "At line ";
   std::vector<Error> all;
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line);) {
-    const std::string detail = Trimmed(line);
+    const std::string detail(Trimmed(line));
     if (detail.empty() || line.starts_with("Oclgrind:")) continue;
-    if (detail.size() == line.size()) {
+    if (line.starts_with(detail)) {
       all.push_back({line.substr(0, line.find(" address 0x"))});
     } else if (!all.empty() && detail.starts_with(kKernel)) {
       all.back().kernel = Trimmed(detail.substr(kKernel.size()));
@@ -71,8 +68,7 @@ std::vector<Error> ParseLog(const std::string& log) {
 }  // namespace
 
 bool HasOclgrind() {
-  std::istringstream folders(Variable("PATH"));
-  for (std::string folder; std::getline(folders, folder, ':');) {
+  for (const std::string& folder : Split(Variable("PATH"), ":")) {
     if (access((fs::path(folder) / "oclgrind").c_str(), X_OK) == 0) return true;
   }
   return false;

@@ -16,18 +16,15 @@ Json CommandOrNull(const CommandRef& command, Symbolizer& symbolizer) {
 }
 
 Json OclgrindJson(const OclgrindReport& report) {
-  Json json;
-  Json& errors = json["errors"] = Json::array();
-  for (const OclgrindReport::Error& error : report.errors) {
-    Json& entry = errors.emplace_back();
-    entry["message"] = error.message;
-    entry["kernel"] = error.kernel;
-    entry["line"] = error.line;
-    entry["code"] = error.code;
-    entry["count"] = error.count;
+  Json errors = Json::array();
+  for (const auto& [message, kernel, line, code, count] : report.errors) {
+    errors.push_back({{"message", message},
+                      {"kernel", kernel},
+                      {"line", line},
+                      {"code", code},
+                      {"count", count}});
   }
-  json["problem"] = report.problem;
-  return json;
+  return {{"errors", errors}, {"problem", report.problem}};
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <set>
 
+#include "base/file.h"
 #include "base/notation.h"
-#include "inspector/replay/files.h"
 #include "inspector/replay/run.h"
 #include "report/arguments.h"
 

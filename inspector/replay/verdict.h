@@ -1,6 +1,7 @@
 // All that a replay found, for people and for scripts.
 #pragma once
 
+#include "analysis/findings/finding.h"
 #include "inspector/replay/oclgrind.h"
 #include "inspector/replay/planner.h"
 #include "inspector/replay/run.h"

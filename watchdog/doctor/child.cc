@@ -3,13 +3,13 @@
 #include <sys/wait.h>
 
 #include <cstring>
-#include <sstream>
 
 #include "analysis/engine.h"
 #include "base/clock.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/printable.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "trace/shm/salvage.h"
 #include "trace/store/trace_reader.h"
@@ -108,11 +108,9 @@ std::string DoctorChild::Finish() {
 std::vector<DoctorChild::Answer> DoctorChild::Answers(const std::string& kind) const {
   constexpr size_t kMostFields = 5;
   std::vector<Answer> answers;
-  std::istringstream lines(ReadSmallFile(folder_ / kProbeAnswersFile));
-  for (std::string line; std::getline(lines, line);) {
-    Answer answer(kMostFields);
-    std::istringstream fields(line);
-    for (std::string& field : answer) std::getline(fields, field, '\t');
+  for (const std::string& line : Split(ReadSmallFile(folder_ / kProbeAnswersFile), "\n")) {
+    Answer answer = Split(line, "\t");
+    answer.resize(kMostFields);
     if (answer[0] == kind) answers.push_back(std::move(answer));
   }
   return answers;

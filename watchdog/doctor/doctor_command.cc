@@ -127,14 +127,12 @@ void Doctor::ListDrivers(const DoctorChild& survey) {
 void Doctor::ListDevices(const DoctorChild& survey) {
   const auto devices = survey.Answers("device");
   for (const auto& platform : survey.Answers("platform")) {
-    const std::string text = platform[1] + " " + platform[2] + " (" + platform[3] + ")";
-    if (platform[4] != "0") {
-      Tell({Grade::kGood, "Platform", text});
-    } else if (platform[2] == "rusticl") {
-      Tell({Grade::kGood, "Platform", text + " has no device; RUSTICL_ENABLE=DRIVER turns one on"});
-    } else {
-      Tell({Grade::kGood, "Platform", text + " has no device"});
+    std::string text = platform[1] + " " + platform[2] + " (" + platform[3] + ")";
+    if (platform[4] == "0") {
+      text += " has no device";
+      if (platform[2] == "rusticl") text += "; RUSTICL_ENABLE=DRIVER turns one on";
     }
+    Tell({Grade::kGood, "Platform", text});
     for (const auto& device : devices) {
       if (!device[1].starts_with(platform[1] + ":")) continue;
       Tell({Grade::kGood, "Device", device[1] + " " + device[2] + " (" + device[3] + ")"});

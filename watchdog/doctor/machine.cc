@@ -6,10 +6,10 @@
 
 #include <cstring>
 #include <set>
-#include <sstream>
 
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "trace/shm/segment.h"
 #include "trace/store/folder.h"
@@ -37,7 +37,7 @@ std::string FirstLineOf(const fs::path& file) {
 Checkup CheckSharedMemory() {
   const std::string remedy = "mount a larger /dev/shm; for a container, docker run --shm-size=256m";
   struct statvfs64 space {};
-  if (access("/dev/shm", W_OK) != 0 || statvfs64("/dev/shm", &space) != 0) {
+  if (access(kSegmentFolder, W_OK) != 0 || statvfs64(kSegmentFolder, &space) != 0) {
     return {Grade::kLimited, "Shared memory", std::string("/dev/shm: ") + std::strerror(errno),
             remedy};
   }
@@ -118,13 +118,11 @@ std::string ResetTimeoutOf(const std::string& driver, const fs::path& card, cons
 
 std::vector<fs::path> FindLibraries(const std::string& name) {
   std::vector<fs::path> candidates;
-  std::istringstream folders(Variable("LD_LIBRARY_PATH"));
-  for (std::string folder; std::getline(folders, folder, ':');) {
+  for (const std::string& folder : Split(Variable("LD_LIBRARY_PATH"), ":")) {
     candidates.push_back(fs::path(folder) / name);
   }
   // Every version of the cache keeps its paths as C strings.
-  std::istringstream cache(ReadSmallFile("/etc/ld.so.cache", size_t{16} << 20));
-  for (std::string text; std::getline(cache, text, '\0');) {
+  for (const std::string& text : Split(ReadSmallFile("/etc/ld.so.cache", 16 << 20), {"\0", 1})) {
     if (text.starts_with('/') && text.ends_with("/" + name)) candidates.emplace_back(text);
   }
   std::vector<fs::path> libraries;

@@ -2,10 +2,8 @@
 
 #include <civetweb.h>
 #include <netdb.h>
-#include <pthread.h>
 #include <sys/socket.h>
 
-#include <charconv>
 #include <condition_variable>
 #include <csignal>
 #include <cstring>
@@ -13,6 +11,8 @@
 #include <mutex>
 
 #include "base/file.h"
+#include "base/text.h"
+#include "watchdog/signals.h"
 
 namespace clwatch {
 namespace {
@@ -59,12 +59,6 @@ int AnswerScrape(mg_connection* connection) {
   return kOk;
 }
 
-bool IsPortNumber(const std::string& text) {
-  uint16_t port = 0;
-  const char* const end = text.data() + text.size();
-  return std::from_chars(text.data(), end, port).ptr == end && port != 0;
-}
-
 // CivetWeb does not say why it cannot listen. Returns an errno, or 0.
 int TryListening(const addrinfo& address) {
   const Descriptor trial(socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -84,7 +78,8 @@ std::string ReadMetricsAddress(const cli::Arguments& arguments) {
   std::string host = colon == std::string::npos ? "" : given.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
-  if (!IsPortNumber(port) || (!bracketed && host.find(':') != std::string::npos)) {
+  if (ParseNumber<uint16_t>(port).value_or(0) == 0 ||
+      (!bracketed && host.find(':') != std::string::npos)) {
     arguments.Refuse("--metrics", "a port or ADDRESS:PORT, such as 9733 or 0.0.0.0:9733");
   }
   if (host.empty() || host == "localhost") host = "127.0.0.1";
@@ -116,10 +111,7 @@ void StartMetricsServer(const std::string& address) {
   sigaction(SIGPIPE, nullptr, &Served().sigpipe);
   pthread_atfork(nullptr, nullptr, RestoreSigpipe);
 
-  // The threads inherit our mask, and every signal is the watchdog's to take.
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const AllSignalsBlocked blocked;
   mg_init_library(0);
   mg_callbacks callbacks{};
   callbacks.init_thread = AwaitFirstPage;
@@ -128,7 +120,6 @@ void StartMetricsServer(const std::string& address) {
                            "request_timeout_ms", "3000",          nullptr};
   const mg_context* const server = mg_start(&callbacks, nullptr, options);
   RestoreSigpipe();
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (!server) throw std::runtime_error("cannot serve metrics at " + address);
 }
 

@@ -1,19 +1,16 @@
 // Follows the kernel log from now on, if the user may read it.
 #pragma once
 
-#include <chrono>
-#include <filesystem>
-#include <string>
 #include <vector>
+
+#include "base/clock.h"
+#include "base/file.h"
 
 namespace clwatch {
 
 class KmsgFollower {
  public:
   explicit KmsgFollower(const std::filesystem::path& path);
-  KmsgFollower(const KmsgFollower&) = delete;
-  KmsgFollower& operator=(const KmsgFollower&) = delete;
-  ~KmsgFollower();
 
   // The new lines about a GPU, without their stamps. Never blocks.
   std::vector<std::string> Take();
@@ -21,8 +18,8 @@ class KmsgFollower {
  private:
   bool WithinRate();
 
-  int fd_;
-  std::chrono::steady_clock::time_point period_start_;
+  Descriptor file_;
+  Nanos period_start_ = 0;
   int lines_in_period_ = 0;
 };
 

@@ -2,22 +2,18 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "trace/schema/records.h"
-#include "watchdog/probes/kmsg_follower.h"
 #include "watchdog/probes/memory_sources.h"
+#include "watchdog/signals.h"
 
 namespace clwatch {
-namespace {
-
-constexpr size_t kMaxDevices = 64;
 
 // Shared with the threads, which may outlive the Probes. The mutex is never held across a read.
-struct Board {
+struct FigureBoard {
   using Key = std::tuple<uint32_t, std::string_view, std::string, bool>;
 
   std::mutex mutex;
@@ -39,7 +35,11 @@ struct Board {
   }
 };
 
-void Poll(Board& board, const MemorySource& source, std::chrono::milliseconds interval) {
+namespace {
+
+constexpr size_t kMaxDevices = 64;
+
+void Poll(FigureBoard& board, const MemorySource& source, std::chrono::milliseconds interval) {
   std::unique_lock lock(board.mutex);
   while (true) {
     board.changed.wait(lock, [&] { return board.closed || !board.watched.empty(); });
@@ -53,64 +53,51 @@ void Poll(Board& board, const MemorySource& source, std::chrono::milliseconds in
   }
 }
 
-// The thread inherits a full mask, so signals keep going to the watchdog's own.
-void StartPolling(const std::shared_ptr<Board>& board, const MemorySource& source,
+void StartPolling(const std::shared_ptr<FigureBoard>& board, const MemorySource& source,
                   std::chrono::milliseconds interval) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const AllSignalsBlocked blocked;
   try {
     std::thread([=] { Poll(*board, source, interval); }).detach();
   } catch (const std::system_error&) {
     // Out of threads: watching matters more than the driver's figures.
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 }  // namespace
 
-struct Probes::State {
-  explicit State(ProbeSources given) : sources(std::move(given)), kmsg(sources.kmsg) {}
-
-  ProbeSources sources;
-  KmsgFollower kmsg;
-  std::shared_ptr<Board> board = std::make_shared<Board>();
-  bool drm_started = false, nvml_started = false;
-};
-
-Probes::Probes(ProbeSources sources) : state_(std::make_unique<State>(std::move(sources))) {}
+Probes::Probes(ProbeSources sources)
+    : sources_(std::move(sources)), kmsg_(sources_.kmsg), board_(std::make_shared<FigureBoard>()) {}
 
 Probes::~Probes() {
-  const std::lock_guard lock(state_->board->mutex);
-  state_->board->closed = true;
-  state_->board->changed.notify_all();
+  const std::lock_guard lock(board_->mutex);
+  board_->closed = true;
+  board_->changed.notify_all();
 }
 
 void Probes::Watch(uint32_t pid) {
-  const std::lock_guard lock(state_->board->mutex);
-  state_->board->watched.try_emplace(pid);
-  state_->board->changed.notify_all();
+  const std::lock_guard lock(board_->mutex);
+  board_->watched.try_emplace(pid);
+  board_->changed.notify_all();
 }
 
 void Probes::Watch(uint32_t pid, const ProbedDevice& device) {
   {
-    const std::lock_guard lock(state_->board->mutex);
-    std::vector<ProbedDevice>& devices = state_->board->watched[pid];
+    const std::lock_guard lock(board_->mutex);
+    std::vector<ProbedDevice>& devices = board_->watched[pid];
     if (devices.size() < kMaxDevices && std::ranges::count(devices, device) == 0) {
       devices.push_back(device);
     }
-    state_->board->changed.notify_all();
+    board_->changed.notify_all();
   }
   // A thread each, so that one wedged driver leaves the other's figures alone.
   const bool nvidia = IsNvidia(device);
-  if (std::exchange(nvidia ? state_->nvml_started : state_->drm_started, true)) return;
-  const ProbeSources& sources = state_->sources;
-  StartPolling(state_->board, nvidia ? NvmlMemorySource(sources) : DrmMemorySource(sources),
-               sources.interval);
+  if (std::exchange(nvidia ? nvml_started_ : drm_started_, true)) return;
+  StartPolling(board_, nvidia ? NvmlMemorySource(sources_) : DrmMemorySource(sources_),
+               sources_.interval);
 }
 
 void Probes::Forget(uint32_t pid) {
-  Board& board = *state_->board;
+  FigureBoard& board = *board_;
   const std::lock_guard lock(board.mutex);
   const auto of_process = [&](const auto& entry) { return std::get<0>(entry.first) == pid; };
   board.watched.erase(pid);
@@ -119,9 +106,9 @@ void Probes::Forget(uint32_t pid) {
 }
 
 std::vector<ProbeItem> Probes::Take() {
-  const std::vector<std::string> lines = state_->kmsg.Take();
+  const std::vector<std::string> lines = kmsg_.Take();
   std::vector<ProbeItem> items;
-  Board& board = *state_->board;
+  FigureBoard& board = *board_;
   const std::lock_guard lock(board.mutex);
   for (const std::string& line : lines) {
     for (const auto& process : board.watched) {

@@ -2,13 +2,10 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
-#include <filesystem>
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "trace/schema/record.h"
+#include "watchdog/probes/kmsg_follower.h"
 
 namespace clwatch {
 
@@ -30,6 +27,8 @@ struct ProbeItem {
   std::string payload;
 };
 
+struct FigureBoard;
+
 // A read from a wedged driver can block for ever, so the drivers' figures are read on detached
 // threads. No method waits for them, and neither does the destructor. For use by one thread.
 class Probes {
@@ -47,8 +46,10 @@ class Probes {
   std::vector<ProbeItem> Take();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  ProbeSources sources_;
+  KmsgFollower kmsg_;
+  std::shared_ptr<FigureBoard> board_;
+  bool drm_started_ = false, nvml_started_ = false;
 };
 
 }  // namespace clwatch

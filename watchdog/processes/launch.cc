@@ -11,6 +11,7 @@
 
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/text.h"
 
 namespace clwatch {
 namespace {
@@ -25,9 +26,7 @@ std::string Joined(const std::string& first, const std::string& second) {
 std::string WithoutShim(const std::string& list, const char* separators) {
   if (list.find("libclwatch.so") == std::string::npos) return list;
   std::string kept;
-  for (size_t start = 0, end = 0; start < list.size(); start = end + 1) {
-    end = std::min(list.find_first_of(separators, start), list.size());
-    const std::string entry = list.substr(start, end - start);
+  for (const std::string& entry : Split(list, separators)) {
     if (fs::path(entry).filename() != "libclwatch.so") kept = Joined(kept, entry);
   }
   return kept;

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "report/elf_file.h"
 #include "watchdog/processes/process_handle.h"
 #include "watchdog/say.h"
@@ -24,8 +24,7 @@ bool NameBeginsWith(std::string_view path, std::initializer_list<std::string_vie
 
 std::set<std::string> MappedCode(pid_t pid) {
   std::set<std::string> paths;
-  std::istringstream maps(ReadProcFile(pid, "maps", size_t{16} << 20));
-  for (std::string line; std::getline(maps, line);) {
+  for (const std::string& line : Split(ReadProcFile(pid, "maps", size_t{16} << 20), "\n")) {
     const size_t path = line.find('/');
     if (path != line.npos && line.find(" r-xp ") < path) paths.insert(line.substr(path));
   }

@@ -24,7 +24,8 @@ rec::Settings Stricter(rec::Settings settings, const rec::Settings& other) {
 
 }  // namespace
 
-WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Probes& probes, const WatchOptions& options)
+WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Probes& probes,
+                               const WatchOptions& options)
     : engine_(engine),
       probes_(probes),
       options_(options),
@@ -61,7 +62,7 @@ void WatchedProcess::Refresh() {
   if (gone_since_ != 0) return;
   if ((killed_ || wait_status_) && !(handle_ && handle_->Lingering())) reader_.AwaitRelease();
   const bool gone = reader_.has_segment() ? reader_.NoticeDeath(/*store=*/!peer_)
-                                        : own_end_ || !handle_ || !handle_->Lingering();
+                                          : own_end_ || !handle_ || !handle_->Lingering();
   (gone ? gone_since_ : alive_at_) = MonotonicNow();
 }
 

@@ -40,20 +40,11 @@ std::string InAscii(const std::string& text) {
 }
 
 attr_t AttributesOf(TopLine::Tone tone, bool color) {
-  switch (tone) {
-    case TopLine::Tone::kTitle:
-      return A_BOLD;
-    case TopLine::Tone::kHeading:
-      return A_REVERSE;
-    case TopLine::Tone::kError:
-      return A_BOLD | (color ? COLOR_PAIR(kErrorPair) : 0);
-    case TopLine::Tone::kWarning:
-      return A_BOLD | (color ? COLOR_PAIR(kWarningPair) : 0);
-    case TopLine::Tone::kPast:
-      return A_DIM;
-    default:
-      return A_NORMAL;
+  using enum TopLine::Tone;
+  if (tone == kError || tone == kWarning) {
+    return A_BOLD | (color ? COLOR_PAIR(tone == kError ? kErrorPair : kWarningPair) : 0);
   }
+  return tone == kTitle ? A_BOLD : tone == kHeading ? A_REVERSE : tone == kPast ? A_DIM : A_NORMAL;
 }
 
 void DrawRow(int row, const TopLine& line, bool color) {

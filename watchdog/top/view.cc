@@ -1,11 +1,10 @@
 #include "watchdog/top/view.h"
 
-#include <sstream>
-
 #include "analysis/model/times.h"
 #include "base/clock.h"
 #include "base/notation.h"
 #include "base/printable.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "report/process_summary.h"
 #include "report/symbolizer.h"
@@ -20,13 +19,6 @@ constexpr size_t kMaxEndedShown = 10;
 constexpr size_t kMaxQueuesShown = 64;
 constexpr size_t kLongestDeviceName = 28;
 
-std::vector<std::string> LinesOf(const std::string& text) {
-  std::vector<std::string> lines;
-  std::istringstream stream(text);
-  for (std::string line; std::getline(stream, line);) lines.push_back(line);
-  return lines;
-}
-
 Table TableWith(std::initializer_list<const char*> titles) {
   Table table;
   for (const char* title : titles) table.columns.push_back({.title = title});
@@ -37,7 +29,7 @@ Table TableWith(std::initializer_list<const char*> titles) {
 void WriteTable(const Table& table, const std::vector<TopTone>& tones, TopLines& lines,
                 size_t max_rows = SIZE_MAX) {
   if (table.rows.empty()) return;
-  const std::vector<std::string> texts = LinesOf(table.Text(max_rows));
+  const std::vector<std::string> texts = Split(table.Text(max_rows), "\n");
   lines.emplace_back();
   lines.push_back({texts.front(), TopTone::kHeading});
   for (size_t row = 0; row + 1 < texts.size(); ++row) {
@@ -125,7 +117,9 @@ TopView::TopView() : watchdog_({}, Discovery::OfUserAsPeers()) {
   watchdog_.BeforeForgetting([this](const Process& process) { Remember(process); });
 }
 
-bool TopView::AwaitsAnEnding() { return std::ranges::any_of(watchdog_.watched(), &WatchedProcess::gone); }
+bool TopView::AwaitsAnEnding() {
+  return std::ranges::any_of(watchdog_.watched(), &WatchedProcess::gone);
+}
 
 void TopView::Remember(const Process& process) {
   paces_.Erase(process);
@@ -163,7 +157,7 @@ void TopView::WriteFinding(const Finding& finding, bool evidence, TopLines& line
     where += renderer.symbolizer().Site(finding.stack);
   }
   const std::vector<std::string> texts =
-      evidence ? LinesOf(renderer.Text(finding))
+      evidence ? Split(renderer.Text(finding), "\n")
                : std::vector<std::string>{renderer.Headline(finding), Printable(where)};
   lines.emplace_back();
   for (const std::string& text : texts) {

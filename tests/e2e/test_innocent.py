@@ -2,9 +2,10 @@
 
 import os
 import signal
+import time
 
 import pytest
-from harness import blames, scenario, workload
+from harness import blames, is_stopped, scenario, wait_until, workload
 
 
 def check_clean(outcome):
@@ -90,10 +91,14 @@ def test_stall_that_ends_becomes_a_note(box, name, kind, mark):
 
 
 def test_output_that_waits_for_a_pager_at_exit(box):
-    script = '"$@" | (head -c 1 > /dev/null; head -c 100 > /dev/null; sleep 1.5; wc -c)'
-    outcome = box.run_watched(
-        ["sh", "-c", script, "sh", *scenario("output_at_exit")], "--stall-after", "500ms"
-    )
+    pager = "head -c 1 >/dev/null; head -c 100 >/dev/null; echo paging >&2; "
+    pager += "until [ -e go ]; do sleep 0.05; done; wc -c"
+    argv = ["sh", "-c", f'"$@" | ({pager})', "sh", *scenario("output_at_exit")]
+    watch = box.watch(argv, "--stall-after", "500ms")
+    watch.process.wait_for_output("paging")
+    watch.outlast(0.5)
+    box.go()
+    outcome = watch.finish()
     check_clean(outcome)
     assert int(outcome.stdout) > 1 << 20
     assert not outcome.report.all("exit-hang")
@@ -111,7 +116,8 @@ def test_process_stopped_and_continued_in_mid_launch(box):
     watch.process.wait_for_output("ready")
     pid = watch.program_pid()
     os.kill(pid, signal.SIGSTOP)
-    watch.outlast(2)
+    wait_until(lambda: is_stopped(pid), "it to stop")
+    time.sleep(2.6)  # A stopped process records nothing: only the wall clock can pass.
     box.go()
     os.kill(pid, signal.SIGCONT)
     outcome = watch.finish()

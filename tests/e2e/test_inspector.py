@@ -30,7 +30,7 @@ def test_state_at_an_earlier_moment(box):
     watch = box.watch(scenario("slow_kernel"), "--stall-after", "300ms")
     watch.wait_for_finding("kernel-hang", "slow-kernel")
     while_stuck = time.time()
-    time.sleep(0.05)  # Or the kernel may end within the rounding of that time.
+    watch.outlast(0)  # Or the kernel may end within the rounding of that time.
     box.go()
     outcome = watch.finish()
     assert outcome.report.problems == []

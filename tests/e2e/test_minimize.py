@@ -1,9 +1,9 @@
 """`clinspect replay` of runs that hang or crash, and their reproducers."""
 
-import time
+from pathlib import Path
 
 import pytest
-from harness import blames, scenario, workload
+from harness import blames, processor_seconds, scenario, workload
 
 
 def catch_and_replay(box, program, where, *options):
@@ -23,8 +23,12 @@ def start_reproducer(box, folder):
 def check_reproducer_hangs(box, folder):
     reproducer = start_reproducer(box, folder)
     reproducer.wait_for_output("launching")
-    time.sleep(1)
-    assert not reproducer.ended, reproducer.describe()
+    # PoCL loads a kernel's code once it has compiled it. From then on, the time is the kernel's.
+    maps, cache = Path(f"/proc/{reproducer.pid}/maps"), box.env["POCL_CACHE_DIR"]
+    reproducer.wait_for(lambda: cache in maps.read_text(), "its kernel to be loaded")
+    enough = processor_seconds(reproducer.pid) + 0.5
+    reproducer.wait_for(lambda: processor_seconds(reproducer.pid) > enough, "its kernel to spin")
+    assert "finished" not in reproducer.stdout
 
 
 def test_training_program(box):

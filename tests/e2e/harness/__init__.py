@@ -11,7 +11,7 @@ from harness.paths import (
     scenario,
     workload,
 )
-from harness.process import Process, Result, is_running, wait_until
+from harness.process import Process, Result, is_running, is_stopped, processor_seconds, wait_until
 from harness.report import Report, argument, blames, marked_line
 from harness.sandbox import Outcome, Sandbox, Watch
 
@@ -32,7 +32,9 @@ __all__ = [
     "argument",
     "blames",
     "is_running",
+    "is_stopped",
     "marked_line",
+    "processor_seconds",
     "scenario",
     "wait_until",
     "workload",

@@ -22,18 +22,25 @@ def wait_until(condition, what, timeout=PATIENCE):
     return value
 
 
-def _status(pid):
-    """The state letter and session of a process, or None if it is gone."""
+def _stat(pid):
+    """The fields of /proc/PID/stat from the state on, or None if the process is gone."""
     try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return fields[0].decode(), int(fields[3])
-    except (OSError, IndexError):
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split() or None
+    except OSError:
         return None
 
 
 def is_running(pid):
-    status = _status(pid)
-    return status is not None and status[0] not in "ZX"
+    stat = _stat(pid)
+    return stat is not None and stat[0] not in "ZX"
+
+
+def is_stopped(pid):
+    return _stat(pid)[0] == "T"
+
+
+def processor_seconds(pid):
+    return sum(map(int, _stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
 @dataclass
@@ -103,7 +110,7 @@ class Process:
     def family(self):
         """The ids of the live processes in its session."""
         pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
-        return [pid for pid in pids if (s := _status(pid)) and s[1] == self.pid and s[0] != "Z"]
+        return [pid for pid in pids if (s := _stat(pid)) and int(s[3]) == self.pid and s[0] != "Z"]
 
     def kill_family(self):
         """Ends it and its descendants, and returns the ids of those that were still alive."""

@@ -76,9 +76,16 @@ class Watch:
         return pid
 
     def outlast(self, stall_after):
-        """Lets the time go by in which a stall that began now would be reported."""
-        time.sleep(stall_after + 0.6)
-        assert not self.process.ended, self.process.describe()
+        """Waits until the trace's own clock is past where a stall that began now would show."""
+        last_call = max(entry["time_ns"] for entry in self._box.log(self.trace))
+        # The clock of an idle process stops five seconds after its last call.
+        end = min(time.time_ns(), last_call + 2e9) + (stall_after + 0.3) * 1e9
+
+        def passed():
+            processes = self._box.report(self.trace).processes
+            return all(each["started_ns"] + each["duration_ns"] > end for each in processes)
+
+        self.process.wait_for(passed, f"{stall_after} s more in the trace")
 
     def finish(self, timeout=PATIENCE):
         """Waits for the end, and checks that watchdog and inspector give one verdict."""

@@ -55,9 +55,10 @@ Finding Hang(const std::string& source = kSource, uint32_t line = 7) {
 TEST(Render, TellsTheVerdictSiteArgumentsAndGuesses) {
   const std::string text = FindingRenderer().Text(Hang());
   EXPECT_THAT(text,
-              testing::StartsWith("HANG  kernel k has not finished\n"
-                                  "      enqueued by step at /src/train.py:7, built with -DA=1\n"
-                                  "      global 112x112, local 16x16; step=0 alpha=NaN h=(1, -2)"));
+              testing::StartsWith(
+                  "HANG  kernel k has not finished for 1.0 s (its first launch of this size)\n"
+                  "      enqueued by step at /src/train.py:7, built with -DA=1\n"
+                  "      global 112x112, local 16x16; step=0 alpha=NaN h=(1, -2)"));
   EXPECT_THAT(text, HasSubstr("x=buffer 17 (2.0 KiB, last written by #9 fill) tile=local 256 B"));
   EXPECT_THAT(text, HasSubstr("#8: step=0 (was 3)"));
   EXPECT_THAT(text, HasSubstr("Possibly   its source has a loop (line 2) whose step is step=0"));

@@ -3,27 +3,19 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cmath>
-#include <cstdio>
 #include <cstring>
 #include <ctime>
 
+#include "base/text.h"
 #include "base/units.h"
 
 namespace clwatch {
 
-std::string Hex(uint64_t number) {
-  char text[24];
-  std::snprintf(text, sizeof text, "0x%" PRIx64, number);
-  return text;
-}
+std::string Hex(uint64_t number) { return Formatted("0x%" PRIx64, number); }
 
 std::string HexBytes(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
   std::string text;
-  for (const char byte : bytes) {
-    text += kDigits[static_cast<uint8_t>(byte) >> 4];
-    text += kDigits[static_cast<uint8_t>(byte) & 0xf];
-  }
+  for (const char byte : bytes) text += Formatted("%02x", byte & 0xff);
   return text;
 }
 
@@ -74,11 +66,9 @@ std::string CommandLine(const std::vector<std::string>& words) {
     if (!line.empty()) line += ' ';
     if (!word.empty() && word.find_first_of(" \t\n'\"\\$`&|;<>()[]{}*?!#~") == word.npos) {
       line += word;
-      continue;
+    } else {
+      line += "'" + Replaced(word, "'", "'\\''") + "'";
     }
-    line += '\'';
-    for (const char c : word) line += c == '\'' ? "'\\''" : std::string(1, c);
-    line += '\'';
   }
   return line;
 }
@@ -88,10 +78,8 @@ std::string ClockTime(Nanos time) {
   std::tm parts{};
   localtime_r(&seconds, &parts);
   char text[64];
-  const size_t size = std::strftime(text, sizeof text, "%F %T", &parts);
-  std::snprintf(text + size, sizeof text - size, ".%03d",
-                static_cast<int>(time % kSecond / kMillisecond));
-  return text;
+  std::strftime(text, sizeof text, "%F %T", &parts);
+  return text + Formatted(".%03d", static_cast<int>(time % kSecond / kMillisecond));
 }
 
 }  // namespace clwatch

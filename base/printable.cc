@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdio>
+
+#include "base/text.h"
 
 namespace clwatch {
 namespace {
@@ -43,19 +44,19 @@ std::string Escape(uint32_t code, bool is_byte) {
   if (code == '\n') return "\\n";
   if (code == '\t') return "\\t";
   if (code == '\r') return "\\r";
-  char text[16];
-  std::snprintf(text, sizeof text, is_byte ? "\\x%02x" : "\\u%04x", code);
-  return text;
+  return Formatted(is_byte ? "\\x%02x" : "\\u%04x", code);
 }
 
-std::string Clean(std::string_view text, bool for_terminal) {
+}  // namespace
+
+std::string Printable(std::string_view text) {
   std::string clean;
   clean.reserve(text.size());
   while (!text.empty()) {
     const Character character = FirstCharacter(text);
     if (character.size == 0) {
       clean += Escape(static_cast<uint8_t>(text.front()), true);
-    } else if (for_terminal && SteersDisplay(character.code)) {
+    } else if (SteersDisplay(character.code)) {
       clean += Escape(character.code, character.size == 1);
     } else {
       clean += text.substr(0, character.size);
@@ -64,12 +65,6 @@ std::string Clean(std::string_view text, bool for_terminal) {
   }
   return clean;
 }
-
-}  // namespace
-
-std::string Printable(std::string_view text) { return Clean(text, true); }
-
-std::string ValidUtf8(std::string_view text) { return Clean(text, false); }
 
 std::string Abridged(std::string_view text, size_t limit) {
   if (text.size() <= limit) return std::string(text);

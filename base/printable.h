@@ -11,9 +11,6 @@ namespace clwatch {
 // and bytes that are not UTF-8 become escapes such as \n, \x1b and \u202e.
 std::string Printable(std::string_view text);
 
-// The same text, with \xNN for each byte that is not UTF-8.
-std::string ValidUtf8(std::string_view text);
-
 // At most `limit` bytes of whole characters, and "..." if any were cut.
 std::string Abridged(std::string_view text, size_t limit);
 

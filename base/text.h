@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdio>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,27 @@ constexpr std::string_view Trimmed(std::string_view text) {
   constexpr std::string_view kBlanks = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+constexpr std::string_view BaseName(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+inline std::string Replaced(std::string_view text, std::string_view part, std::string_view by) {
+  std::string done;
+  size_t from = 0;
+  for (size_t at; (at = text.find(part, from)) != text.npos; from = at + part.size()) {
+    done.append(text.substr(from, at - from)).append(by);
+  }
+  return done.append(text.substr(from));
+}
+
+// As printf, for a few numbers.
+template <typename... Numbers>
+std::string Formatted(const char* format, Numbers... numbers) {
+  char text[64];
+  std::snprintf(text, sizeof text, format, numbers...);
+  return text;
 }
 
 // The pieces between any of `separators`. One at the very end begins no further piece.

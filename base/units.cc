@@ -1,7 +1,6 @@
 #include "base/units.h"
 
 #include <cmath>
-#include <cstdio>
 #include <span>
 
 #include "base/text.h"
@@ -68,9 +67,7 @@ std::optional<double> TakeQuantity(std::string_view& text, std::span<const Unit>
 Nanos RoundToNanos(double value) { return (static_cast<Nanos>(2 * value) + 1) / 2; }
 
 std::string Format(double value, int decimals, const char* unit) {
-  char text[48];
-  std::snprintf(text, sizeof text, "%.*f %s", decimals, value, unit);
-  return text;
+  return Formatted("%.*f %s", decimals, value, unit);
 }
 
 }  // namespace

@@ -1,14 +1,9 @@
 // The completion script needs bash alone, and uses the bash-completion package where it is loaded.
+#include "base/notation.h"
 #include "cli/help.h"
 
 namespace clwatch::cli {
 namespace {
-
-std::string JoinWords(const std::vector<std::string>& words, const char* separator) {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : separator) + word;
-  return text;
-}
 
 std::string Offer(const std::string& compgen_options) {
   return "mapfile -t COMPREPLY < <(compgen " + compgen_options + " -- \"$word\")";
@@ -20,7 +15,7 @@ std::string OfferPaths(const char* kind) {
 
 std::string OfferValue(const Option& option) {
   const std::vector<std::string> choices = Choices(option);
-  if (!choices.empty()) return Offer("-W '" + JoinWords(choices, " ") + "'");
+  if (!choices.empty()) return Offer("-W '" + Joined(choices, " ") + "'");
   if (option.value == "DIR") return OfferPaths("-d");
   if (option.value == "FILE") return OfferPaths("-f");
   if (option.value == "COMMAND") return Offer("-c");
@@ -36,7 +31,7 @@ std::string HandOver(const std::vector<std::string>& with_value) {
           :) ((i++)) ;;
 )";
   if (!with_value.empty()) {
-    script += "          " + JoinWords(with_value, " | ") +
+    script += "          " + Joined(with_value, " | ") +
               ") [[ ${COMP_WORDS[i + 1]} == = ]] && ((i++)); ((i++)) ;;\n";
   }
   return script + R"(          -*) ;;
@@ -76,7 +71,7 @@ std::string CommandCase(const Command& command) {
   if (takes_paths) {
     script += "      if [[ $word != -* ]]; then " + OfferPaths("-f") + "; return; fi\n";
   }
-  return script + "      " + Offer("-W '" + JoinWords(names, " ") + "'") + "\n      ;;\n";
+  return script + "      " + Offer("-W '" + Joined(names, " ") + "'") + "\n      ;;\n";
 }
 
 }  // namespace
@@ -98,7 +93,7 @@ std::string BashCompletion(const Program& program, const std::vector<Command>& c
   fi
   if ((COMP_CWORD == 1)); then
 )";
-  script += "    " + Offer("-W '" + JoinWords(names, " ") + " --help --version'") + "\n";
+  script += "    " + Offer("-W '" + Joined(names, " ") + " --help --version'") + "\n";
   script += "    return\n  fi\n  case ${COMP_WORDS[1]} in\n" + cases + "  esac\n}\n";
   return script + "complete -F _" + program.name + " " + program.name + "\n";
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
-#include <sstream>
 
 #include "base/text.h"
 
@@ -46,8 +45,7 @@ std::string Wrapped(const std::string& lead, const std::string& text, size_t ind
     line.clear();
   }
   line.resize(indent, ' ');
-  std::istringstream words(text);
-  for (std::string word; words >> word;) {
+  for (const std::string& word : Split(text, " \n")) {
     if (line.size() > indent && line.size() + 1 + word.size() > kWidth) {
       done += line + "\n";
       line.assign(indent, ' ');

@@ -1,12 +1,12 @@
 #include "inspector/log_format.h"
 
-#include <cstdio>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "analysis/apis/dialect.h"
 #include "base/notation.h"
 #include "base/printable.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "report/json.h"
 
@@ -19,11 +19,7 @@ std::string Right(const std::string& text, size_t width) {
   return std::string(width - std::min(TextWidth(text), width), ' ') + text;
 }
 
-std::string Seconds(Nanos time) {
-  char text[32];
-  std::snprintf(text, sizeof text, "%.6f", static_cast<double>(time) / kSecond);
-  return text;
-}
+std::string Seconds(Nanos time) { return Formatted("%.6f", static_cast<double>(time) / kSecond); }
 
 const char* StateOf(const CallOutcome& outcome) {
   static constexpr const char* kStates[] = {"unfinished", "completed", "failed", "rejected",

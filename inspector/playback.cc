@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "base/notation.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "cli/terminal.h"

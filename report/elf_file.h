@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch {
 

@@ -10,6 +10,7 @@
 #include "analysis/apis/dialect.h"
 #include "base/notation.h"
 #include "base/printable.h"
+#include "base/text.h"
 
 namespace clwatch {
 namespace {
@@ -22,16 +23,12 @@ constexpr size_t kMaxMangledSize = 2000;
 constexpr size_t kMaxShownSize = 300;
 
 bool StartsWithAny(std::string_view text, Patterns prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](std::string_view prefix) { return text.starts_with(prefix); });
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
 }
 
 bool ContainsAny(std::string_view text, Patterns parts) {
-  return std::any_of(parts.begin(), parts.end(),
-                     [&](std::string_view part) { return text.find(part) != text.npos; });
+  return std::ranges::any_of(parts, [&](auto part) { return Contains(text, part); });
 }
-
-std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 bool IsInstalled(std::string_view path) {
   return StartsWithAny(path,
@@ -67,12 +64,6 @@ std::string WithoutBrackets(std::string_view name) {
     }
   }
   return plain;
-}
-
-void EraseAll(std::string& text, std::string_view part) {
-  for (size_t at = text.find(part); at != text.npos; at = text.find(part, at)) {
-    text.erase(at, part.size());
-  }
 }
 
 }  // namespace
@@ -155,10 +146,9 @@ std::string ShortFunctionName(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
   if (!demangled) return name;
-  name = demangled.get();
-  EraseAll(name, "(anonymous namespace)::");
-  name = WithoutBrackets(name);
-  for (const char* qualifier : {" const", " volatile", " &&", " &"}) EraseAll(name, qualifier);
+  name = WithoutBrackets(Replaced(demangled.get(), "(anonymous namespace)::", ""));
+  for (const char* qualifier : {" const", " volatile", " &&", " &"})
+    name = Replaced(name, qualifier, "");
   name.erase(name.find_last_not_of(' ') + 1);
   // A template's name begins with its return type.
   return name.substr(name.rfind(' ', name.find("operator")) + 1);

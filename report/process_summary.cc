@@ -1,17 +1,13 @@
 #include "report/process_summary.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/notation.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace clwatch {
-namespace {
-
 using How = rec::End::How;
-
-}  // namespace
 
 ProcessSummary::ProcessSummary(const Process& of) : process(&of), rank(RankOf(of)) {
   calls = of.calls.Total();
@@ -37,11 +33,7 @@ std::optional<int64_t> RankOf(const Process& process) {
   // The innermost launcher first: Slurm may start mpirun or torchrun, and ranks inherit its number.
   for (const char* name :
        {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    const std::string_view text = process.Variable(name);
-    const char* const end = text.data() + text.size();
-    int64_t rank = 0;
-    const auto [rest, error] = std::from_chars(text.data(), end, rank);
-    if (error == std::errc() && rest == end && rank >= 0) return rank;
+    if (const auto rank = ParseNumber<int64_t>(process.Variable(name)); rank >= 0) return rank;
   }
   return std::nullopt;
 }
@@ -55,20 +47,9 @@ std::string Identify(const Process& process) {
 
 std::string_view EndingName(const Process& process) {
   if (!process.end) return "running";
-  switch (process.end->how) {
-    case How::kDied:
-      return "died";
-    case How::kExited:
-      return "exited";
-    case How::kSignal:
-      return "signal";
-    case How::kKilled:
-      return "killed";
-    case How::kReplaced:
-      return "replaced";
-    default:
-      return "cut-off";
-  }
+  constexpr std::string_view kNames[] = {"cut-off", "died",   "exited",
+                                         "signal",  "killed", "replaced"};
+  return kNames[process.end->how <= How::kReplaced ? static_cast<size_t>(process.end->how) : 0];
 }
 
 std::string DescribeEnding(const Process& process) {

@@ -1,10 +1,10 @@
 #include "report/sentences.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "analysis/apis/dialect.h"
 #include "analysis/collective/names.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -141,9 +141,7 @@ struct Filler {
 
   std::string operator()(uint64_t number) const { return std::to_string(number); }
   std::string operator()(double rate) const {
-    char text[48];
-    std::snprintf(text, sizeof text, rate >= 100 ? "%.0f" : "%.3g", rate);
-    return text;
+    return Formatted(rate >= 100 ? "%.0f" : "%.3g", rate);
   }
   std::string operator()(Statement::Time time) const { return FormatDuration(time.value); }
   std::string operator()(Statement::Size size) const { return FormatSize(size.value); }

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "analysis/model/stack.h"
+#include "base/nanos.h"
 #include "report/frame.h"
-#include "trace/schema/record.h"
 
 namespace clwatch {
 

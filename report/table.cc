@@ -1,9 +1,9 @@
 #include "report/table.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "base/printable.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -20,11 +20,7 @@ struct CellText {
     return Printable(Abridged(text, max_size));
   }
   std::string operator()(uint64_t count) const { return std::to_string(count); }
-  std::string operator()(double ratio) const {
-    char text[32];
-    std::snprintf(text, sizeof text, "%.4g", ratio);
-    return text;
-  }
+  std::string operator()(double ratio) const { return Formatted("%.4g", ratio); }
   std::string operator()(Table::Duration time) const { return FormatDuration(time.value); }
   std::string operator()(Table::Size size) const { return FormatSize(size.value); }
 };

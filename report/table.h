@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch {
 

@@ -8,6 +8,7 @@
 #include "analysis/opencl_c/kernel_signature.h"
 #include "base/notation.h"
 #include "base/printable.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "report/arguments.h"
 #include "report/sentences.h"
@@ -34,11 +35,8 @@ std::string Padded(std::string text, size_t width) {
 
 std::string BuildOptions(const CommandRef& command) {
   if (!command || !command->variant) return "";
-  const std::string& options = command->variant->build_options;
-  const size_t first = options.find_first_not_of(' ');
-  if (first == options.npos) return "";
-  const size_t size = options.find_last_not_of(' ') + 1 - first;
-  return "built with " + Abridged(options.substr(first, size), kMaxOptionsSize);
+  const std::string_view options = Trimmed(command->variant->build_options);
+  return options.empty() ? "" : "built with " + Abridged(options, kMaxOptionsSize);
 }
 
 class FindingWriter {

@@ -1,8 +1,8 @@
 // Who belongs to which communicator and job.
 #include <algorithm>
-#include <charconv>
 
 #include "analysis/collective/ledger.h"
+#include "base/text.h"
 
 namespace clwatch::collective {
 namespace {
@@ -14,10 +14,7 @@ constexpr size_t kMaxJobs = 64;
 constexpr size_t kMaxWithOneKey = 64;
 
 int64_t NumberIn(const Process& process, std::string_view variable) {
-  const std::string_view text = process.Variable(variable);
-  int64_t number = -1;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
+  return ParseNumber<int64_t>(process.Variable(variable)).value_or(-1);
 }
 
 bool HasEnded(const Job& job) {

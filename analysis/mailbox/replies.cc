@@ -1,8 +1,7 @@
 #include "analysis/mailbox/replies.h"
 
-#include <cstdio>
-
 #include "base/notation.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace clwatch::mailbox {
@@ -19,9 +18,7 @@ std::string DescribeClock(uint32_t clock, uint32_t hertz) {
 }
 
 std::string DescribeTemperature(uint32_t millidegrees) {
-  char text[24];
-  std::snprintf(text, sizeof text, "%.1f C", static_cast<int32_t>(millidegrees) / 1000.0);
-  return text;
+  return Formatted("%.1f C", static_cast<int32_t>(millidegrees) / 1000.0);
 }
 
 // Each condition has a bit for now, and one 16 places up for any time since boot.

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch {
 

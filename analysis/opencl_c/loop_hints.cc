@@ -1,7 +1,7 @@
 #include <cmath>
-#include <cstdio>
 
 #include "analysis/opencl_c/scope.h"
+#include "base/text.h"
 
 namespace clwatch::source {
 namespace {
@@ -95,9 +95,7 @@ class LoopJudge {
   }
 
   static std::string Setting(const KnownValue& known) {
-    char value[32];
-    std::snprintf(value, sizeof value, "%.15g", known.value);
-    return known.name + "=" + value;
+    return known.name + Formatted("=%.15g", known.value);
   }
 
   std::optional<SourceHint> Argument() const {

@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <cstdio>
 
-#include "analysis/model/mentions.h"
 #include "base/notation.h"
 #include "base/printable.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "inspector/diff/comparison.h"
 #include "inspector/read_back.h"
@@ -77,11 +76,10 @@ void WriteEnvironment(const Comparison& comparison, Page& page) {
 
 std::string DescribeGap(const KernelDifference::Gap& gap) {
   const auto [a, b] = gap.times;
-  char ratio[32];
-  std::snprintf(ratio, sizeof ratio, "%.1f", std::max(a, b) / std::max(std::min(a, b), 1.0));
-  return std::string(ratio) + " times slower in " + (b > a ? "B" : "A") + " at " + gap.shape +
-         ": median " + FormatDuration(static_cast<Nanos>(a)) + " in A, " +
-         FormatDuration(static_cast<Nanos>(b)) + " in B";
+  return Formatted("%.1f times slower in ", std::max(a, b) / std::max(std::min(a, b), 1.0)) +
+         (b > a ? "B" : "A") + " at " + gap.shape + ": median " +
+         FormatDuration(static_cast<Nanos>(a)) + " in A, " + FormatDuration(static_cast<Nanos>(b)) +
+         " in B";
 }
 
 void WriteKernel(const Comparison::Kernel& entry, Page& page) {

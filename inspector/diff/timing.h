@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch::diff {
 

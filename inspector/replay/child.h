@@ -6,7 +6,7 @@
 #include <functional>
 #include <optional>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch::replay {
 

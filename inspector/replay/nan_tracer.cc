@@ -1,7 +1,6 @@
 #include "inspector/replay/nan_tracer.h"
 
 #include <algorithm>
-#include <set>
 
 namespace clwatch::replay {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch::replay {
 

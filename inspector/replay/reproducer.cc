@@ -3,12 +3,11 @@
 
 #include <CL/cl.h>
 
-#include <cstdio>
 #include <set>
 
 #include "base/file.h"
 #include "base/notation.h"
-#include "inspector/replay/run.h"
+#include "base/text.h"
 #include "report/arguments.h"
 
 namespace clwatch::replay {
@@ -236,9 +235,7 @@ std::string CString(std::string_view text) {
   std::string literal = "\"";
   for (const char c : text) {
     // Three octal digits cannot swallow the next character, as hexadecimal ones would.
-    char escape[8];
-    std::snprintf(escape, sizeof escape, "\\%03o", static_cast<unsigned char>(c));
-    literal += IsPlain(c, " _=+-.,:/()") ? std::string(1, c) : escape;
+    literal += IsPlain(c, " _=+-.,:/()") ? std::string(1, c) : Formatted("\\%03o", c & 0xff);
   }
   return literal + "\"";
 }

@@ -4,6 +4,7 @@
 
 #include "base/notation.h"
 #include "base/printable.h"
+#include "base/text.h"
 #include "report/html/page_data.h"
 
 namespace clwatch {
@@ -15,17 +16,7 @@ namespace {
 constexpr size_t kMaxTextSize = 60'000;
 
 std::string Escaped(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (c == '&') {
-      escaped += "&amp;";
-    } else if (c == '<') {
-      escaped += "&lt;";
-    } else {
-      escaped += c;
-    }
-  }
-  return escaped;
+  return Replaced(Replaced(text, "&", "&amp;"), "<", "&lt;");
 }
 
 // A SHA-256 as a content security policy names it: in base64.
@@ -56,17 +47,7 @@ std::string Filled(std::string_view markup, const std::map<std::string_view, std
 
 }  // namespace
 
-std::string ScriptText(const Json& json) {
-  std::string text;
-  for (const char c : Dump(json, -1)) {
-    if (c == '<') {
-      text += "\\u003c";
-    } else {
-      text += c;
-    }
-  }
-  return text;
-}
+std::string ScriptText(const Json& json) { return Replaced(Dump(json, -1), "<", "\\u003c"); }
 
 bool Budget::Takes(const Json& item) {
   const size_t size = ScriptText(item).size() + 1;

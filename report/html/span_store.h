@@ -7,7 +7,7 @@
 #include <deque>
 #include <vector>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch {
 

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
 #include <memory>
 #include <set>
@@ -71,11 +70,7 @@ fs::path ProcessFiles::File(const std::string& suffix) const {
   return folder / (stem + "." + suffix);
 }
 
-fs::path ProcessFiles::Part(uint32_t number) const {
-  char suffix[24];
-  std::snprintf(suffix, sizeof suffix, "%06u.clw", number);
-  return File(suffix);
-}
+fs::path ProcessFiles::Part(uint32_t number) const { return File(Formatted("%06u.clw", number)); }
 
 std::vector<uint32_t> ProcessFiles::Parts() const { return Numbered<uint32_t>(*this, "clw"); }
 

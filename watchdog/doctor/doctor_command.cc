@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "base/notation.h"
 #include "base/units.h"
 #include "cli/terminal.h"
 #include "report/page.h"

@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstring>
 #include <random>
 #include <system_error>
@@ -44,11 +43,7 @@ fs::path FindShim() {
   return shim;
 }
 
-std::string NewRunToken() {
-  char token[16];
-  std::snprintf(token, sizeof token, "%08x", std::random_device()());
-  return token;
-}
+std::string NewRunToken() { return Formatted("%08x", std::random_device()()); }
 
 Environment ShimEnvironment(const WatchOptions& options, const std::string& token) {
   Environment changes = {{"CLWATCH_DIR", options.out}, {"CLWATCH_RUN", token}};

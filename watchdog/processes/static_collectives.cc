@@ -18,8 +18,8 @@ constexpr Nanos kLongestBetweenLooks = 64 * kSecond;
 constexpr size_t kMaxSearchedBytes = size_t{256} << 20;
 
 bool NameBeginsWith(std::string_view path, std::initializer_list<std::string_view> prefixes) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  return std::ranges::any_of(prefixes, [&](auto prefix) { return name.starts_with(prefix); });
+  return std::ranges::any_of(prefixes,
+                             [&](auto start) { return BaseName(path).starts_with(start); });
 }
 
 std::set<std::string> MappedCode(pid_t pid) {

@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 
 namespace clwatch {
 

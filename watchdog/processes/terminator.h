@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "trace/schema/record.h"
+#include "base/nanos.h"
 #include "watchdog/processes/process_handle.h"
 
 namespace clwatch {

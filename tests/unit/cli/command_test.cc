@@ -117,7 +117,7 @@ TEST(Completion, OffersCommandsOptionsAndChoices) {
 TEST(Printable, EscapesWhatATerminalWouldObey) {
   EXPECT_EQ(Printable("a\x1b[2J\n\xc2\x9b µs"), "a\\x1b[2J\\n\\u009b µs");
   EXPECT_EQ(Printable("\xe2\x80\xae\xe2\x80\xac"), "\\u202e\\u202c");
-  EXPECT_EQ(ValidUtf8("\n\xff\xc0\x80\xed\xa0\x80\xe2"), "\n\\xff\\xc0\\x80\\xed\\xa0\\x80\\xe2");
+  EXPECT_EQ(Printable("\n\xff\xc0\x80\xed\xa0\x80\xe2"), "\\n\\xff\\xc0\\x80\\xed\\xa0\\x80\\xe2");
   EXPECT_EQ(Abridged("aµb", 2), "a...");
 }
 

@@ -83,7 +83,11 @@ class Watch:
 
         def passed():
             processes = self._box.report(self.trace).processes
-            return all(each["started_ns"] + each["duration_ns"] > end for each in processes)
+            # The trace of a process in its last flush has ended: only the wall clock goes on.
+            return time.time_ns() > end and all(
+                each["state"] != "running" or each["started_ns"] + each["duration_ns"] > end
+                for each in processes
+            )
 
         self.process.wait_for(passed, f"{stall_after} s more in the trace")
 

@@ -64,6 +64,10 @@ void Engine::Feed(size_t process, const Record& record) {
 }
 
 void Engine::Finish() {
+  for (const Process& process : models_) {
+    if (process.end) continue;
+    for (Listener* listener : audience_->OnLastWord) listener->OnLastWord(process);
+  }
   for (Listener* listener : audience_->OnFinish) listener->OnFinish();
 }
 

@@ -46,8 +46,10 @@ class Listener {
   // Records were lost, or (`dropped`) all before this point were thinned out and show no trend,
   // order or rate.
   virtual void OnGap(const Process&, bool /*dropped*/) {}
-  // The clock. Rules judge here, in OnEnd and in OnFinish, or at the record that proves a fault.
+  // The clock. Rules judge here, in OnLastWord and OnEnd, or at the record that proves a fault.
   virtual void OnTick(const Process&) {}
+  // No more will be heard of the process: it has ended, or the input has. Comes before OnEnd.
+  virtual void OnLastWord(const Process&) {}
   // The process is gone; process.end says how. Its model stays as it was.
   virtual void OnEnd(const Process&) {}
   // After every listener's OnEnd: the place to let go of what another rule may ask for there.
@@ -73,6 +75,7 @@ class Listener {
   X(OnCommandEnd)        \
   X(OnGap)               \
   X(OnTick)              \
+  X(OnLastWord)          \
   X(OnEnd)               \
   X(AfterEnd)            \
   X(OnFinish)
@@ -94,23 +97,22 @@ struct HookSet {
   }
 };
 
-// A listener's state for each process, made on first use.
+// A listener's state for each process. It is made on first use, and goes with the process's model.
 template <typename T>
 class PerProcess {
  public:
   T& operator[](const Process& process) {
     if (process.index >= states_.size()) states_.resize(process.index + 1);
-    std::unique_ptr<T>& state = states_[process.index];
-    if (!state) state = std::make_unique<T>();
+    auto& [life, state] = states_[process.index];
+    if (life.expired()) {
+      life = process.attachments.emplace_back(std::make_unique<T>());
+      state = static_cast<T*>(process.attachments.back().get());
+    }
     return *state;
-  }
-  // Call it at the end: a monitor sees any number of processes.
-  void Erase(const Process& process) {
-    if (process.index < states_.size()) states_[process.index].reset();
   }
 
  private:
-  std::vector<std::unique_ptr<T>> states_;
+  std::vector<std::pair<std::weak_ptr<void>, T*>> states_;
 };
 
 }  // namespace clwatch

@@ -25,7 +25,6 @@ class CallFields : public Listener {
  public:
   void OnCreated(const Process& process, const Object& object) override;
   void OnDestroyed(const Process& process, const Object& object) override;
-  void OnEnd(const Process& process) override { names_.Erase(process); }
 
   // Call these before the call has had its effects.
   std::vector<CallField> Of(const Process& process, const Call& call);

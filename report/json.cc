@@ -225,7 +225,7 @@ Json TableJson(const Table& table) {
 }
 
 std::string FindingRenderer::Json(const Finding& finding) {
-  return Dump(FindingJson(finding, *symbolizer_), -1);
+  return Dump(FindingJson(finding, symbolizer_), -1);
 }
 
 }  // namespace clwatch

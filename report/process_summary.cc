@@ -7,10 +7,9 @@
 #include "base/units.h"
 
 namespace clwatch {
-using How = rec::End::How;
 
-ProcessSummary::ProcessSummary(const Process& of) : process(&of), rank(RankOf(of)) {
-  calls = of.calls.Total();
+ProcessSummary::ProcessSummary(const Process& of)
+    : process(&of), rank(RankOf(of)), calls(of.calls.Total()) {
   for (const auto& [id, thread] : of.threads) {
     callbacks += thread.callbacks.size();
     for (const Call& call : thread.calls()) {
@@ -46,13 +45,15 @@ std::string Identify(const Process& process) {
 }
 
 std::string_view EndingName(const Process& process) {
-  if (!process.end) return "running";
-  constexpr std::string_view kNames[] = {"cut-off", "died",   "exited",
+  constexpr std::string_view kByHow[] = {"cut-off", "died",   "exited",
                                          "signal",  "killed", "replaced"};
-  return kNames[process.end->how <= How::kReplaced ? static_cast<size_t>(process.end->how) : 0];
+  if (!process.end) return "running";
+  const auto how = static_cast<size_t>(process.end->how);
+  return kByHow[how < std::size(kByHow) ? how : 0];
 }
 
 std::string DescribeEnding(const Process& process) {
+  using How = rec::End::How;
   const std::string after = " after " + FormatDuration(process.now - process.started);
   if (!process.end) return (process.exiting_since == 0 ? "still running" : "exiting") + after;
   switch (process.end->how) {

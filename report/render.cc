@@ -5,18 +5,14 @@
 
 namespace clwatch {
 
-FindingRenderer::FindingRenderer() : symbolizer_(std::make_unique<Symbolizer>()) {}
-
-FindingRenderer::~FindingRenderer() = default;
-
 std::string FindingRenderer::Text(const Finding& finding, TextStyle style) {
   std::string whose = "pid " + std::to_string(finding.pid);
   if (style.name_process) whose += " on " + finding.host;
   Page page(style.color);
   if (finding.resolved) {
-    WriteBrief(finding, *symbolizer_, page);
+    WriteBrief(finding, symbolizer_, page);
   } else {
-    WriteFinding(finding, whose, *symbolizer_, page);
+    WriteFinding(finding, whose, symbolizer_, page);
   }
   return page.text();
 }
@@ -26,7 +22,5 @@ std::string FindingRenderer::Headline(const Finding& finding, TextStyle style) {
   WriteHeadline(finding, page);
   return page.text().substr(0, page.text().size() - 1);
 }
-
-void FindingRenderer::Prepare(const StackRef& stack) { symbolizer_->Resolve(stack); }
 
 }  // namespace clwatch

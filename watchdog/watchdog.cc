@@ -175,7 +175,7 @@ bool Watchdog::Round() {
   for (WatchedProcess& watched : watched_) {
     // Symbols take a while to read, and the verdict should not wait for them.
     const StackRef suspect = caught_up_ && !watched.peer() ? watched.TakeSuspect() : nullptr;
-    if (suspect) renderer_.Prepare(suspect);
+    if (suspect) renderer_.symbolizer().Resolve(suspect);
   }
   if (now - tidied_at_ >= kSecond) Tidy();
   return caught_up_;

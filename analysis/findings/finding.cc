@@ -44,14 +44,8 @@ CommandSnapshot::MemoryUse Describe(const Use& use) {
 }  // namespace
 
 std::string_view NameOf(Severity severity) {
-  switch (severity) {
-    case Severity::kError:
-      return "error";
-    case Severity::kWarning:
-      return "warning";
-    default:
-      return "note";
-  }
+  constexpr std::string_view kNames[] = {"error", "warning", "note"};
+  return kNames[static_cast<size_t>(severity)];
 }
 
 std::string_view NameOf(Confidence confidence) {

@@ -210,7 +210,7 @@ void MemoryLedger::OnEnd(const Process& process) {
     charge.holder->ended = true;
     Credit(process, charge, since);
   }
-  charges_.Erase(process);
+  charges_[process] = {};
   for (MemoryAccount& account : accounts_) {
     for (auto holder = account.holders.lower_bound({process.index, 0});
          holder != account.holders.end() && holder->first.first == process.index; ++holder) {

@@ -44,10 +44,4 @@ std::optional<MemoryTimeline::Allocation> MemoryTimeline::Next(Nanos time) {
   return std::nullopt;
 }
 
-Nanos MemoryTimeline::TakeLastAllocation(const Process& process) {
-  const Nanos time = last_allocation_[process];
-  last_allocation_.Erase(process);
-  return time;
-}
-
 }  // namespace clwatch

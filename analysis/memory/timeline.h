@@ -32,8 +32,8 @@ class MemoryTimeline {
   // too many changes wait, the oldest are played whatever their time.
   std::optional<Allocation> Next(Nanos time);
 
-  // The time of the process's latest allocation, or 0. Call it once, when the process has ended.
-  Nanos TakeLastAllocation(const Process& process);
+  // The time of the process's latest allocation, or 0.
+  Nanos LastAllocation(const Process& process) { return last_allocation_[process]; }
 
  private:
   struct Change {

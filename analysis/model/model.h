@@ -139,6 +139,7 @@ struct Process {
   std::unordered_map<Handle, Event> events;
   CommandTable commands;
   std::vector<std::shared_ptr<Shape>> shapes;
+  mutable std::vector<std::shared_ptr<void>> attachments;  // See PerProcess.
 
   StackRef StackOf(StackId id) const;
   // Empty if it was not recorded.

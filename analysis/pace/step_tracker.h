@@ -76,7 +76,6 @@ class StepTracker : public Listener {
   const Phase& PhaseOf(const Process& process) { return states_[process].phase; }
   // The whole run, for a plot: oldest first, a few thousand points at most.
   std::vector<StepRate> Rates(const Process& process);
-  void Forget(const Process& process) { states_.Erase(process); }
 
  private:
   static constexpr size_t kNoAnchor = SIZE_MAX;

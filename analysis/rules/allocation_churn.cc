@@ -74,20 +74,8 @@ class AllocationChurn : public Rule {
     if (memory && TakesDeviceMemory(*memory)) --sites_[process][memory->stack].pinned;
   }
 
-  void OnEnd(const Process& process) override {
-    Conclude(process);
-    sites_.Erase(process);
-  }
-
-  void OnFinish() override {
-    for (const Process* process : processes()) {
-      if (!process->end) Conclude(*process);
-    }
-  }
-
- private:
   // Of the sites that only deserve a note, the worst speaks for all.
-  void Conclude(const Process& process) {
+  void OnLastWord(const Process& process) override {
     std::pair<StackId, ChurnSite*> worst{0, nullptr};
     bool warned = false;
     for (auto& [stack, site] : sites_[process]) {
@@ -102,6 +90,7 @@ class AllocationChurn : public Rule {
     if (worst.second && !warned) Report(process, worst.first, *worst.second);
   }
 
+ private:
   void Report(const Process& process, StackId stack, ChurnSite& site) {
     if (!site.Noticeable()) return;
     Finding finding{FindingKind::kAllocationChurn, {Cause::kReallocated}};

@@ -128,19 +128,13 @@ class DeviceLost : public Rule {
   }
 
   void OnEnd(const Process& process) override {
-    PublishLoss(process);
     const auto stalled = [](const Finding* each) { return each->stall && !each->resolved; };
     if (!states_[process].loss && std::ranges::none_of(findings().Of(process), stalled)) {
       BlameDeath(process);
     }
-    states_.Erase(process);
   }
 
-  void OnFinish() override {
-    for (const Process* process : processes()) {
-      if (!process->end) PublishLoss(*process);
-    }
-  }
+  void OnLastWord(const Process& process) override { PublishLoss(process); }
 
  private:
   // Published at the next tick, by when the signs that come together have all been seen.

@@ -142,16 +142,7 @@ class EarlyReturn : public Rule {
 
   void OnTick(const Process& process) override { PublishSuspects(process, process.now); }
 
-  void OnEnd(const Process& process) override {
-    PublishSuspects(process, 0);
-    states_.Erase(process);
-  }
-
-  void OnFinish() override {
-    for (const Process* process : processes()) {
-      if (!process->end) PublishSuspects(*process, 0);
-    }
-  }
+  void OnLastWord(const Process& process) override { PublishSuspects(process, 0); }
 
  private:
   struct Pending {

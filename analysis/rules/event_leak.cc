@@ -74,7 +74,6 @@ class EventLeak : public Rule {
                  : Finished(process, site) >= kWhenCutShort && StillGrowing(process, site, kSecond);
       if (leaks || site.reported != 0) Report(process, stack, site, exited);
     }
-    states_.Erase(process);
   }
 
  private:

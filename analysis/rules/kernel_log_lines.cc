@@ -28,7 +28,6 @@ class KernelLogLines : public Rule {
   }
 
  private:
-  // Kept past the end, after which the driver may log more.
   PerProcess<KernelLog> logs_;
 };
 

@@ -114,15 +114,7 @@ class MailboxTimeout : public Rule {
 
   void OnCreated(const Process& process, const Object&) override { Review(process, false); }
   void OnTick(const Process& process) override { Review(process, false); }
-
-  void OnEnd(const Process& process) override { Review(process, /*last=*/true); }
-  void AfterEnd(const Process& process) override { states_.Erase(process); }
-
-  void OnFinish() override {
-    for (const Process* process : processes()) {
-      if (!process->end) Review(*process, /*last=*/true);
-    }
-  }
+  void OnLastWord(const Process& process) override { Review(process, /*last=*/true); }
 
   // The driver passes the failure on as an error, which looks like a lost device.
   bool Withholds(const Process& process, const Finding& finding) override {

@@ -147,7 +147,6 @@ class MemoryLeak : public Rule {
         Report(process, stack, site);
       }
     }
-    states_.Erase(process);
   }
 
  private:

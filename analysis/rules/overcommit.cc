@@ -96,7 +96,7 @@ class Overcommit : public Rule {
   }
 
   void OnEnd(const Process& process) override {
-    Judge(timeline_.TakeLastAllocation(process));
+    Judge(timeline_.LastAllocation(process));
     for (auto& [account, watch] : watches_) {
       // What others added meanwhile is part of the same overcommit.
       if (watch.owner == &process) Judge(process.now);

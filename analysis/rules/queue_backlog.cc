@@ -109,8 +109,6 @@ class QueueBacklog : public Rule {
     findings().Publish(process, "queue-backlog", std::move(finding));
   }
 
-  void OnEnd(const Process& process) override { states_.Erase(process); }
-
  private:
   PerProcess<BacklogState> states_;
 };

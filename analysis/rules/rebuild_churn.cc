@@ -41,8 +41,6 @@ class RebuildChurn : public Rule {
     if (builds.count >= kManyBuilds) Report(process, call, *program, builds);
   }
 
-  void OnEnd(const Process& process) override { programs_.Erase(process); }
-
  private:
   void Report(const Process& process, const Call& call, const Program& program,
               const Builds& builds) {

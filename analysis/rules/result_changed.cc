@@ -65,8 +65,6 @@ class ResultChanged : public Rule {
                                            " changed after a wait, with no command to do it"});
   }
 
-  void AfterEnd(const Process& process) override { states_.Erase(process); }
-
  private:
   struct Writer {
     CommandRef command;

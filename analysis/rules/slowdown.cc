@@ -86,16 +86,9 @@ class Slowdown : public Rule {
     Judge(process, phase, kWhileRunning);
   }
 
-  void OnEnd(const Process& process) override {
-    steps_.OnEnd(process);
-    steps_.Forget(process);
-    states_.Erase(process);
-  }
-
-  void OnFinish() override {
-    for (const Process* process : processes()) {
-      if (!process->end) Judge(*process, steps_.PhaseOf(*process), kAtEnd);
-    }
+  void OnLastWord(const Process& process) override {
+    if (process.end) return steps_.OnEnd(process);
+    Judge(process, steps_.PhaseOf(process), kAtEnd);
   }
 
  private:

@@ -33,17 +33,7 @@ bool MayBeUnloading(const Process& process) {
 class Stalls : public Rule {
  public:
   void OnTick(const Process& process) override { Review(process, /*last=*/false); }
-
-  void OnEnd(const Process& process) override {
-    Review(process, /*last=*/true);
-    states_.Erase(process);
-  }
-
-  void OnFinish() override {
-    for (const Process* process : processes()) {
-      if (!process->end) Review(*process, /*last=*/true);
-    }
-  }
+  void OnLastWord(const Process& process) override { Review(process, /*last=*/true); }
 
  private:
   struct Reported {

@@ -110,8 +110,7 @@ class UnorderedAccess : public Rule {
     const Queue* queue = object.As<Queue>();
     if (queue == nullptr || queue->id == 0 || Active(process) != nullptr) return;
     if (process.queues.size() < 2 && !queue->out_of_order) return;
-    if (process.index >= states_.size()) states_.resize(process.index + 1);
-    states_[process.index] = std::make_unique<State>();
+    states_[process] = std::make_unique<State>();
     for (const auto& each : process.queues) {
       for (const Command* command = each->first_in_flight; command != nullptr;
            command = command->next) {
@@ -184,10 +183,6 @@ class UnorderedAccess : public Rule {
                           [](const Finding& f) { return f.kind == FindingKind::kUnorderedAccess; });
   }
 
-  void OnEnd(const Process& process) override {
-    if (Active(process) != nullptr) states_[process.index].reset();
-  }
-
  private:
   struct State {
     CommandOrder order;
@@ -195,9 +190,7 @@ class UnorderedAccess : public Rule {
     std::set<std::pair<uint64_t, uint64_t>> reported;  // Pairs of call sites.
   };
 
-  State* Active(const Process& process) const {
-    return process.index < states_.size() ? states_[process.index].get() : nullptr;
-  }
+  State* Active(const Process& process) { return states_[process].get(); }
 
   // An event that we do not know may stand for any command.
   static void OnEventEnded(State& state, const Dependency& event) {
@@ -275,7 +268,7 @@ class UnorderedAccess : public Rule {
                        Describe(process, command, owner, earlier, later));
   }
 
-  std::vector<std::unique_ptr<State>> states_;  // By process; null while there is nothing to find.
+  PerProcess<std::unique_ptr<State>> states_;  // Null while there is nothing to find.
 };
 
 const RegisterRule<UnorderedAccess> kUnorderedAccessRule("unordered-access");

@@ -41,13 +41,7 @@ void Tracker::Feed(const Record& record) {
       return parts_->calls.OnReturn(record);
     case RecordType::kDone:
       return parts_->commands.OnDone(record);
-    default:
-      return ApplyRare(record);
-  }
-}
 
-void Tracker::ApplyRare(const Record& record) {
-  switch (record.type) {
     case RecordType::kStatus:
       return parts_->commands.OnStatus(record);
     case RecordType::kTick:
@@ -78,6 +72,7 @@ void Tracker::ApplyRare(const Record& record) {
       return;
     case RecordType::kEnd:
       process_.end = record.As<rec::End>();
+      Tell(audience_.OnLastWord, &Listener::OnLastWord);
       Tell(audience_.OnEnd, &Listener::OnEnd);
       return Tell(audience_.AfterEnd, &Listener::AfterEnd);
     case RecordType::kLoss:
@@ -180,10 +175,9 @@ void Tracker::OnDropped(const rec::Dropped& record) {
 void Tracker::Clear() {
   parts_.reset();
   const auto free = [](auto&... tables) { ((tables = std::decay_t<decltype(tables)>()), ...); };
-
   free(process_.modules, process_.stacks, process_.threads, process_.queues, process_.memory,
        process_.contexts, process_.programs, process_.kernels, process_.samplers, process_.events,
-       process_.commands, process_.shapes);
+       process_.commands, process_.shapes, process_.attachments);
 }
 
 }  // namespace clwatch

@@ -34,7 +34,6 @@ class Tracker : ModelWriter {
     CallTracker calls;
   };
 
-  void ApplyRare(const Record& record);
   void OnProcess(const rec::Process& record);
   void OnModule(const rec::Module& record);
   void OnStack(uint64_t id, const rec::Stack& record);

@@ -88,7 +88,6 @@ void Metrics::AddTo(Totals& totals, const Process& process) {
 
 void Metrics::Retire(const Process& process, bool own) {
   if (own) AddTo(retired_, process);
-  completed_.Erase(process);
 }
 
 void Metrics::WriteTotals(const std::vector<const Process*>& own, Families& families) {

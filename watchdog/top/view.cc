@@ -122,7 +122,6 @@ bool TopView::AwaitsAnEnding() {
 }
 
 void TopView::Remember(const Process& process) {
-  paces_.Erase(process);
   Ended& ended = ended_.emplace_front(Ended{&process, watchdog_.engine().AllFindings()});
   std::erase_if(ended.findings,
                 [&](const Finding& finding) { return finding.process != process.index; });

@@ -3,9 +3,7 @@
 
 #include "analysis/collective/names.h"
 #include "analysis/collective/waits.h"
-#include "analysis/model/times.h"
 #include "base/notation.h"
-#include "base/units.h"
 
 namespace clwatch::collective {
 namespace {

@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "analysis/collective/names.h"
-#include "analysis/model/mentions.h"
 #include "base/units.h"
 
 namespace clwatch::collective {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/model/mentions.h"
 #include "base/units.h"
 
 namespace clwatch::collective {

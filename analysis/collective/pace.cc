@@ -1,7 +1,6 @@
 #include "analysis/collective/pace.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "analysis/model/times.h"
 #include "base/notation.h"

@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "analysis/kernel_log/kernel_log.h"
-#include "base/text_cursor.h"
 
 namespace clwatch {
 namespace {

@@ -1,7 +1,5 @@
 #include "analysis/mailbox/served_launch.h"
 
-#include <algorithm>
-
 #include "analysis/model/times.h"
 
 namespace clwatch::mailbox {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/memory/timeline.h"
-
 namespace clwatch {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "inspector/diff/comparison.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "base/notation.h"
 #include "inspector/playback.h"

@@ -7,7 +7,6 @@
 #include "inspector/read_back.h"
 #include "inspector/replay/transfers.h"
 #include "trace/schema/collective.h"
-#include "trace/schema/mailbox.h"
 
 namespace clwatch::replay {
 namespace {

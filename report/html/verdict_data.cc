@@ -1,5 +1,4 @@
 // The findings and processes of the page.
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "analysis/model/times.h"

@@ -1,8 +1,6 @@
 // clwatch doctor
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "base/file.h"
 #include "base/units.h"
 #include "cli/terminal.h"

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/process_summary.h"
-#include "report/symbolizer.h"
 #include "report/table.h"
 
 namespace clwatch {

@@ -60,7 +60,7 @@ size_t Engine::AddProcess() {
 
 void Engine::Feed(size_t process, const Record& record) {
   while (process >= trackers_.size()) AddProcess();
-  trackers_[process]->Feed(record);
+  if (trackers_[process]) trackers_[process]->Feed(record);
 }
 
 void Engine::Finish() {
@@ -74,7 +74,12 @@ void Engine::Finish() {
 void Engine::Forget(size_t process) {
   if (process >= trackers_.size() || !processes_[process]->end) return;
   findings_.WithdrawIf(*processes_[process], [](const Finding&) { return true; });
-  trackers_[process]->Clear();
+  trackers_[process].reset();
+  const auto free = [](auto&... tables) { ((tables = std::decay_t<decltype(tables)>()), ...); };
+  Process& model = models_[process];
+  free(model.modules, model.stacks, model.threads, model.queues, model.memory, model.contexts,
+       model.programs, model.kernels, model.samplers, model.events, model.commands, model.shapes,
+       model.attachments);
 }
 
 }  // namespace clwatch

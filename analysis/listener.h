@@ -59,26 +59,12 @@ class Listener {
 };
 
 // The hooks by name, to declare something for each.
-#define CLWATCH_HOOKS(X) \
-  X(OnRecord)            \
-  X(OnOtherRecord)       \
-  X(OnCallBegin)         \
-  X(OnCallEnd)           \
-  X(OnCallbackBegin)     \
-  X(OnCreated)           \
-  X(OnReleased)          \
-  X(OnDestroyed)         \
-  X(OnEventCreated)      \
-  X(OnEventReleased)     \
-  X(OnEnqueue)           \
-  X(OnStatus)            \
-  X(OnCommandEnd)        \
-  X(OnGap)               \
-  X(OnTick)              \
-  X(OnLastWord)          \
-  X(OnEnd)               \
-  X(AfterEnd)            \
-  X(OnFinish)
+// clang-format off
+#define CLWATCH_HOOKS(X)                                                                      \
+  X(OnRecord) X(OnOtherRecord) X(OnCallBegin) X(OnCallEnd) X(OnCallbackBegin) X(OnCreated)    \
+  X(OnReleased) X(OnDestroyed) X(OnEventCreated) X(OnEventReleased) X(OnEnqueue) X(OnStatus)  \
+  X(OnCommandEnd) X(OnGap) X(OnTick) X(OnLastWord) X(OnEnd) X(AfterEnd) X(OnFinish)
+// clang-format on
 
 // Which hooks a listener overrides.
 struct HookSet {

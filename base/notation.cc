@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cinttypes>
-#include <cmath>
 #include <cstring>
 #include <ctime>
 
@@ -35,7 +34,7 @@ std::string SignalName(int signal) {
 
 std::string DurationChange(double before, double after) {
   const auto format = [](double time) {
-    return FormatDuration(std::llround(std::clamp(time, 0.0, 1e18)));
+    return FormatDuration(static_cast<Nanos>(std::clamp(time, 0.0, 1e18)));
   };
   return format(before) + " to " + format(after);
 }

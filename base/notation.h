@@ -15,6 +15,16 @@ std::string Hex(uint64_t number);
 // Two digits for each byte, in their order.
 std::string HexBytes(std::string_view bytes);
 std::string Joined(const std::vector<std::string>& items, std::string_view separator);
+// What `describe` makes of the first `limit` items, and then "and 4 more".
+template <typename Items, typename Describe>
+std::vector<std::string> FirstFew(const Items& items, size_t limit, Describe describe,
+                                  std::string_view more = "more") {
+  std::vector<std::string> texts;
+  for (size_t i = 0; i < items.size() && i < limit; ++i) texts.push_back(describe(items[i]));
+  if (items.size() > limit)
+    texts.push_back("and " + std::to_string(items.size() - limit) + " " + std::string(more));
+  return texts;
+}
 // "SIGSEGV", "signal 70"
 std::string SignalName(int signal);
 // "1.0 ms to 2.5 ms", from nanoseconds.

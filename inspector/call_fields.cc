@@ -1,5 +1,6 @@
 #include "inspector/call_fields.h"
 
+#include "analysis/model/mentions.h"
 #include "analysis/opencl_c/kernel_signature.h"
 #include "base/notation.h"
 #include "base/printable.h"
@@ -9,26 +10,6 @@ namespace {
 
 constexpr size_t kMaxListed = 256;
 constexpr size_t kMaxCachedVariants = 1024;
-
-std::string_view NounOf(const Object& object) {
-  if (const Memory* memory = object.As<Memory>()) return MemoryNoun(memory->kind);
-  switch (object.type) {
-    case Device::kType:
-      return "device";
-    case Context::kType:
-      return "context";
-    case Queue::kType:
-      return "queue";
-    case Program::kType:
-      return "program";
-    case Kernel::kType:
-      return "kernel";
-    case UserEvent::kType:
-      return "user event";
-    default:
-      return "sampler";
-  }
-}
 
 std::string EventName(const Dependency& event) {
   if (event.user) return ObjectName(*event.user);

@@ -115,15 +115,15 @@ std::string LogFormat::Text(const LogEntry& entry,
 std::string LogFormat::JsonLine(const LogEntry& entry,
                                 const std::vector<KernelParameter>& parameters) const {
   const CallOutcome& outcome = entry.outcome;
-  Json json;
-  json["time_ns"] = entry.time;
-  json["pid"] = entry.process->pid;
-  json["thread"] = entry.thread;
-  json["call"] = InfoOf(entry.api).name;
-  json["returned"] = outcome.lost ? Json() : Json(outcome.returned);
-  json["duration_ns"] = outcome.returned ? Json(outcome.duration) : Json();
-  json["result"] = outcome.returned ? Json(outcome.result) : Json();
-  json["result_name"] = outcome.returned ? Json(ResultName(entry.api, outcome.result)) : Json();
+  Json json = {
+      {"time_ns", entry.time},
+      {"pid", entry.process->pid},
+      {"thread", entry.thread},
+      {"call", InfoOf(entry.api).name},
+      {"returned", outcome.lost ? Json() : Json(outcome.returned)},
+      {"duration_ns", outcome.returned ? Json(outcome.duration) : Json()},
+      {"result", outcome.returned ? Json(outcome.result) : Json()},
+      {"result_name", outcome.returned ? Json(ResultName(entry.api, outcome.result)) : Json()}};
   Json& args = json["args"] = Json::object();
   for (const CallField& field : entry.fields) args[std::string(field.name)] = FieldJson(field);
   if (!outcome.made.empty()) json["made"] = outcome.made;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "analysis/model/mentions.h"
 #include "analysis/opencl_c/kernel_signature.h"
 #include "base/notation.h"
 #include "base/printable.h"
@@ -73,7 +74,7 @@ void ReadMemory(const Arguments::Slot& slot, const CommandSnapshot::MemoryUse* u
   value.size = slot.size;
   const bool svm = use != nullptr && (use->kind == rec::Memory::Kind::kSvm ||
                                       use->kind == rec::Memory::Kind::kHostUsm);
-  value.text = use == nullptr ? "buffer" : MemoryNoun(use->kind);
+  value.text = use == nullptr ? "buffer" : NounOf(use->kind);
   value.text += " " + std::to_string(slot.object);
   if (svm && slot.bits != 0) value.text += "+" + std::to_string(slot.bits);
   if (use == nullptr || use->id != slot.object) return;
@@ -195,23 +196,6 @@ std::vector<ArgumentChange> ChangesSinceLastGood(const CommandSnapshot& command,
                        ReadSlot(command, command.arguments, i, parameters)});
   }
   return changes;
-}
-
-std::string_view MemoryNoun(rec::Memory::Kind kind) {
-  switch (kind) {
-    case rec::Memory::Kind::kSubBuffer:
-      return "sub-buffer";
-    case rec::Memory::Kind::kImage:
-      return "image";
-    case rec::Memory::Kind::kPipe:
-      return "pipe";
-    case rec::Memory::Kind::kSvm:
-      return "SVM";
-    case rec::Memory::Kind::kHostUsm:
-      return "host USM";
-    default:
-      return "buffer";
-  }
 }
 
 }  // namespace clwatch

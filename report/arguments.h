@@ -58,7 +58,4 @@ struct ArgumentChange {
 std::vector<ArgumentChange> ChangesSinceLastGood(const CommandSnapshot& command,
                                                  const std::vector<KernelParameter>& parameters);
 
-// "buffer", "sub-buffer", "image", "SVM"
-std::string_view MemoryNoun(rec::Memory::Kind kind);
-
 }  // namespace clwatch

@@ -14,10 +14,7 @@ namespace {
 Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json FrameJson(const Frame& frame) {
-  Json json;
-  json["function"] = frame.function;
-  json["file"] = frame.file;
-  json["line"] = frame.line;
+  Json json = {{"function", frame.function}, {"file", frame.file}, {"line", frame.line}};
   if (!frame.script) {
     json["module"] = frame.module;
     json["offset"] = frame.offset;
@@ -41,28 +38,24 @@ Json ValueJson(const ArgumentValue& value) {
 Json SitesJson(const std::vector<Site>& sites, Symbolizer& symbolizer, Nanos recorded) {
   Json list = Json::array();
   for (const Site& site : sites) {
-    Json& json = list.emplace_back();
-    json["text"] = site.text;
-    json["stack"] = StackJson(site.stack, symbolizer, recorded);
+    list.push_back({{"text", site.text}, {"stack", StackJson(site.stack, symbolizer, recorded)}});
   }
   return list;
 }
 
 Json QueueJson(const QueueExcerpt& queue) {
   static constexpr const char* kStates[] = {"done", "stuck", "candidate", "waiting"};
-  Json json;
-  json["id"] = queue.queue;
-  json["device"] = queue.device;
-  json["out_of_order"] = queue.out_of_order;
-  json["rows"] = Json::array();
+  Json json = {{"id", queue.queue},
+               {"device", queue.device},
+               {"out_of_order", queue.out_of_order},
+               {"rows", Json::array()}};
   for (const QueueExcerpt::Row& row : queue.rows) {
-    Json& entry = json["rows"].emplace_back();
-    entry["state"] = kStates[static_cast<size_t>(row.state)];
-    entry["first"] = row.first;
-    entry["last"] = row.last;
-    entry["count"] = row.count;
-    entry["text"] = row.text;
-    entry["blocked_threads"] = row.blocked_threads;
+    json["rows"].push_back({{"state", kStates[static_cast<size_t>(row.state)]},
+                            {"first", row.first},
+                            {"last", row.last},
+                            {"count", row.count},
+                            {"text", row.text},
+                            {"blocked_threads", row.blocked_threads}});
   }
   return json;
 }
@@ -114,12 +107,11 @@ Json StackJson(const StackRef& stack, Symbolizer& symbolizer, Nanos recorded) {
 }
 
 Json ArgumentJson(const ArgumentValue& value) {
-  Json json;
-  json["index"] = value.index;
-  json["name"] = TextOrNull(value.name);
-  json["value"] = ValueJson(value);
-  json["type"] = TextOrNull(value.type);
-  json["kind"] = value.kind;
+  Json json = {{"index", value.index},
+               {"name", TextOrNull(value.name)},
+               {"value", ValueJson(value)},
+               {"type", TextOrNull(value.type)},
+               {"kind", value.kind}};
   if (value.kind == "bytes") {
     json["bytes"] = HexBytes(value.bytes);
     json["readings"] = Json::object();
@@ -144,10 +136,7 @@ Json CommandJson(const CommandSnapshot& command) {
 }
 
 Json CommandJson(const CommandSnapshot& command, const std::vector<KernelParameter>& parameters) {
-  Json json;
-  json["id"] = command.id;
-  json["type"] = InfoOf(command.api).name;
-  json["name"] = command.name;
+  Json json = {{"id", command.id}, {"type", InfoOf(command.api).name}, {"name", command.name}};
   if (command.variant) {
     json["kernel"] = command.variant->name;
     json["build_options"] = command.variant->build_options;
@@ -173,30 +162,25 @@ Json CommandJson(const CommandSnapshot& command, const std::vector<KernelParamet
 }
 
 Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
-  Json json;
-  json["kind"] = NameOf(finding.kind);
-  json["severity"] = NameOf(finding.severity);
-  json["confidence"] = NameOf(finding.confidence);
-  json["resolved"] = finding.resolved;
-  json["pid"] = finding.pid;
-  json["host"] = finding.host;
-  json["summary"] = SummaryOf(finding);
-  json["advice"] = AdviceOf(finding);
-  json["command"] = finding.command ? CommandJson(*finding.command) : Json();
-  json["stack"] = StackJson(finding.stack, symbolizer, finding.time);
-  json["stack_role"] = finding.stack_role;
-  json["began_ns"] = finding.began;
-  json["found_ns"] = finding.time;
-  json["evidence"] = Json::array();
+  Json json = {{"kind", NameOf(finding.kind)},
+               {"severity", NameOf(finding.severity)},
+               {"confidence", NameOf(finding.confidence)},
+               {"resolved", finding.resolved},
+               {"pid", finding.pid},
+               {"host", finding.host},
+               {"summary", SummaryOf(finding)},
+               {"advice", AdviceOf(finding)},
+               {"command", finding.command ? CommandJson(*finding.command) : Json()},
+               {"stack", StackJson(finding.stack, symbolizer, finding.time)},
+               {"stack_role", finding.stack_role},
+               {"began_ns", finding.began},
+               {"found_ns", finding.time},
+               {"evidence", Json::array()}};
   for (const Evidence& evidence : finding.evidence) {
-    Json& entry = json["evidence"].emplace_back();
-    entry["label"] = evidence.label;
-    entry["text"] = TextOf(finding, evidence);
+    json["evidence"].push_back({{"label", evidence.label}, {"text", TextOf(finding, evidence)}});
   }
   for (const SourceHint& hint : SourceHintsOf(finding)) {
-    Json& entry = json["hints"].emplace_back();
-    entry["line"] = hint.line;
-    entry["text"] = hint.text;
+    json["hints"].push_back({{"line", hint.line}, {"text", hint.text}});
   }
   for (const CommandRef& candidate : finding.candidates) {
     Json& entry = json["candidates"].emplace_back(CommandJson(*candidate));

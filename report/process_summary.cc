@@ -16,9 +16,7 @@ ProcessSummary::ProcessSummary(const Process& of)
       open_calls.push_back({id, call.api, of.now - call.begin, of.StackOf(call.stack)});
     }
   }
-  std::sort(open_calls.begin(), open_calls.end(), [](const OpenCall& a, const OpenCall& b) {
-    return std::pair(b.age, a.thread) < std::pair(a.age, b.thread);
-  });
+  std::ranges::sort(open_calls, {}, [](auto& call) { return std::pair(-call.age, call.thread); });
   for (const auto& queue : of.queues) {
     if (queue->first_in_flight == nullptr) continue;
     BusyQueue& busy = busy_queues.emplace_back(BusyQueue{Snapshot(of, *queue->first_in_flight)});

@@ -24,15 +24,13 @@ Report::Report(const Engine& engine) : findings(engine.AllFindings()) {
   for (const Process* process : engine.processes()) {
     if (process->records != 0) processes.emplace_back(*process);
   }
-  std::stable_sort(processes.begin(), processes.end(), [](const auto& a, const auto& b) {
-    return std::pair(a.rank.value_or(INT64_MAX), a.process->started) <
-           std::pair(b.rank.value_or(INT64_MAX), b.process->started);
+  std::ranges::stable_sort(processes, {}, [](const ProcessSummary& each) {
+    return std::pair(each.rank.value_or(INT64_MAX), each.process->started);
   });
 }
 
 bool Report::HasProblems() const {
-  return std::any_of(findings.begin(), findings.end(),
-                     [](const Finding& finding) { return finding.severity != Severity::kNote; });
+  return !findings.empty() && findings.front().severity != Severity::kNote;
 }
 
 uint64_t Report::CallCount() const {

@@ -9,15 +9,10 @@ namespace {
 constexpr int kSchema = 1;
 
 Json DeviceJson(const Device& device) {
-  Json json;
-  json["id"] = device.id;
-  json["name"] = device.name;
-  json["vendor"] = device.vendor;
-  json["platform"] = device.platform;
-  json["version"] = device.version;
-  json["driver_version"] = device.driver_version;
-  json["memory"] = device.memory;
-  return json;
+  return {{"id", device.id},           {"name", device.name},
+          {"vendor", device.vendor},   {"platform", device.platform},
+          {"version", device.version}, {"driver_version", device.driver_version},
+          {"memory", device.memory}};
 }
 
 void AddActivity(const ProcessSummary& summary, Symbolizer& symbolizer, Json& json) {
@@ -25,30 +20,27 @@ void AddActivity(const ProcessSummary& summary, Symbolizer& symbolizer, Json& js
   json["idle"] = summary.idle();
   json["open_calls"] = Json::array();
   for (const ProcessSummary::OpenCall& call : summary.open_calls) {
-    Json& entry = json["open_calls"].emplace_back();
-    entry["thread"] = call.thread;
-    entry["call"] = InfoOf(call.api).name;
-    entry["age_ns"] = call.age;
-    entry["stack"] = StackJson(call.stack, symbolizer, now);
+    json["open_calls"].push_back({{"thread", call.thread},
+                                  {"call", InfoOf(call.api).name},
+                                  {"age_ns", call.age},
+                                  {"stack", StackJson(call.stack, symbolizer, now)}});
   }
   json["in_flight"] = Json::array();
   for (const ProcessSummary::BusyQueue& queue : summary.busy_queues) {
-    Json& entry = json["in_flight"].emplace_back();
-    entry["queue"] = queue.oldest->queue;
-    entry["commands"] = queue.commands;
-    entry["oldest"] = CommandJson(*queue.oldest);
-    entry["stack"] = StackJson(queue.oldest->stack, symbolizer, now);
+    json["in_flight"].push_back({{"queue", queue.oldest->queue},
+                                 {"commands", queue.commands},
+                                 {"oldest", CommandJson(*queue.oldest)},
+                                 {"stack", StackJson(queue.oldest->stack, symbolizer, now)}});
   }
 }
 
 Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
   const Process& process = *summary.process;
-  Json json;
-  json["pid"] = process.pid;
-  json["host"] = process.host;
-  json["argv"] = process.argv;
-  json["lost_records"] = process.lost_records;
-  json["calls"] = Json::object();
+  Json json = {{"pid", process.pid},
+               {"host", process.host},
+               {"argv", process.argv},
+               {"lost_records", process.lost_records},
+               {"calls", Json::object()}};
   for (const auto& [api, count] : process.calls.List())
     json["calls"][std::string(InfoOf(api).name)] = count;
   json["rank"] = summary.rank ? Json(*summary.rank) : Json();
@@ -74,9 +66,7 @@ Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
 }  // namespace
 
 Json ReportJson(const Report& report, Symbolizer& symbolizer) {
-  Json json;
-  json["schema"] = kSchema;
-  json["processes"] = Json::array();
+  Json json = {{"schema", kSchema}, {"processes", Json::array()}};
   std::map<size_t, int64_t> ranks;
   for (const ProcessSummary& summary : report.processes) {
     json["processes"].push_back(ProcessJson(summary, symbolizer));

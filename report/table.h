@@ -5,17 +5,13 @@
 #include <variant>
 #include <vector>
 
-#include "base/nanos.h"
+#include "analysis/findings/statement.h"
 
 namespace clwatch {
 
 struct Table {
-  struct Duration {
-    Nanos value;
-  };
-  struct Size {
-    uint64_t value;
-  };
+  using Duration = Statement::Time;
+  using Size = Statement::Size;
   // Empty, text, a count, a ratio or rate, nanoseconds or bytes.
   using Cell = std::variant<std::monostate, std::string, uint64_t, double, Duration, Size>;
 

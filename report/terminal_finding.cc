@@ -92,15 +92,13 @@ class FindingWriter {
     if (finding_.candidates.empty()) return;
     page_.Gap();
     page_.Line(2, "it is one of");
-    for (size_t i = 0; i < std::min(finding_.candidates.size(), kMaxListed); ++i) {
-      const CommandRef& command = finding_.candidates[i];
+    const auto describe = [&](const CommandRef& command) {
       const std::string options = BuildOptions(command);
-      page_.Line(4, At(Id(command->id) + " " + command->name, command->stack, ", enqueued by ") +
-                        (options.empty() ? "" : ", " + options));
-    }
-    if (finding_.candidates.size() > kMaxListed) {
-      page_.Line(4, "and " + std::to_string(finding_.candidates.size() - kMaxListed) + " more");
-    }
+      return At(Id(command->id) + " " + command->name, command->stack, ", enqueued by ") +
+             (options.empty() ? "" : ", " + options);
+    };
+    for (const auto& line : FirstFew(finding_.candidates, kMaxListed, describe))
+      page_.Line(4, line);
   }
 
   void WriteSites(const std::vector<Site>& sites, bool chained) {
@@ -186,14 +184,9 @@ class FindingWriter {
   void WriteChanges(const CommandSnapshot& command) {
     if (command.last_good == 0 || command.last_good_arguments.slots.empty()) return;
     const std::vector<ArgumentChange> changes = ChangesSinceLastGood(command, parameters_);
-    std::vector<std::string> texts;
-    for (size_t i = 0; i < std::min(changes.size(), kMaxListed); ++i) {
-      const auto& [before, now] = changes[i];
-      texts.push_back(now.Label() + "=" + now.text + " (was " + before.text + ")");
-    }
-    if (changes.size() > kMaxListed) {
-      texts.push_back("and " + std::to_string(changes.size() - kMaxListed) + " more");
-    }
+    const auto texts = FirstFew(changes, kMaxListed, [](const ArgumentChange& change) {
+      return change.now.Label() + "=" + change.now.text + " (was " + change.before.text + ")";
+    });
     const std::string launch = "its last good launch, " + Id(command.last_good);
     if (!changes.empty()) {
       page_.Field("Arguments", "differ from " + launch + ": " + Joined(texts, ", "));

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "analysis/apis/dialect.h"
@@ -44,27 +45,19 @@ class ReportWriter {
     WriteFindings();
     WriteProcesses();
     page_.Gap();
-    Listed(report_.damage, kMaxEntries, "Damage", [&](const std::string& line) { return line; });
+    Listed(report_.damage, kMaxEntries, "Damage", std::identity());
     if (report_.at) page_.Field("Moment", "all this is as it was at " + ClockTime(*report_.at));
-    Listed(report_.traces, kMaxEntries, "Trace", [&](const std::string& path) { return path; });
+    Listed(report_.traces, kMaxEntries, "Trace", std::identity());
     return page_.text();
   }
 
  private:
-  template <typename Item, typename Describe>
-  void Listed(const std::vector<Item>& items, size_t limit, const char* label, Describe describe) {
-    for (size_t i = 0; i < std::min(items.size(), limit); ++i) {
-      page_.Field(label, describe(items[i]));
-    }
-    if (items.size() > limit) {
-      page_.Field(label, "and " + std::to_string(items.size() - limit) + " more (see --json)");
-    }
+  void Listed(const auto& items, size_t limit, const char* label, auto describe) {
+    for (auto& text : FirstFew(items, limit, describe, "more (see --json)"))
+      page_.Field(label, text);
   }
 
-  template <typename Test>
-  bool AnyProcess(Test test) const {
-    return std::any_of(report_.processes.begin(), report_.processes.end(), test);
-  }
+  bool AnyProcess(auto test) const { return std::ranges::any_of(report_.processes, test); }
 
   void WriteAllClear() {
     if (report_.CallCount() == 0) {
@@ -159,10 +152,8 @@ class ReportWriter {
                         Counted(summary.calls, "call") + "; " + doing);
       for (const std::string& line : summary.kernel_log) page_.Line(4, line);
     }
-    if (order.size() > kMaxListedProcesses) {
-      page_.Line(
-          2, "and " + std::to_string(order.size() - kMaxListedProcesses) + " more (see --json)");
-    }
+    const size_t rest = order.size() - std::min(order.size(), kMaxListedProcesses);
+    if (rest != 0) page_.Line(2, "and " + std::to_string(rest) + " more (see --json)");
   }
 
   void WriteProcess(const ProcessSummary& summary) {

@@ -13,7 +13,6 @@
 #include "shim/stacks/script_stack.h"
 #include "shim/stacks/stacks.h"
 #include "shim/stacks/unwind.h"
-#include "shim/thread_state.h"
 #include "trace/schema/settings.h"
 #include "trace/shm/shared_segment.h"
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <utility>
 
 #include "shim/session.h"
 #include "shim/stacks/stack_memo.h"

@@ -14,7 +14,6 @@ Dialect NeutralDialect() {
                      "nothing: no work is unfinished, so a hang would be in the host's own code"},
                     {"queue", "queue"},
                     {"program", "program"},
-
                     {"complete", "completion"},
                     {"largest_allocation", "that"},
                     {"finish", "a wait"},

@@ -71,10 +71,8 @@ CommandRef Snapshot(const Process& process, const Command& command) {
   snapshot->variant = shape.variant;
   snapshot->global = shape.global;
   snapshot->local = shape.local;
-  const auto& offset = command.global_offset;
-  if (std::ranges::any_of(offset, [](uint64_t value) { return value != 0; })) {
-    snapshot->offset.assign(offset.begin(),
-                            offset.begin() + std::min(offset.size(), shape.global.size()));
+  if (const auto& offset = command.global_offset; offset != std::array<uint64_t, 3>{}) {
+    snapshot->offset.assign(offset.begin(), offset.begin() + shape.global.size());
   }
   snapshot->bytes = shape.bytes;
   snapshot->arguments = command.arguments;

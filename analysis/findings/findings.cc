@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "analysis/model/model.h"
 
@@ -26,6 +27,11 @@ ApiFamily FamilyOf(const Process& process, const Finding& finding) {
 }
 
 }  // namespace
+
+auto Findings::RangeOf(const Process& process) {
+  return std::pair(findings_.lower_bound({process.index, ""}),
+                   findings_.lower_bound({process.index + 1, ""}));
+}
 
 void Findings::Publish(const Process& process, const std::string& key, Finding finding) {
   const Key full_key{process.index, key};
@@ -73,53 +79,38 @@ void Findings::Withdraw(const Process& process, const std::string& key) {
 
 void Findings::WithdrawIf(const Process& process,
                           const std::function<bool(const Finding&)>& condition) {
-  auto it = findings_.lower_bound({process.index, ""});
-  while (it != findings_.end() && it->first.first == process.index) {
-    if (condition(it->second)) {
-      news_.erase(it->first);
-      it = findings_.erase(it);
-    } else {
-      ++it;
-    }
+  for (auto [it, end] = RangeOf(process); it != end;) {
+    const auto found = it++;
+    if (condition(found->second)) Withdraw(process, std::string(found->first.second));
   }
 }
 
 std::vector<Finding*> Findings::Of(const Process& process) {
   std::vector<Finding*> result;
-  for (auto it = findings_.lower_bound({process.index, ""});
-       it != findings_.end() && it->first.first == process.index; ++it) {
-    result.push_back(&it->second);
-  }
+  for (auto [it, end] = RangeOf(process); it != end; ++it) result.push_back(&it->second);
   std::ranges::sort(result, {}, &Finding::id);
   return result;
 }
 
 std::vector<Finding> Findings::All() const {
-  std::vector<const Finding*> order;
-  for (const auto& [key, finding] : findings_) order.push_back(&finding);
-  std::ranges::sort(order, {}, [](const Finding* finding) { return Rank(*finding); });
   std::vector<Finding> result;
-  for (const Finding* finding : order) result.push_back(*finding);
+  for (const auto& [key, finding] : findings_) result.push_back(finding);
+  std::ranges::sort(result, {}, Rank);
   return result;
 }
 
 std::vector<News> Findings::TakeNews() {
-  std::map<uint64_t, News> by_id;
-  for (const auto& [key, what] : news_) {
-    const Finding& finding = findings_.at(key);
-    by_id.emplace(finding.id, News{what, finding});
-  }
-  news_.clear();
   std::vector<News> result;
-  for (auto& [id, news] : by_id) result.push_back(std::move(news));
+  for (const auto& [key, what] : std::exchange(news_, {}))
+    result.push_back({what, findings_.at(key)});
+  std::ranges::sort(result, {}, [](const News& news) { return news.finding.id; });
   return result;
 }
 
 bool Findings::MakeRoom(const Process& process, FindingKind kind) {
   size_t count = 0;
   auto oldest_resolved = findings_.end();
-  for (auto it = findings_.lower_bound({process.index, ""});
-       it != findings_.end() && it->first.first == process.index; ++it) {
+  for (auto [it, end] = RangeOf(process); it != end; ++it) {
     if (it->second.kind != kind) continue;
     ++count;
     const bool older =

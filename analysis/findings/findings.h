@@ -54,6 +54,7 @@ class Findings {
  private:
   using Key = std::pair<size_t, std::string>;
 
+  auto RangeOf(const Process& process);
   bool MakeRoom(const Process& process, FindingKind kind);
   void Announce(const Key& key, News::What what);
 

@@ -2,27 +2,13 @@
 
 #include <algorithm>
 
+#include "analysis/model/mentions.h"
 #include "base/units.h"
 
 namespace clwatch {
 namespace {
 
 constexpr size_t kHoldersShown = 4;
-
-std::string_view NounOf(rec::Memory::Kind kind) {
-  switch (kind) {
-    case rec::Memory::Kind::kImage:
-      return "image";
-    case rec::Memory::Kind::kPipe:
-      return "pipe";
-    case rec::Memory::Kind::kSvm:
-      return "SVM allocation";
-    case rec::Memory::Kind::kFirmware:
-      return "firmware allocation";
-    default:
-      return "buffer";
-  }
-}
 
 std::string PartOf(uint64_t part, uint64_t whole) {
   std::string first = FormatSize(part);
@@ -65,8 +51,11 @@ Evidence MemoryVerdict(const MemoryAccount& account) {
 }  // namespace
 
 std::string DescribeAmount(const Amount& amount, rec::Memory::Kind kind) {
-  return std::to_string(amount.count) + " " + std::string(NounOf(kind)) +
-         (amount.count == 1 ? " (" : "s (") + FormatSize(amount.bytes) + ")";
+  using enum rec::Memory::Kind;
+  const auto noun = kind == kSvm        ? "SVM allocation"
+                    : kind == kFirmware ? "firmware allocation"
+                                        : NounOf(kind);
+  return Counted(amount.count, noun) + " (" + FormatSize(amount.bytes) + ")";
 }
 
 std::string DescribeUse(uint64_t bytes, const MemoryLimit& limit) {

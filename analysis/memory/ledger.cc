@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/memory/timeline.h"
+
 namespace clwatch {
 namespace {
 
@@ -229,7 +231,6 @@ void MemoryLedger::OnOtherRecord(const Process& process, const Record& record) {
     if (!candidate->pci.empty() && candidate->pci == reading.device) device = candidate.get();
   }
   // Many drivers do not tell their address, but a lone GPU leaves no doubt.
-
   const Device* lone = process.devices.size() == 1 ? process.devices[0].get() : nullptr;
   if (!device && lone && lone->pci.empty() && !lone->is_cpu) device = lone;
   if (!device) return;

@@ -6,6 +6,19 @@
 
 namespace clwatch {
 
+std::string_view NounOf(rec::Memory::Kind kind) {
+  constexpr std::string_view kNouns[] = {"buffer", "sub-buffer", "image",
+                                         "pipe",   "SVM",        "host USM"};
+  return kNouns[kind <= rec::Memory::Kind::kHostUsm ? static_cast<size_t>(kind) : 0];
+}
+
+std::string_view NounOf(const Object& object) {
+  constexpr std::string_view kNouns[] = {"",        "device", "context",    "queue",  "",
+                                         "program", "kernel", "user event", "sampler"};
+  const Memory* memory = object.As<Memory>();
+  return memory != nullptr ? NounOf(memory->kind) : kNouns[static_cast<size_t>(object.type)];
+}
+
 std::string Mention(const Command& command) { return Mention(command.id, *command.shape); }
 
 std::string Mention(uint64_t id, const Shape& shape) {
@@ -24,9 +37,8 @@ std::string Mention(const std::vector<const Command*>& commands) {
     if (i != 0) text += i + 1 == commands.size() ? " and " : ", ";
     text += Mention(*commands[i]);
   }
-  if (commands.size() > kNamed)
-    text += " and " + std::to_string(commands.size() - kNamed) + " more";
-  return text;
+  if (commands.size() <= kNamed) return text;
+  return text + " and " + std::to_string(commands.size() - kNamed) + " more";
 }
 
 }  // namespace clwatch

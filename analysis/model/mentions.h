@@ -8,6 +8,10 @@
 
 namespace clwatch {
 
+// "buffer", "sub-buffer", "SVM"; "kernel"
+std::string_view NounOf(rec::Memory::Kind kind);
+std::string_view NounOf(const Object& object);
+
 // "#4812 sgemm"
 std::string Mention(const Command& command);
 std::string Mention(uint64_t id, const Shape& shape);

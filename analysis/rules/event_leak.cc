@@ -95,7 +95,6 @@ class EventLeak : public Rule {
                      {{"count", site.live}}},
                     Severity::kWarning};
     finding.confidence = exited ? Confidence::kProven : Confidence::kLikely;
-
     finding.advice = "call {release_event} on each, or pass NULL for the event if it is not needed";
     finding.At(process.StackOf(stack), "created");
     finding.began = site.growing_since;

@@ -1,5 +1,7 @@
 // fork-after-init: a child uses a driver that its parent set up. The driver's threads, and its link
 // to the device, did not come along.
+#include <algorithm>
+
 #include "analysis/apis/dialect.h"
 #include "analysis/rule.h"
 
@@ -70,10 +72,7 @@ class ForkAfterInit : public Rule {
   }
 
   static bool HasCompletedWork(const Process& process) {
-    for (const auto& shape : process.shapes) {
-      if (shape->completed != 0) return true;
-    }
-    return false;
+    return std::ranges::any_of(process.shapes, [](auto& shape) { return shape->completed != 0; });
   }
 
   PerProcess<bool> used_;

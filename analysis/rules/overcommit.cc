@@ -211,7 +211,6 @@ class Overcommit : public Rule {
     if (crossing) {
       Finding finding = *crossing;
       const bool other = watch.owner != &process;
-
       ExplainHolders(*watch.owner, account, HeldWhen::kAtPeak, finding);
       finding.statement.Set("failure", failure.statement.Quoted());
       if (other) finding.statement.Set("pid", uint64_t{process.pid});
@@ -234,7 +233,6 @@ class Overcommit : public Rule {
   MemoryTimeline timeline_;
   MemoryLedger ledger_{&timeline_};
   std::map<const MemoryAccount*, Watch> watches_;
-
   Nanos freed_since_ = 0;  // For the objects that are destroyed next.
 };
 

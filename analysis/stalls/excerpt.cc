@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analysis/model/mentions.h"
 #include "base/units.h"
@@ -17,17 +18,6 @@ constexpr size_t kMaxLinks = 6;
 
 Row RowFor(State state, const Command& command) {
   return {state, command.id, command.id, 1, command.shape->Name()};
-}
-
-// Adds a command to the last row if that is a summary, or else begins one.
-void Summarise(std::vector<Row>& rows, bool& open, const Command& command) {
-  if (!open) {
-    rows.push_back(RowFor(State::kWaiting, command));
-    open = true;
-    return;
-  }
-  rows.back().last = command.id;
-  ++rows.back().count;
 }
 
 std::string DescribeWaiter(const Process& process, const Waiter& waiter) {
@@ -89,7 +79,10 @@ QueueExcerpt ExcerptAround(const Head& head, const std::vector<Waiter>& waiters)
     } else if (threads != blocked.end() || listed++ < kListedWaiting) {
       rows.push_back(RowFor(State::kWaiting, *command));
     } else {
-      Summarise(rows, summarising, *command);
+      if (!std::exchange(summarising, true))
+        rows.push_back({State::kWaiting, command->id, 0, 0, command->shape->Name()});
+      rows.back().last = command->id;
+      ++rows.back().count;
       continue;
     }
     summarising = false;

@@ -167,8 +167,7 @@ void DescribeUnflushed(const Process& process, const Stall& stall, Finding& find
   Blame(process, stall.head, finding);
   finding.advice =
       "call {flush} on {which} first: neither asking for an event's status nor waiting for it on "
-      "another "
-      "queue flushes it";
+      "another queue flushes it";
 }
 
 // A callback that ends by jumping into the API, as optimised code does, leaves no frame of its own.
@@ -265,35 +264,15 @@ void AddWaiters(const Process& process, const Stall& stall, Finding& finding) {
 
 Finding DescribeStall(const Process& process, const Stall& stall) {
   Finding finding;
-
   finding.began = stall.since;
   if (stall.may_be_meant) finding.severity = Severity::kWarning;
   finding.confidence = stall.proven ? Confidence::kProven : Confidence::kLikely;
   if (stall.call != nullptr) finding.At(process.StackOf(stall.call->stack), "called");
-  switch (stall.kind) {
-    case StallKind::kCommand:
-    case StallKind::kSilentDriver:
-      DescribeCommand(process, stall, finding);
-      break;
-    case StallKind::kCompile:
-      DescribeCompile(process, stall, finding);
-      break;
-    case StallKind::kUserEvent:
-      DescribeUserEvent(process, stall, finding);
-      break;
-    case StallKind::kUnflushed:
-      DescribeUnflushed(process, stall, finding);
-      break;
-    case StallKind::kCallback:
-      DescribeCallback(process, stall, finding);
-      break;
-    case StallKind::kCall:
-      DescribeCall(process, stall, finding);
-      break;
-    case StallKind::kExit:
-      DescribeExit(process, stall, finding);
-      break;
-  }
+  // By Stall::Kind.
+  constexpr std::array kDescribers = {DescribeCommand,   DescribeCommand,   DescribeCompile,
+                                      DescribeUserEvent, DescribeUnflushed, DescribeCallback,
+                                      DescribeCall,      DescribeExit};
+  kDescribers[static_cast<size_t>(stall.kind)](process, stall, finding);
   finding.statement.Set("pid", uint64_t{process.pid});
   AddWaiters(process, stall, finding);
   if (stall.head.command != nullptr && stall.call == nullptr && stall.callback == nullptr) {

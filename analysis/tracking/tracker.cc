@@ -32,24 +32,24 @@ void Tracker::Feed(const Record& record) {
   Tell(audience_.OnRecord, &Listener::OnRecord, record);
   switch (record.type) {
     case RecordType::kCall:
-      return parts_->calls.OnCall(record);
+      return calls_.OnCall(record);
     case RecordType::kSetArg:
-      return parts_->calls.OnSetArg(record);
+      return calls_.OnSetArg(record);
     case RecordType::kEnqueue:
-      return parts_->calls.OnEnqueue(record);
+      return calls_.OnEnqueue(record);
     case RecordType::kReturn:
-      return parts_->calls.OnReturn(record);
+      return calls_.OnReturn(record);
     case RecordType::kDone:
-      return parts_->commands.OnDone(record);
+      return commands_.OnDone(record);
 
     case RecordType::kStatus:
-      return parts_->commands.OnStatus(record);
+      return commands_.OnStatus(record);
     case RecordType::kTick:
       return OnTick(record.As<rec::Tick>());
     case RecordType::kCallbackBegin:
-      return parts_->calls.OnCallbackBegin(record);
+      return calls_.OnCallbackBegin(record);
     case RecordType::kCallbackEnd:
-      return parts_->calls.OnCallbackEnd(record);
+      return calls_.OnCallbackEnd(record);
 
     case RecordType::kProcess:
       return OnProcess(record.As<rec::Process>());
@@ -81,7 +81,7 @@ void Tracker::Feed(const Record& record) {
       return OnDropped(record.As<rec::Dropped>());
     default:
       if (DefinesObject(record.type)) {
-        return parts_->definitions.Define(record, parts_->calls.InnermostCall(record.thread));
+        return definitions_.Define(record, calls_.InnermostCall(record.thread));
       }
       return Tell(audience_.OnOtherRecord, &Listener::OnOtherRecord, record);
   }
@@ -148,7 +148,7 @@ void Tracker::OnTick(const rec::Tick& record) {
     if (pauses.size() == kMaxPauses) pauses.erase(pauses.begin(), pauses.begin() + kMaxPauses / 2);
     pauses.emplace_back(process_.now, process_.tick.paused);
   }
-  parts_->commands.ForgetLostCommands();
+  commands_.ForgetLostCommands();
   Tell(audience_.OnTick, &Listener::OnTick);
 }
 
@@ -156,10 +156,10 @@ void Tracker::OnLoss(uint32_t thread, const rec::Loss& record) {
   process_.lost_records += record.records;
   ++process_.losses;
   process_.last_loss = process_.now;
-  parts_->commands.OnLoss();
+  commands_.OnLoss();
   // The Return of an open call may be among the missing, and it would then look stuck for ever.
   for (auto& [id, state] : process_.threads) {
-    if (thread == 0 || id == thread) parts_->calls.AbandonCalls(state);
+    if (thread == 0 || id == thread) calls_.AbandonCalls(state);
   }
   Tell(audience_.OnGap, &Listener::OnGap, false);
 }
@@ -170,14 +170,6 @@ void Tracker::OnDropped(const rec::Dropped& record) {
   // For all we know, they made progress right up to here.
   for (const auto& queue : process_.queues) queue->last_progress = process_.now;
   Tell(audience_.OnGap, &Listener::OnGap, true);
-}
-
-void Tracker::Clear() {
-  parts_.reset();
-  const auto free = [](auto&... tables) { ((tables = std::decay_t<decltype(tables)>()), ...); };
-  free(process_.modules, process_.stacks, process_.threads, process_.queues, process_.memory,
-       process_.contexts, process_.programs, process_.kernels, process_.samplers, process_.events,
-       process_.commands, process_.shapes, process_.attachments);
 }
 
 }  // namespace clwatch

@@ -14,26 +14,8 @@ class Tracker : ModelWriter {
   Tracker(Process& process, const Audience& audience) : ModelWriter(process, audience) {}
 
   void Feed(const Record& record);
-  // Frees all but the identity and counts of a process that has ended.
-  void Clear();
 
  private:
-  struct Parts {
-    explicit Parts(const ModelWriter& writer)
-        : references(writer),
-          waits(writer),
-          definitions(writer, references, catalog),
-          commands(writer, references, catalog, waits),
-          calls(writer, references, commands, waits) {}
-
-    Catalog catalog;
-    References references;
-    WaitTracker waits;
-    Definitions definitions;
-    CommandTracker commands;
-    CallTracker calls;
-  };
-
   void OnProcess(const rec::Process& record);
   void OnModule(const rec::Module& record);
   void OnStack(uint64_t id, const rec::Stack& record);
@@ -41,7 +23,12 @@ class Tracker : ModelWriter {
   void OnLoss(uint32_t thread, const rec::Loss& record);
   void OnDropped(const rec::Dropped& record);
 
-  std::unique_ptr<Parts> parts_{new Parts(*this)};
+  Catalog catalog_;
+  References references_{*this};
+  WaitTracker waits_{*this};
+  Definitions definitions_{*this, references_, catalog_};
+  CommandTracker commands_{*this, references_, catalog_, waits_};
+  CallTracker calls_{*this, references_, commands_, waits_};
 };
 
 }  // namespace clwatch

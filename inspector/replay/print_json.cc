@@ -31,13 +31,12 @@ Json OclgrindJson(const OclgrindReport& report) {
 
 std::string Verdict::Json() const {
   Symbolizer symbolizer;
-  clwatch::Json json;
-  json["schema"] = 1;
-  json["outcome"] = kOutcomeNames[static_cast<size_t>(run.outcome)];
-  json["reason"] = run.reason;
-  json["command"] = CommandOrNull(command, symbolizer);
-  json["nan_origin"] = CommandOrNull(nan_origin, symbolizer);
-  json["non_finite_inputs"] = nullptr;
+  clwatch::Json json = {{"schema", 1},
+                        {"outcome", kOutcomeNames[static_cast<size_t>(run.outcome)]},
+                        {"reason", run.reason},
+                        {"command", CommandOrNull(command, symbolizer)},
+                        {"nan_origin", CommandOrNull(nan_origin, symbolizer)},
+                        {"non_finite_inputs", nullptr}};
   if (examined && (non_finite.count != 0 || non_finite.untyped == 0)) {
     json["non_finite_inputs"] = non_finite.count;
   }

@@ -11,6 +11,7 @@ namespace clwatch {
 namespace {
 
 // kMarkup, kStyle, kScript, and kStyleHash and kScriptHash in hexadecimal.
+#include "base/text.h"
 #include "html_assets.inc"
 
 constexpr size_t kMaxTextSize = 60'000;

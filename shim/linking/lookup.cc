@@ -4,7 +4,6 @@
 
 #include <cstdint>
 
-#include "shim/linking/modules.h"
 #include "shim/nccl/library.h"
 #include "shim/opencl/routes.h"
 

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include "shim/linking/lookup.h"
-#include "shim/linking/modules.h"
 
 namespace clwatch::shim::nccl {
 namespace {

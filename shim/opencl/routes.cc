@@ -8,7 +8,6 @@
 #include "shim/background.h"
 #include "shim/linking/lookup.h"
 #include "shim/linking/modules.h"
-#include "shim/opencl/driver.h"
 #include "shim/thread_state.h"
 
 namespace clwatch::shim::opencl {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <sstream>
 
 #include "base/environment.h"
 #include "base/file.h"
@@ -36,7 +37,8 @@ std::optional<int> RunProgram(std::vector<const char*> words, const fs::path& fo
 std::vector<Error> ParseLog(const std::string& log) {
   constexpr std::string_view kKernel = "Kernel:", kPlace = "At line ";
   std::vector<Error> all;
-  for (const std::string& line : Split(log, "\n")) {
+  std::istringstream lines(log);
+  for (std::string line; std::getline(lines, line);) {
     const std::string detail(Trimmed(line));
     if (detail.empty() || line.starts_with("Oclgrind:")) continue;
     if (line.starts_with(detail)) {

@@ -9,6 +9,7 @@ namespace {
 constexpr uint16_t kIds[] = {
     0,
 #define CLWATCH_API(id, ...) id,
+#include "trace/schema/api_all.inc"
 #undef CLWATCH_API
 };
 

@@ -17,8 +17,8 @@ constexpr size_t kMaxOtherWaiters = 3;
 constexpr size_t kMaxSearchedForCallback = 256;
 
 // Every stall tells of its age.
-void Declare(const Stall& stall, Finding& finding, FindingKind kind, Cause cause,
-             Subject subject = {}) {
+void Label(const Stall& stall, Finding& finding, FindingKind kind, Cause cause,
+           Subject subject = {}) {
   finding.kind = kind;
   finding.statement = {cause, std::move(subject), {{"age", Statement::Time{stall.age}}}};
 }
@@ -64,8 +64,7 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
   const auto any = [&](rec::CommandKind kind) {
     return std::ranges::any_of(stall.head.All(), [&](auto* c) { return c->shape->kind == kind; });
   };
-  Declare(stall, finding, FindingKind::kKernelHang, Cause::kUnfinished,
-          Subject::Of(*command.shape));
+  Label(stall, finding, FindingKind::kKernelHang, Cause::kUnfinished, Subject::Of(*command.shape));
   if (any(rec::CommandKind::kKernel)) {
     finding.advice =
         "check the kernel's loops and barriers against these arguments; for a reproducer, run "
@@ -96,11 +95,10 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
 void DescribeCompile(const Process& process, const Stall& stall, Finding& finding) {
   if (stall.call == nullptr) {
     Blame(process, stall.head, finding);
-    Declare(stall, finding, FindingKind::kBuildHang, Cause::kCompilingAtLaunch,
-            Subject::Of(*stall.head.command->shape));
+    Label(stall, finding, FindingKind::kBuildHang, Cause::kCompilingAtLaunch,
+          Subject::Of(*stall.head.command->shape));
   } else {
-    Declare(stall, finding, FindingKind::kBuildHang, Cause::kCompiling,
-            Subject::Of(stall.call->api));
+    Label(stall, finding, FindingKind::kBuildHang, Cause::kCompiling, Subject::Of(stall.call->api));
     if (const Program* program = stall.call->On<Program>()) {
       std::string text = "program " + std::to_string(program->id) + ", " +
                          FormatSize(program->source->content.size());
@@ -145,7 +143,7 @@ void MentionUnflushed(const Process& process, Finding& finding) {
 
 void DescribeUserEvent(const Process& process, const Stall& stall, Finding& finding) {
   const UserEvent& user = *stall.user;
-  Declare(stall, finding, FindingKind::kUnsetUserEvent, Cause::kEventUnset);
+  Label(stall, finding, FindingKind::kUnsetUserEvent, Cause::kEventUnset);
   finding.statement.Set("id", user.id);
   finding.At(process.StackOf(user.stack), "created");
   finding.advice =
@@ -163,8 +161,8 @@ void DescribeUserEvent(const Process& process, const Stall& stall, Finding& find
 
 void DescribeUnflushed(const Process& process, const Stall& stall, Finding& finding) {
   const Command& command = *stall.head.command;
-  Declare(stall, finding, FindingKind::kUnflushedQueue, Cause::kNeverFlushed,
-          Subject::Of(*command.shape));
+  Label(stall, finding, FindingKind::kUnflushedQueue, Cause::kNeverFlushed,
+        Subject::Of(*command.shape));
   finding.statement.Set("which", Mention(*command.queue));
   Blame(process, stall.head, finding);
   finding.advice =
@@ -182,9 +180,9 @@ bool ShowsCallback(const StackRef& call, const StackRef& registered) {
 
 void DescribeCallback(const Process& process, const Stall& stall, Finding& finding) {
   const Callback& callback = *stall.callback;
-  Declare(stall, finding, FindingKind::kCallbackDeadlock,
-          stall.call != nullptr ? Cause::kCallbackBlocked : Cause::kCallbackBusy,
-          SubjectOfCall(stall));
+  Label(stall, finding, FindingKind::kCallbackDeadlock,
+        stall.call != nullptr ? Cause::kCallbackBlocked : Cause::kCallbackBusy,
+        SubjectOfCall(stall));
   const StackRef registered = process.StackOf(callback.stack);
   if (!ShowsCallback(finding.stack, registered)) {
     if (finding.stack)
@@ -208,10 +206,10 @@ void DescribeCallback(const Process& process, const Stall& stall, Finding& findi
 void DescribeCall(const Process& process, const Stall& stall, Finding& finding) {
   // Work that a driver hands to the device is recorded as a mere call.
   if (stall.call->role == Role::kEnqueue && stall.call->command == 0) {
-    return Declare(stall, finding, FindingKind::kKernelHang, Cause::kUnfinished,
-                   {Subject::Kind::kStrayJob, stall.call->api});
+    return Label(stall, finding, FindingKind::kKernelHang, Cause::kUnfinished,
+                 {Subject::Kind::kStrayJob, stall.call->api});
   }
-  Declare(stall, finding, FindingKind::kDriverCallHang, Cause::kIdleCall, SubjectOfCall(stall));
+  Label(stall, finding, FindingKind::kDriverCallHang, Cause::kIdleCall, SubjectOfCall(stall));
   if (stall.head.command != nullptr) finding.command = Snapshot(process, *stall.head.command);
   finding.advice =
       "the driver itself is stuck: look in the kernel log (dmesg), and see where with "
@@ -219,7 +217,7 @@ void DescribeCall(const Process& process, const Stall& stall, Finding& finding) 
 }
 
 void DescribeExit(const Process& process, const Stall& stall, Finding& finding) {
-  Declare(stall, finding, FindingKind::kExitHang, Cause::kExiting, SubjectOfCall(stall));
+  Label(stall, finding, FindingKind::kExitHang, Cause::kExiting, SubjectOfCall(stall));
   std::vector<const Command*> unfinished;
   for (const auto& queue : process.queues) {
     if (queue->first_in_flight != nullptr) unfinished.push_back(queue->first_in_flight);

@@ -41,7 +41,6 @@ void Tracker::Feed(const Record& record) {
       return calls_.OnReturn(record);
     case RecordType::kDone:
       return commands_.OnDone(record);
-
     case RecordType::kStatus:
       return commands_.OnStatus(record);
     case RecordType::kTick:
@@ -50,7 +49,6 @@ void Tracker::Feed(const Record& record) {
       return calls_.OnCallbackBegin(record);
     case RecordType::kCallbackEnd:
       return calls_.OnCallbackEnd(record);
-
     case RecordType::kProcess:
       return OnProcess(record.As<rec::Process>());
     case RecordType::kSettings:

@@ -184,6 +184,7 @@ Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
   }
   for (const CommandRef& candidate : finding.candidates) {
     Json& entry = json["candidates"].emplace_back(CommandJson(*candidate));
+    entry["why"] = TextOrNull(candidate->grounds);
     entry["stack"] = StackJson(candidate->stack, symbolizer, finding.time);
   }
   if (!finding.chain.empty()) json["chain"] = SitesJson(finding.chain, symbolizer, finding.time);

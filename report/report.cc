@@ -9,9 +9,10 @@ namespace {
 std::string Likeness(const Finding& finding, Symbolizer& symbolizer) {
   std::string key =
       std::string(NameOf(finding.kind)) + '\n' + std::string(NameOf(finding.severity)) + '\n';
-  if (finding.command) key += std::string(InfoOf(finding.command->api).name) + '\n';
-  if (finding.command && finding.command->variant) {
-    key += finding.command->variant->name + '\n' + finding.command->variant->build_options + '\n';
+  if (const CommandRef& command = finding.likeliest()) {
+    key += std::string(InfoOf(command->api).name) + '\n';
+    if (command->variant)
+      key += command->variant->name + '\n' + command->variant->build_options + '\n';
   }
   const std::string site = symbolizer.Site(finding.stack, SIZE_MAX, finding.time);
   const Statement& said = finding.outcome ? *finding.outcome : finding.statement;

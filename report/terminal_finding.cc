@@ -22,11 +22,14 @@ constexpr size_t kIndent = 6;
 constexpr size_t kMaxCallers = 5;
 constexpr size_t kMaxArguments = 40;
 constexpr size_t kMaxListed = 8;
+constexpr size_t kMaxRunnersUp = 2;
 constexpr size_t kMaxHints = 3;
 constexpr size_t kMaxOptionsBesideSite = 40;
 constexpr size_t kMaxOptionsSize = 600;
 
 std::string Id(uint64_t command) { return "#" + std::to_string(command); }
+
+std::string Name(const CommandSnapshot& command) { return Id(command.id) + " " + command.name; }
 
 std::string Padded(std::string text, size_t width) {
   text.append(width - std::min(TextWidth(text), width), ' ');
@@ -45,12 +48,20 @@ class FindingWriter {
       : finding_(finding), symbolizer_(symbolizer), page_(page) {}
 
   void WriteSite(size_t max_callers) {
-    const Frames frames = symbolizer_.Resolve(finding_.stack, finding_.time);
+    if (!finding_.candidates.empty()) {
+      const CommandSnapshot& first = *finding_.candidates.front();
+      page_.Line(kIndent, first.grounds.empty()
+                              ? "nothing tells them apart; the first is " + Name(first)
+                              : "the likeliest is " + Name(first) + ", which " + first.grounds);
+    }
+    const bool of_candidate = !finding_.stack && finding_.likeliest();
+    const std::string_view role = of_candidate ? "enqueued" : finding_.stack_role;
+    const Frames frames = symbolizer_.Resolve(
+        of_candidate ? finding_.likeliest()->stack : finding_.stack, finding_.time);
     const CallSite site = FindCallSite(frames);
-    std::string options = BuildOptions(finding_.command);
+    std::string options = BuildOptions(finding_.likeliest());
     if (site.frame != nullptr) {
-      std::string line =
-          finding_.stack_role.empty() ? "in " : std::string(finding_.stack_role) + " by ";
+      std::string line = role.empty() ? "in " : std::string(role) + " by ";
       line += Describe(*site.frame);
       if (site.library != nullptr) line += ", through " + Describe(*site.library);
       if (!options.empty() && options.size() <= kMaxOptionsBesideSite) {
@@ -66,8 +77,8 @@ class FindingWriter {
   }
 
   void WriteLaunch() {
-    if (!finding_.command) return;
-    const CommandSnapshot& command = *finding_.command;
+    if (!finding_.likeliest()) return;
+    const CommandSnapshot& command = *finding_.likeliest();
     parameters_ = ParametersOf(command);
     std::vector<std::string> items;
     if (!command.global.empty()) {
@@ -88,17 +99,27 @@ class FindingWriter {
     page_.Fill(kIndent, items, kIndent);
   }
 
+  // The runners-up get a line each, and the rest one together.
   void WriteCandidates() {
-    if (finding_.candidates.empty()) return;
+    const std::vector<CommandRef>& all = finding_.candidates;
+    if (all.size() < 2) return;
     page_.Gap();
-    page_.Line(2, "it is one of");
-    const auto describe = [&](const CommandRef& command) {
-      const std::string options = BuildOptions(command);
-      return At(Id(command->id) + " " + command->name, command->stack, ", enqueued by ") +
-             (options.empty() ? "" : ", " + options);
-    };
-    for (const auto& line : FirstFew(finding_.candidates, kMaxListed, describe))
-      page_.Line(4, line);
+    const size_t listed = std::min(all.size(), 1 + kMaxRunnersUp);
+    for (size_t i = 1; i < listed; ++i) {
+      const std::string& grounds = all[i]->grounds;
+      page_.Line(2,
+                 At("or " + Name(*all[i]), all[i]->stack, ", enqueued by ") +
+                     (grounds.empty() || grounds == all[0]->grounds ? "" : ", which " + grounds));
+    }
+    std::vector<std::string> kernels;
+    for (size_t i = listed; i < all.size() && kernels.size() <= kMaxListed; ++i) {
+      if (std::ranges::find(kernels, all[i]->name) == kernels.end())
+        kernels.push_back(all[i]->name);
+    }
+    if (kernels.empty()) return;
+    if (kernels.size() > kMaxListed) kernels.back() = "...";
+    const size_t rest = std::max(all.size(), finding_.statement.subject.count) - listed;
+    page_.Line(2, "or " + std::to_string(rest) + " more: " + Joined(kernels, ", "));
   }
 
   void WriteSites(const std::vector<Site>& sites, bool chained) {
@@ -137,7 +158,7 @@ class FindingWriter {
 
   void WriteEvidence(const std::string& whose) {
     page_.Gap();
-    if (SuspectsKernel(finding_)) WriteChanges(*finding_.command);
+    if (SuspectsKernel(finding_)) WriteChanges(*finding_.likeliest());
     for (const Evidence& evidence : finding_.evidence)
       page_.Field(evidence.label, TextOf(finding_, evidence));
     const std::vector<SourceHint> hints = SourceHintsOf(finding_);
@@ -233,12 +254,12 @@ void WriteFinding(const Finding& finding, const std::string& whose, Symbolizer& 
 }
 
 bool SuspectsKernel(const Finding& finding) {
-  return finding.Has(KindInfo::kKernelCode) && finding.command && finding.command->variant;
+  return finding.Has(KindInfo::kKernelCode) && finding.likeliest() && finding.likeliest()->variant;
 }
 
 std::vector<SourceHint> SourceHintsOf(const Finding& finding) {
   if (!SuspectsKernel(finding) || finding.resolved) return {};
-  return HintsFor(*finding.command->variant, finding.command->arguments);
+  return HintsFor(*finding.likeliest()->variant, finding.likeliest()->arguments);
 }
 
 }  // namespace clwatch

@@ -98,7 +98,9 @@ bool TellsOfFault(std::string_view message) {
 }
 
 bool CompilesAtLaunch(const rec::Device& device) {
-  return device.platform.starts_with("Portable Computing Language");
+  // PoCL can be given another name, but its devices' version still tells.
+  return device.platform.starts_with("Portable Computing Language") ||
+         device.version.find(" PoCL") != std::string_view::npos;
 }
 
 }  // namespace clwatch

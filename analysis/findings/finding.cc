@@ -56,6 +56,11 @@ Subject Subject::Of(const Shape& shape) {
   return {shape.variant ? Kind::kKernel : Kind::kCommand, shape.api, shape.Name()};
 }
 
+bool Finding::Blames(const CommandRef& one) const {
+  const auto same = [&one](const CommandRef& each) { return one && each && each->id == one->id; };
+  return same(command) || std::ranges::any_of(candidates, same);
+}
+
 void SetEvidence(std::vector<Evidence>& lines, Evidence line) {
   const auto old = std::ranges::find(lines, line.label, &Evidence::label);
   (old != lines.end() ? *old : lines.emplace_back()) = std::move(line);

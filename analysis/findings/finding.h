@@ -59,6 +59,8 @@ struct CommandSnapshot {
   uint64_t last_good = 0;  // 0: no such launch has completed.
   Arguments last_good_arguments;
   bool history_dropped = false;  // Earlier launches may be gone from the trace.
+
+  std::string grounds;  // Of a candidate, what speaks against it; empty if nothing does.
 };
 using CommandRef = std::shared_ptr<const CommandSnapshot>;
 
@@ -107,7 +109,7 @@ struct Finding {
 
   std::string_view advice;  // What to try next: static text, with blanks as in a sentence.
   CommandRef command;       // The command at fault. Null if there is none, or only `candidates`.
-  std::vector<CommandRef> candidates;  // One of these is at fault, and we cannot tell which.
+  std::vector<CommandRef> candidates;  // One of these is at fault. The likeliest comes first.
   StackRef stack;                      // Where the user should look.
   std::string_view stack_role;         // What happened there: "enqueued", "created", "allocated".
 
@@ -133,7 +135,9 @@ struct Finding {
   bool IsLiveStall() const {
     return stall && Has(KindInfo::kMayKill) && !resolved && severity == Severity::kError;
   }
-  bool Blames(const CommandRef& one) const { return command && one && command->id == one->id; }
+  const CommandRef& likeliest() const { return candidates.empty() ? command : candidates.front(); }
+  // Whether it is the command at fault, or a candidate.
+  bool Blames(const CommandRef& one) const;
 
   void At(StackRef site, std::string_view role) {
     stack = std::move(site);

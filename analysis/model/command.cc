@@ -36,7 +36,7 @@ Command& CommandTable::Add(uint64_t id) {
   command.returned = 0;
   command.blocking = command.unfollowed = command.placeholder = command.covered = false;
   command.status = rec::kQueued;
-  command.status_since = command.status_seen = 0;
+  command.status_since = command.status_seen = command.closed = 0;
   command.has_callback = false;
   command.outcome = Command::Outcome::kUnfinished;
   command.measure = Command::Measure::kNone;

@@ -65,6 +65,8 @@ struct Command {
   // A successful wait has vouched for it, so it is not in flight though its Done is yet to come.
   bool covered = false;
   bool has_callback = false;  // On its event.
+  // When a flush made it the last of a batch; 0 if none did.
+  Nanos closed = 0;
 
   // Final in OnCommandEnd.
   Outcome outcome{};

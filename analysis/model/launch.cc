@@ -37,6 +37,14 @@ bool Arguments::Same(size_t index, const Arguments& other) const {
   return a.kind == Kind::kValue ? Bytes(index) == other.Bytes(index) : a.bits == b.bits;
 }
 
+uint64_t Arguments::ValuesThatDiffer(const Arguments& other) const {
+  uint64_t bits = 0;
+  for (size_t i = 0; i < std::min<size_t>(slots.size(), 64); ++i) {
+    if (slots[i].kind == Kind::kValue && !Same(i, other)) bits |= uint64_t{1} << i;
+  }
+  return bits;
+}
+
 uint64_t Arguments::Fingerprint() const {
   uint64_t hash = 0;
   const auto mix = [&hash](uint64_t value) {

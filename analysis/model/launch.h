@@ -51,6 +51,8 @@ struct Arguments {
   std::string_view Bytes(size_t index) const;
   // Whether both have this argument, with one value.
   bool Same(size_t index, const Arguments& other) const;
+  // A bit for each of the first 64 that is passed by value, and is not the same in `other`.
+  uint64_t ValuesThatDiffer(const Arguments& other) const;
   // Equal for equal arguments.
   uint64_t Fingerprint() const;
 };
@@ -88,6 +90,10 @@ struct Shape {
   Timing timing;
   uint64_t last_good = 0;  // The latest command that completed, and its arguments.
   Arguments last_good_arguments;
+  uint64_t varying = 0;  // A bit for each argument whose value has differed between them.
+  // Where a driver reports in batches: a batch's time for each of its commands, and for each of
+  // those that have this shape. The second is the most that one can have taken.
+  Timing batch_share, batch_time;
 
   // "sgemm", "read 4.0 MiB", "marker"
   std::string Name() const;

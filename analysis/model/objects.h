@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/model/launch.h"
+#include "trace/schema/drivers.h"
 
 namespace clwatch {
 
@@ -37,6 +38,7 @@ struct Object {
 struct Device : Object {
   static constexpr auto kType = ObjectType::kDevice;
   std::string name, vendor, version, driver_version, platform, pci, key;
+  const DriverTraits* driver = &kPlainDriver;
   bool is_cpu = false;
   uint64_t memory = 0, max_allocation = 0;
   bool shows_running = false;     // One of its commands has been seen in the state kRunning.
@@ -67,6 +69,8 @@ struct Queue : Object {
   bool out_of_order = false;
   uint64_t properties = 0;
 
+  const DriverTraits& driver() const { return *device->driver; }
+
   // The commands that have no Done yet, oldest first, linked by Command::next.
   Command* first = nullptr;
   Command* last = nullptr;
@@ -80,6 +84,8 @@ struct Queue : Object {
 
   // Commands up to this position (see Command::position) have been flushed.
   uint64_t flushed_through = 0;
+  // The batches up to this position have gone into Shape::batch_time.
+  uint64_t timed_through = 0;
 };
 
 struct Memory : Object {

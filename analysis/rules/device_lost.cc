@@ -7,6 +7,7 @@
 #include "analysis/apis/dialect.h"
 #include "analysis/model/mentions.h"
 #include "analysis/rule.h"
+#include "analysis/stalls/batch.h"
 #include "analysis/stalls/excerpt.h"
 #include "analysis/stalls/in_flight.h"
 #include "base/notation.h"
@@ -49,6 +50,7 @@ Finding Describe(const Process& process, Cause event, const std::optional<InFlig
         "drivers reset a device that one launch holds too long: look for a loop that does not "
         "end, or split the launch; the kernel log (dmesg) tells a time-out from a bad access";
   }
+  AdviseOnCandidates(process, head, finding);
   return finding;
 }
 
@@ -211,6 +213,7 @@ class DeviceLost : public Rule {
         process, command.queue->device.get(),
         Mention(command) + " ended with " + DescribeError(command.shape->api, command.status));
     loss.pinned = true;
+    if (command.queue->driver().batches()) return BlameBatch(process, command, loss);
     // A reset fails the innocent too, so an earlier suspect stands while it is still in flight.
     const CommandRef suspect = loss.finding.command;
     const bool is_suspect = suspect && suspect->id == command.id;
@@ -221,6 +224,22 @@ class DeviceLost : public Rule {
                               InFlight{{&command}, RanBeforeFailing(process, command)});
     }
     if (!process.LostRecordsSince(command.enqueued)) loss.finding.confidence = Confidence::kProven;
+  }
+
+  // A reset fails a whole batch, and `first` is only the first of it.
+  void BlameBatch(const Process& process, const Command& first, Loss& loss) {
+    Batch batch;
+    batch.Add(first);
+    const Head head = batch.Suspects();
+    if (head.command->shape->kind != rec::CommandKind::kKernel) return;
+    // An earlier sign may have come while other queues were at work too.
+    const CommandRef suspect = loss.finding.likeliest();
+    if (suspect && suspect->queue != first.queue->id) return;
+    loss.finding =
+        Describe(process, Cause::kDeviceFailed, InFlight{head, RanBeforeFailing(process, first)});
+    if (batch.HasOneSuspect() && !process.LostRecordsSince(first.enqueued)) {
+      loss.finding.confidence = Confidence::kProven;
+    }
   }
 
   void OnCompleted(const Process& process, const Command& command) {
@@ -261,7 +280,7 @@ class DeviceLost : public Rule {
     for (const std::string& sign : loss->signs) finding.evidence.push_back({"Sign", sign});
     // The stall that the reset ended is the same trouble.
     findings().WithdrawIf(process, [&](const Finding& other) {
-      return other.stall && other.kind != finding.kind && other.Blames(finding.command);
+      return other.stall && other.kind != finding.kind && other.Blames(finding.likeliest());
     });
     findings().Publish(process, loss->key, std::move(finding));
   }

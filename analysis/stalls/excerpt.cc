@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <utility>
+#include <set>
 
 #include "analysis/model/mentions.h"
+#include "analysis/stalls/ranking.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -14,6 +16,7 @@ using Row = QueueExcerpt::Row;
 using State = QueueExcerpt::State;
 
 constexpr size_t kListedWaiting = 2;
+constexpr size_t kListedSuspects = 4;
 constexpr size_t kMaxLinks = 6;
 
 Row RowFor(State state, const Command& command) {
@@ -59,7 +62,14 @@ QueueExcerpt ExcerptAround(const Head& head, const std::vector<Waiter>& waiters)
     if (entry != waiter.path.steps.end()) blocked[entry->command].push_back(waiter.call->thread);
   }
 
-  const std::vector<const Command*> stuck = head.All();
+  const std::vector<const Command*> all = head.All();
+  const std::set<const Command*> stuck(all.begin(), all.end());
+  // A long batch is one row, with whatever stands between its launches.
+  const Command* last_of_row = nullptr;
+  for (const Command* command : all) {
+    if (all.size() > kListedSuspects && command->queue == &queue) last_of_row = command;
+  }
+  bool in_row = false;
   size_t listed = 0;
   bool summarising = false;
   // What sampled mode passed over before a launch that is running has ended.
@@ -74,8 +84,13 @@ QueueExcerpt ExcerptAround(const Head& head, const std::vector<Waiter>& waiters)
       continue;
     }
     const auto threads = blocked.find(command);
-    if (std::ranges::find(stuck, command) != stuck.end()) {
+    if (in_row) {
+      rows.back().last = command->id;
+      ++rows.back().count;
+      in_row = command != last_of_row;
+    } else if (stuck.contains(command)) {
       rows.push_back(RowFor(stuck.size() == 1 ? State::kStuck : State::kCandidate, *command));
+      in_row = last_of_row != nullptr && command != last_of_row;
     } else if (threads != blocked.end() || listed++ < kListedWaiting) {
       rows.push_back(RowFor(State::kWaiting, *command));
     } else {
@@ -102,7 +117,9 @@ std::vector<Site> ChainOf(const Process& process, const Waiter& waiter) {
     chain.push_back({DescribeWaiter(process, waiter), process.StackOf(stack)});
   }
   // Within one queue, the excerpt shows the order.
-  const bool by_order_alone = std::ranges::none_of(steps, &WaitPath::Step::by_event);
+  const bool by_order_alone = std::ranges::none_of(steps, [&](const WaitPath::Step& step) {
+    return step.by_event || step.command->queue != steps.front().command->queue;
+  });
   for (size_t i = 1; i < steps.size() && !by_order_alone; ++i) {
     if (i == kMaxLinks && i + 2 < steps.size()) {
       chain.push_back({"... " + Counted(steps.size() - 1 - i, "more command")});
@@ -126,14 +143,37 @@ std::vector<Site> ChainOf(const Process& process, const Waiter& waiter) {
 }
 
 void Blame(const Process& process, const Head& head, Finding& finding) {
-  if (head.candidates.empty()) finding.command = Snapshot(process, *head.command);
-  for (const Command* command : head.candidates) {
-    finding.candidates.push_back(Snapshot(process, *command));
+  if (head.candidates.empty()) {
+    finding.command = Snapshot(process, *head.command);
+  } else {
+    finding.candidates = RankCandidates(process, head.candidates);
   }
   const StackId site = head.command->shape->stack;
   if (std::ranges::all_of(head.candidates, [site](auto* c) { return c->shape->stack == site; })) {
     finding.At(process.StackOf(site), "enqueued");
   }
+}
+
+void AdviseOnCandidates(const Process& process, const Head& head, Finding& finding) {
+  const DriverTraits& driver = head.command->queue->driver();
+  if (process.settings.flush_each) {
+    finding.evidence.push_back({"Flushed", "after every command, by --flush-each"});
+  }
+  if (!driver.batches() || head.candidates.empty()) return;
+  if (process.settings.flush_each) {
+    finding.advice =
+        "to be certain which, run [again with {capture}, then ]clinspect replay, which waits for "
+        "each";
+  } else if (driver.ends == DriverTraits::Ends::kUntrusted) {
+    finding.advice =
+        "to be certain which, run [again with {capture}, then ]clinspect replay; on this driver "
+        "--flush-each may not tell";
+  } else {
+    finding.advice =
+        "to be certain which, run again with clwatch run --flush-each, or run [with {capture} and "
+        "then ]clinspect replay";
+  }
+  if (!process.settings.capture) finding.statement.Set("capture", "clwatch run --capture");
 }
 
 }  // namespace clwatch

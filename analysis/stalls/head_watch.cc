@@ -1,6 +1,7 @@
 #include "analysis/stalls/head_watch.h"
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/stalls/compiler.h"
 
@@ -9,6 +10,9 @@ namespace {
 
 // A launch may take this many times as long as it has ever taken before.
 constexpr Nanos kStretch = 3;
+
+// However many untried launches a batch holds, a warning comes after this many times --stall-after.
+constexpr Nanos kMostTurnsInSilence = 16;
 
 // Commands that were first seen running this close together were seen in one look.
 constexpr Nanos kOneLook = 20 * kMillisecond;
@@ -62,7 +66,8 @@ HeadWatch::Clock HeadWatch::Update(const Process& process, const Head& head) con
     clock.since = clock.runnable;
   }
   clock.since = std::max(clock.since, progress);
-  if (IsRunning(head) && clock.seen && clock.status != rec::kRunning) {
+  if (IsRunning(head) && !command.queue->driver().batches() && clock.seen &&
+      clock.status != rec::kRunning) {
     clock.since = std::max(clock.since, command.status_since);
   }
   clock.status = command.status;
@@ -70,7 +75,7 @@ HeadWatch::Clock HeadWatch::Update(const Process& process, const Head& head) con
 
   // Once over, compiling does not begin again; and the kernel's own time starts only then.
   const bool compiling =
-      (found == clocks_.end() || clock.compiling) &&
+      (found == clocks_.end() || clock.compiling) && !command.queue->driver().batches() &&
       std::ranges::any_of(head.All(), [&](auto* each) { return AwaitsCompiler(process, *each); });
   const bool was_young = process.now - clock.since <= 3 * kUnseenAge;
   if (clock.compiling && !compiling && !was_young) clock.since = process.now - kUnseenAge;
@@ -125,6 +130,54 @@ void HeadWatch::Arbitrate(const Process& process, std::vector<Watched>& heads,
   }
 }
 
+// Such a driver does not say which queue it is serving either, so all that stand still are one
+// stall. Each launch that has no usual time may take --stall-after, as it could on any driver.
+void HeadWatch::WatchBatches(const Process& process, std::vector<Watched>& heads,
+                             std::vector<Stall>& stalls) {
+  const Nanos stall_after = process.settings.stall_after;
+  std::ranges::sort(heads, {}, [](const Watched& each) {
+    return std::pair(each.clock->since, each.head.command->id);
+  });
+  Clock& clock = *heads.front().clock;
+  const Device& device = *heads.front().head.command->queue->device;
+  if (device.compiles_at_launch &&
+      std::exchange(clock.modules, process.modules.size()) != process.modules.size()) {
+    clock.since = std::max(clock.since, process.now - kUnseenAge);
+  }
+  Stall stall{Stall::Kind::kCommand};
+  stall.head = heads.front().head;
+  stall.identity = stall.head.command->id;
+  stall.since = std::max(clock.since, clock.behind_until);
+  stall.limit = stall_after;
+  for (size_t i = 1; i < heads.size(); ++i) stall.rivals.push_back(heads[i].head.command);
+
+  if (process.now - stall.since >= stall_after) {
+    Batch& batch = stall.batch.emplace();
+    std::set<const Queue*> added;
+    for (const auto& [head, its_clock] : heads) {
+      const bool still = process.now - its_clock->since >= stall_after / 2;
+      if (still && added.insert(head.command->queue).second) batch.Add(*head.command);
+    }
+    // It is behind work on another queue that is getting on, or that is judged by itself.
+    if (batch.WaitsElsewhere(process, added)) stall.since = clock.since = process.now;
+    if (batch.size() != clock.weighed_size || process.now - clock.weighed_at >= kSecond) {
+      clock.expected = batch.Expect(process);
+      clock.weighed_size = batch.size();
+      clock.weighed_at = process.now;
+    }
+    stall.expected = clock.expected;
+    const auto turns = static_cast<Nanos>(clock.expected.untried) +
+                       (clock.expected.compiles ? kBusyCompilerFactor : 0);
+    const Nanos usual = kStretch * std::min(clock.expected.usual, INT64_MAX / 8);
+    stall.limit = std::max(stall_after, usual + std::min(turns, kMostTurnsInSilence) * stall_after);
+    stall.may_be_meant = (process.AwakeSince(stall.since) - usual) / stall_after < turns &&
+                         turns > kMostTurnsInSilence;
+  }
+  // One that comes to the front has its own time.
+  for (size_t i = 1; i < heads.size(); ++i) heads[i].clock->behind_until = process.now;
+  stalls.push_back(std::move(stall));
+}
+
 std::vector<Stall> HeadWatch::Look(const Process& process, const std::vector<Waiter>& waiters) {
   std::map<uint64_t, Clock> clocks;
   // In the order of the queues, not of addresses, so that every run gives the same.
@@ -141,7 +194,10 @@ std::vector<Stall> HeadWatch::Look(const Process& process, const std::vector<Wai
     }
   }
   std::vector<Stall> stalls;
-  for (std::vector<Watched>& heads : by_device) Arbitrate(process, heads, stalls);
+  for (std::vector<Watched>& heads : by_device) {
+    const bool batches = heads.front().head.command->queue->driver().batches();
+    (batches ? WatchBatches : Arbitrate)(process, heads, stalls);
+  }
 
   // A head that lost records have put in doubt keeps its clock until it is named again.
   for (const auto& [id, clock] : clocks_) {

@@ -25,6 +25,12 @@ class HeadWatch {
     int32_t status = 0;
     bool seen = false;  // The observer has told its status.
     bool compiling = false;
+    // Of its batch, which is weighed again each second, and when it grows.
+    Batch::Expectation expected;
+    size_t weighed_size = 0;
+    Nanos weighed_at = 0;
+    size_t modules = 0;
+    Nanos behind_until = 0;  // When an older batch last had the device.
   };
   struct Watched {
     Head head;
@@ -32,6 +38,8 @@ class HeadWatch {
   };
 
   Clock Update(const Process& process, const Head& head) const;
+  static void WatchBatches(const Process& process, std::vector<Watched>& heads,
+                           std::vector<Stall>& stalls);
   static void Arbitrate(const Process& process, std::vector<Watched>& heads,
                         std::vector<Stall>& stalls);
 

@@ -1,6 +1,9 @@
 #include "analysis/stalls/in_flight.h"
 
 #include <algorithm>
+#include <set>
+
+#include "analysis/stalls/batch.h"
 
 namespace clwatch {
 namespace {
@@ -26,7 +29,8 @@ std::vector<Head> PossibleHeads(const Process& process, const Queue& queue) {
     return entry.second.depth != 0 && IsWait(process, entry.second.calls().back());
   });
   std::erase_if(heads, [&](const Head& head) {
-    return !head.observable && !waited_for && RunningFor(process, *head.command) > kSettled;
+    return !head.observable && !waited_for && !head.command->queue->driver().batches() &&
+           RunningFor(process, *head.command) > kSettled;
   });
   return heads;
 }
@@ -46,8 +50,24 @@ bool IsSettled(const Process& process, const Head& head) {
   return RunningFor(process, *head.command) - unobserved >= kSettled && head.command->does_work();
 }
 
+bool Batches(const Head& head) { return head.command->queue->driver().batches(); }
+
+// A batch that has not stood for long may have ended unseen, so those behind it count too.
+InFlight InBatches(const Process& process, const std::vector<Head>& heads) {
+  Batch batch;
+  Nanos ran = 0;
+  std::set<const Queue*> added;
+  for (const Head& head : heads) {
+    if (added.insert(head.command->queue).second)
+      batch.Add(*head.command, !IsSettled(process, head));
+    ran = std::max(ran, RunningFor(process, *head.command));
+  }
+  return {batch.Suspects(), ran};
+}
+
 // The kernels that the device may have reached from these heads; failing that, the transfers.
 std::optional<InFlight> Reachable(const Process& process, const std::vector<Head>& heads) {
+  if (std::ranges::any_of(heads, Batches)) return InBatches(process, heads);
   std::vector<const Command*> kernels, others;
   const auto add = [&](const Command* command) {
     std::vector<const Command*>& list = IsKernel(command) ? kernels : others;
@@ -86,7 +106,7 @@ std::optional<InFlight> FindInFlight(const Process& process, const Device* devic
     const Command* command = head.command;
     return std::tuple(command->status != rec::kRunning, !IsKernel(command), command->position);
   });
-  if (!IsSettled(process, oldest)) return Reachable(process, heads);
+  if (Batches(oldest) || !IsSettled(process, oldest)) return Reachable(process, heads);
   return InFlight{oldest, RunningFor(process, *oldest.command)};
 }
 

@@ -38,7 +38,7 @@ void DescribeCandidates(const Stall& stall, Finding& finding) {
   Subject& subject = finding.statement.subject;
   subject.count = candidates.size();
   if (!one_kernel) subject.kind = Subject::Kind::kCommand;
-  if (stall.kind == StallKind::kSilentDriver) return;
+  if (stall.kind == StallKind::kSilentDriver || stall.batch) return;
   if (std::ranges::any_of(candidates, &Command::unfollowed)) {
     finding.evidence.push_back(
         {"Which", "sampled mode did not follow each of them; --mode full names the one"});
@@ -46,6 +46,23 @@ void DescribeCandidates(const Stall& stall, Finding& finding) {
     finding.evidence.push_back({"Which",
                                 "threads enqueued them at the same moment, and this driver does "
                                 "not say which one it is running"});
+  }
+}
+
+void DescribeBatch(const Stall& stall, Finding& finding) {
+  const Batch::Expectation& expected = stall.expected;
+  if (stall.batch->size() == 1) return;
+  std::string text = std::string(stall.head.command->queue->driver().name) +
+                     " tells only when all " + std::to_string(stall.batch->size()) +
+                     " commands have ended";
+  if (expected.untried != 0) {
+    text += "; no usual time is known for " + Counted(expected.untried, "launch");
+  } else if (expected.usual != 0) {
+    text += ", which usually takes up to " + FormatDuration(expected.usual);
+  }
+  finding.evidence.push_back({"Batch", text});
+  if (stall.may_be_meant) {
+    finding.evidence.push_back({"Unless", "the program is merely this far ahead of its device"});
   }
 }
 
@@ -82,12 +99,15 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
 
   Blame(process, stall.head, finding);
   if (!finding.command) DescribeCandidates(stall, finding);
+  AdviseOnCandidates(process, stall.head, finding);
   if (process.tick.observer_in_driver &&
       process.tick.observer_age >= process.settings.stall_after) {
     finding.evidence.push_back({"Driver", "it has not answered a query for a status for " +
                                               FormatDuration(process.tick.observer_age)});
   }
-  if (!stall.rivals.empty()) {
+  if (stall.batch) {
+    DescribeBatch(stall, finding);
+  } else if (!stall.rivals.empty()) {
     finding.evidence.push_back({"Also stalled", Mention(stall.rivals) + WhyRivalsStall(stall)});
   }
 }
@@ -165,6 +185,11 @@ void DescribeUnflushed(const Process& process, const Stall& stall, Finding& find
         Subject::Of(*command.shape));
   finding.statement.Set("which", Mention(*command.queue));
   Blame(process, stall.head, finding);
+  if (stall.may_be_meant) {
+    finding.evidence.push_back(
+        {"Unless",
+         "this driver has started it all the same: clwatch did not ask, since asking may flush"});
+  }
   finding.advice =
       "call {flush} on {which} first: neither asking for an event's status nor waiting for it on "
       "another queue flushes it";

@@ -2,10 +2,12 @@
 // only until the next record.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "analysis/findings/finding.h"
+#include "analysis/stalls/batch.h"
 #include "analysis/stalls/wait_graph.h"
 
 namespace clwatch {
@@ -31,6 +33,9 @@ struct Stall {
   bool busy = false;          // The process is using the processor.
 
   Head head;
+  // Where the driver reports in batches, what `head` stands for. It is set once the stall is old.
+  std::optional<Batch> batch;
+  Batch::Expectation expected;
   const UserEvent* user = nullptr;
   const Thread* thread = nullptr;
   const Call* call = nullptr;

@@ -8,8 +8,6 @@ namespace {
 using StallKind = Stall::Kind;
 using End = WaitPath::End;
 
-constexpr size_t kMaxSilentCandidates = 16;
-
 // The thread that has been in a callback longest, if that is long enough to explain a stall. A
 // driver has few threads, and does nothing else on one while it runs a callback.
 const Thread* StuckInCallback(const Process& process) {
@@ -37,7 +35,10 @@ bool CallbackHoldsUp(const Process& process, const Thread& thread, const Command
   if (command.status == rec::kRunning) return false;
   const Device& device = *command.queue->device;
   const Call* call = CallInsideCallback(thread);
-  const bool not_started = command.status == rec::kQueued || device.shows_running;
+  const bool not_started =
+      command.queue->driver().batches()
+          ? command.status_seen != 0 && command.status == rec::kQueued && command.flushed()
+          : command.status == rec::kQueued || device.shows_running;
   return (not_started && !command.unfollowed) || (call != nullptr && IsWait(process, *call));
 }
 
@@ -249,7 +250,17 @@ void StallFinder::Judge(const Process& process, Stall& stall) const {
     stall.proven = idle && command == nullptr;
   }
   switch (stall.kind) {
+    case StallKind::kUnflushed:
+      // Asking whether it has started could have started it.
+      stall.may_be_meant = command->queue->driver().query_flushes && command->status_seen == 0;
+      stall.proven = !stall.may_be_meant;
+      break;
     case StallKind::kCommand:
+      if (stall.batch) {
+        stall.head = stall.batch->Suspects();
+        stall.proven = stall.batch->HasOneSuspect() && !WaitsForUnknownEvent(command->waits);
+        break;
+      }
       if (command->status == rec::kRunning) break;
       stall.proven = stall.rivals.empty() && stall.head.candidates.empty() &&
                      !WaitsForUnknownEvent(command->waits) &&
@@ -309,17 +320,9 @@ void StallFinder::AddSilentDriver(const Process& process) {
   if (silent.kind == StallKind::kCommand) {
     // The driver may have got any way along the queue since it last answered.
     silent.kind = StallKind::kSilentDriver;
-    std::vector<const Command*>& candidates = silent.head.candidates;
-    candidates.clear();
-    for (const Command* command = silent.head.command;
-         command != nullptr && candidates.size() < kMaxSilentCandidates; command = command->next) {
-      if (command->does_work() && !command->covered &&
-          (command->returned != 0 || candidates.empty())) {
-        candidates.push_back(command);
-      }
-    }
-    if (!candidates.empty()) silent.head.command = candidates.front();
-    if (candidates.size() == 1) candidates.clear();
+    Batch reached;
+    reached.Add(*silent.head.command, /*to_the_end=*/true);
+    silent.head = reached.Suspects();
   }
   stalls_.insert_or_assign({silent.kind, silent.identity}, std::move(silent));
 }

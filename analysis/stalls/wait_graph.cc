@@ -1,6 +1,7 @@
 #include "analysis/stalls/wait_graph.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace clwatch {
 namespace {
@@ -64,6 +65,31 @@ void Narrow(std::vector<const Command*>& candidates) {
   keep_only([](const Command* command) { return command->does_work(); });
 }
 
+// Where a question disturbs the driver, the observer asks only once all is flushed. Clover leaves a
+// command queued until its next flush if a user event held it back at the last.
+bool TellsOfEnd(const Command& first) {
+  const Queue& queue = *first.queue;
+  const Command& last = *queue.last;
+  if (last.returned == 0) return true;
+  if (queue.driver().reads == DriverTraits::Reads::kAwaitBuffer)
+    return !SeenIn(first, rec::kQueued);
+  return !queue.driver().query_disturbs() ||
+         (last.flushed() && (first.status_seen != 0 || last.status_seen != 0 || last.has_callback));
+}
+
+// On a driver with one line for all its queues, the oldest command of another that comes first.
+const Command* AheadInLine(const Process& process, const Command& command) {
+  if (!command.queue->driver().one_line) return nullptr;
+  const Command* ahead = &command;
+  for (const auto& queue : process.queues) {
+    const Command* first = queue->first_in_flight;
+    if (first != nullptr && queue->device == command.queue->device && ahead->Follows(*first)) {
+      ahead = first;
+    }
+  }
+  return ahead != &command ? ahead : nullptr;
+}
+
 std::optional<Head> InOrderHead(const Process& process, const Queue& queue) {
   const Command* first = queue.first_in_flight;
   if (first != nullptr && MayHaveEndedUnseen(process, *first)) {
@@ -73,6 +99,15 @@ std::optional<Head> InOrderHead(const Process& process, const Queue& queue) {
     if (first != nullptr && first->status != rec::kRunning && !settled) return std::nullopt;
   }
   if (first == nullptr) return std::nullopt;
+
+  const bool first_waits =
+      FirstPendingCommand(process, first->waits) != nullptr || FirstUnsetEvent(first->waits);
+  if (first_waits && (first->next == nullptr || first->next->Follows(*first))) return Head{first};
+  if (queue.driver().batches()) {
+    const Command* followed = first;
+    while (followed != nullptr && followed->unfollowed) followed = followed->next;
+    return Head{first, {}, followed != nullptr && TellsOfEnd(*first)};
+  }
 
   Head head{first, {first}, !first->unfollowed || first->returned == 0};
   bool open_ended = first->unfollowed;
@@ -89,15 +124,20 @@ std::optional<Head> InOrderHead(const Process& process, const Queue& queue) {
   }
   Narrow(head.candidates);
   // A marker that waits for something is what holds the queue up, whatever may be behind it.
-  const bool first_waits =
-      FirstPendingCommand(process, first->waits) != nullptr || FirstUnsetEvent(first->waits);
   if (first_waits) return Head{first};
   head.command = head.candidates.front();
   if (head.candidates.size() == 1) head.candidates.clear();
   return head;
 }
 
-bool WasGivenToDevice(const Head& head) {
+bool WasGivenToDevice(const Process& process, const Head& head) {
+  const Queue& queue = *head.command->queue;
+  if (queue.driver().needs_no_flush) return true;
+  // A transfer may wait for the device inside its call, or have just failed to, with no flush.
+  if (queue.driver().batches() &&
+      (queue.last->returned == 0 || queue.last->returned == process.records)) {
+    if (queue.last->shape->kind == rec::CommandKind::kTransfer) return true;
+  }
   return std::ranges::any_of(head.All(), [](const Command* command) {
     const bool inside_enqueue = command->returned == 0;
     return command->flushed() || command->status < rec::kQueued || inside_enqueue ||
@@ -109,7 +149,8 @@ bool IsRunnable(const Process& process, const Head& head) {
   const Command& command = *head.command;
   if (command.status == rec::kRunning) return true;
   return FirstPendingCommand(process, command.waits) == nullptr &&
-         FirstUnsetEvent(command.waits) == nullptr && WasGivenToDevice(head);
+         FirstUnsetEvent(command.waits) == nullptr && WasGivenToDevice(process, head) &&
+         AheadInLine(process, command) == nullptr;
 }
 
 // The command of an out-of-order queue that this one is held behind, if any.
@@ -134,18 +175,16 @@ WaitPath FollowEvents(const Process& process, const std::vector<Dependency>& eve
 // A driver may hold up any call until the device has done what was queued before it: a full queue
 // blocks an enqueue, a release waits for the users of its object, and some run kernels in a flush.
 WaitPath FollowEarlierWork(const Process& process, const Call& call) {
-  WaitPath oldest;
+  const Command* oldest = nullptr;
   for (const auto& queue : process.queues) {
     const Command* first = queue->first_in_flight;
     if (first == nullptr || first->position > call.position) continue;
-    WaitPath path = Follow(process, *first);
-    if (queue == call.object && first->id != call.command) return path;
-    if (path.end != End::kRunnable) continue;
-    if (oldest.steps.empty() || path.last()->position < oldest.last()->position) {
-      oldest = std::move(path);
+    if (queue == call.object && first->id != call.command) return Follow(process, *first);
+    for (const Head& head : RunnableHeads(process, *queue)) {
+      if (oldest == nullptr || head.command->position < oldest->position) oldest = head.command;
     }
   }
-  return oldest;
+  return oldest != nullptr ? Follow(process, *oldest) : WaitPath{};
 }
 
 WaitPath FollowCall(const Process& process, const Call& call) {
@@ -188,7 +227,8 @@ std::vector<Head> RunnableHeads(const Process& process, const Queue& queue) {
     const bool held = command->WaitsForAllEarlier() && command != queue.first_in_flight;
     if ((running || (waiting < kMaxWaitingHeads && !held)) &&
         !MayHaveEndedUnseen(process, *command)) {
-      const Head head{command, {}, !command->unfollowed || command->returned == 0};
+      const Head head{
+          command, {}, (!command->unfollowed || command->returned == 0) && TellsOfEnd(*command)};
       if (IsRunnable(process, head)) {
         heads.push_back(head);
         waiting += running ? 0 : 1;
@@ -202,7 +242,7 @@ std::vector<Head> RunnableHeads(const Process& process, const Queue& queue) {
 
 WaitPath Follow(const Process& process, const Command& command) {
   WaitPath path{End::kUnknown, {{&command}}};
-  while (path.steps.size() < 2 * kMaxSteps) {
+  while (path.steps.size() < 2 * (kMaxSteps + process.queues.size())) {
     const Command& current = *path.last();
     const Queue& queue = *current.queue;
     Head head{&current};
@@ -225,6 +265,10 @@ WaitPath Follow(const Process& process, const Command& command) {
     if (IsRunnable(process, head)) {
       path.end = End::kRunnable;
       return path;
+    }
+    if (const Command* ahead = AheadInLine(process, *head.command)) {
+      path.steps.push_back({ahead});
+      continue;
     }
     if (const Command* awaited = FirstPendingCommand(process, head.command->waits)) {
       path.steps.push_back({awaited, true});
@@ -280,11 +324,18 @@ std::vector<Waiter> FindWaiters(const Process& process) {
     WaitPath path = FollowEvents(process, {poll.event});
     if (path.end != End::kNothing) waiters.push_back({.poll = &poll, .path = std::move(path)});
   }
-  for (const auto& queue : process.queues) {
-    const Command* first = queue->first_in_flight;
+  // A chain of queues is followed once, from its newest: the others have the same root.
+  std::unordered_set<const Command*> passed;
+  const auto pass = [&passed](const WaitPath& path) {
+    for (const WaitPath::Step& step : path.steps) passed.insert(step.command);
+  };
+  for (const Waiter& waiter : waiters) pass(waiter.path);
+  for (size_t i = process.queues.size(); i-- > 0 && waiters.size() < 2 * kMaxWaiters;) {
+    const Command* first = process.queues[i]->first_in_flight;
     if (first == nullptr || !first->flushed() || first->waits.empty()) continue;
-    if (waiters.size() >= 2 * kMaxWaiters) break;
+    if (passed.contains(first)) continue;
     WaitPath path = Follow(process, *first);
+    pass(path);
     if (path.last() != first || path.user != nullptr) waiters.push_back({.path = std::move(path)});
   }
   return waiters;

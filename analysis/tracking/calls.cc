@@ -13,7 +13,11 @@ constexpr size_t kMaxAwaited = 65536;
 
 size_t IndexOf(Role role) { return static_cast<size_t>(role); }
 
-void Flush(Queue& queue, const Call& call) { queue.flushed_through = call.position; }
+// Some calls are no flush by the specification, but have the effect of one on this driver.
+bool StartsWork(const Call& call, const DriverTraits& driver) {
+  return driver.query_flushes &&
+         (call.role == Role::kPoll || (call.role == Role::kSetCallback && driver.needs_no_flush));
+}
 
 }  // namespace
 
@@ -114,7 +118,7 @@ void CallTracker::FindOperand(Call& call, Handle handle) {
 // (a reused handle, a command that starts), before the call returns.
 void CallTracker::ApplyEntry(const Call& call) {
   if (call.On<Queue>() && call.role != Role::kRetain)
-    Flush(static_cast<Queue&>(*call.object), call);
+    commands_.Flush(static_cast<Queue&>(*call.object));
   if (call.role == Role::kFinish || call.role == Role::kWaitEvents) ++process_.waits;
   if (call.role == Role::kRetain || call.role == Role::kRelease || call.role == Role::kFree) {
     ForEachObject(call.info(), call.values(),
@@ -124,7 +128,11 @@ void CallTracker::ApplyEntry(const Call& call) {
   }
   for (const Dependency& event : call.awaited) {
     if (Command* command = process_.commands.Find(event.command)) {
-      if (call.role == Role::kWaitEvents) Flush(*command->queue, call);
+      Queue& queue = *command->queue;
+      // A driver that has the command already need not close another batch.
+      if (call.role == Role::kWaitEvents && !command->flushed()) commands_.Flush(queue);
+      if (call.role == Role::kWaitEvents || StartsWork(call, queue.driver()))
+        queue.flushed_through = call.position;
       if (call.role == Role::kSetCallback) command->has_callback = true;
     } else if (call.role == Role::kSetUserEvent && event.user && !event.user->set) {
       const auto status = static_cast<int32_t>(call.detail().number);
@@ -174,6 +182,10 @@ void CallTracker::OnCallbackBegin(const Record& record) {
   Callback callback{begin.registered_by, begin.stack, process_.now, thread.depth};
   if (InfoOf(begin.registered_by).object == ObjectType::kEvent) {
     callback.event = references_.FindEvent(begin.object);
+    // The observer may not ask about this event, so its callback is what shows progress.
+    const Command* command = process_.commands.Find(callback.event.command);
+    if (command != nullptr && command->queue->driver().query_flushes)
+      command->queue->last_progress = process_.now;
   }
   thread.callbacks.push_back(std::move(callback));
   Tell(audience_.OnCallbackBegin, &Listener::OnCallbackBegin, thread, thread.callbacks.back());

@@ -58,12 +58,24 @@ void Remember(PastCommand& past, const Command& command) {
 }  // namespace
 
 void CommandTracker::OnEnqueue(const Record& record, const rec::Enqueue& enqueue, Queue& queue) {
+  // Here no event tells of what a read has waited for, until some later flush.
+  const bool reads_flush = queue.driver().reads != DriverTraits::Reads::kAwaitBuffer;
+  while (!reads_flush && queue.first != nullptr && queue.first->covered &&
+         !queue.first->flushed() && queue.first->thread == record.thread) {
+    End(*queue.first, Outcome::kCompleted);
+  }
   Command* const command = AddCommand(record, enqueue, queue);
   if (command == nullptr) return;
   Link(queue, *command, nullptr);
   if (queue.first_in_flight == nullptr) queue.first_in_flight = command;
-  if (enqueue.blocking) queue.flushed_through = command->position;
+  if (enqueue.blocking && reads_flush) queue.flushed_through = command->position;
   Tell(audience_.OnEnqueue, &Listener::OnEnqueue, *command, enqueue);
+}
+
+void CommandTracker::Flush(Queue& queue) {
+  queue.flushed_through = process_.records;
+  Command* const last = queue.last;
+  if (last != nullptr && last->returned != 0 && last->closed == 0) last->closed = process_.now;
 }
 
 Command* CommandTracker::AddCommand(const Record& record, const rec::Enqueue& enqueue,
@@ -112,6 +124,7 @@ void CommandTracker::OnEnqueueReturn(const Call& call, const rec::Return& result
   if (command == nullptr) return;
   command->returned = process_.records;
   if (result.result == 0) {
+    if (process_.settings.flush_each && !command->blocking) Flush(*command->queue);
     if (command->ReturnsComplete()) waits_.OnWaitSucceeded(call);
     return;
   }
@@ -165,8 +178,8 @@ void CommandTracker::Complete(Command& command, int32_t status) {
     command.status = status;
     return End(command, Outcome::kFailed);
   }
-  if (!command.timed() && !command.covered) waits_.MeasureObserved(command);
   Queue& queue = *command.queue;
+  if (!command.timed() && !command.covered) waits_.MeasureObserved(command);
   if (!command.flushed()) queue.device->starts_unflushed = true;
   if (queue.first != &command && !queue.out_of_order) {
     // Those before it have ended too. Their own Done is either on its way or lost.
@@ -188,6 +201,8 @@ void CommandTracker::End(Command& command, Outcome outcome) {
     ++shape.completed;
     if (command.timed()) shape.timing.Add(command.duration);
     if (!command.placeholder) {
+      if (shape.last_good != 0)
+        shape.varying |= command.arguments.ValuesThatDiffer(shape.last_good_arguments);
       shape.last_good = command.id;
       shape.last_good_arguments.slots = command.arguments.slots;
       if (shape.last_good_arguments.long_values != command.arguments.long_values) {

@@ -15,6 +15,7 @@ class CommandTracker : ModelWriter {
 
   void OnEnqueue(const Record& record, const rec::Enqueue& enqueue, Queue& queue);
   void OnEnqueueReturn(const Call& call, const rec::Return& result);
+  void Flush(Queue& queue);
   void OnDone(const Record& record);
   void OnStatus(const Record& record);
   void OnLoss() { may_hold_lost_commands_ = true; }

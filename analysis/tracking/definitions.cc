@@ -43,6 +43,7 @@ void Definitions::Define(const rec::Device& definition) {
   device->pci = definition.pci;
   device->key = definition.key;
   device->is_cpu = (definition.type & rec::Device::kCpu) != 0;
+  device->driver = &DriverOf(definition.platform, device->is_cpu);
   device->memory = definition.memory;
   device->max_allocation = definition.max_allocation;
   device->compiles_at_launch = CompilesAtLaunch(definition);

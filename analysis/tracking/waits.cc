@@ -1,6 +1,7 @@
 #include "analysis/tracking/waits.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace clwatch {
 namespace {
@@ -9,7 +10,8 @@ using Measure = Command::Measure;
 
 // Transfers of this much in all take little time beside a kernel that is worth timing.
 constexpr uint64_t kNegligibleBytes = 256 << 10;
-// The observer looks about every 50 ms, so it can time only what takes far longer.
+// The observer can time only what takes far longer than this.
+constexpr Nanos kLookInterval = 50 * kMillisecond;
 constexpr Nanos kShortestObserved = 300 * kMillisecond;
 constexpr size_t kMaxPolls = 16;
 constexpr Nanos kAbandonedPoll = kSecond;
@@ -52,6 +54,23 @@ void WaitTracker::CoverThrough(Command& command) {
   CoverOne(command);
 }
 
+// The read has waited for the last command that used its buffer, and so for those before that.
+void WaitTracker::CoverUsers(Command& read) {
+  const auto storage = [](const Use& use) {
+    return use.memory->parent ? use.memory->parent.get() : use.memory;
+  };
+  for (Command* earlier = read.previous; earlier != nullptr && !read.uses.empty();
+       earlier = earlier->previous) {
+    const auto& uses = earlier->uses;
+    if (std::ranges::find(uses, storage(read.uses.front()), storage) == uses.end()) continue;
+    CoverThrough(*earlier);
+    break;
+  }
+  // A read beside unfinished work is no progress of the queue.
+  if (read.queue->first_in_flight == &read) return CoverOne(read);
+  read.covered = true;
+}
+
 // The list grows while it is walked.
 void WaitTracker::CoverDependencies() {
   for (size_t i = 0; i < newly_covered_.size(); ++i) {
@@ -68,12 +87,16 @@ void WaitTracker::OnWaitSucceeded(const Call& call) {
       if (command->returned != 0 && command->returned < call.position) CoverOne(*command);
     }
   }
-  if (Command* own = process_.commands.Find(call.command)) CoverThrough(*own);
+  if (Command* own = process_.commands.Find(call.command)) {
+    own->queue->driver().reads == DriverTraits::Reads::kAwaitBuffer ? CoverUsers(*own)
+                                                                    : CoverThrough(*own);
+  }
   for (const Dependency& event : call.awaited) {
     if (Command* command = process_.commands.Find(event.command)) CoverThrough(*command);
   }
   CoverDependencies();
   MeasureWaitedFor(call);
+  MeasureBatch(newly_covered_);
   for (Command* command : newly_covered_) command->queue->last_progress = process_.now;
   newly_covered_.clear();
 }
@@ -122,8 +145,36 @@ void WaitTracker::MeasureWaitedFor(const Call& call) {
   }
 }
 
+void WaitTracker::MeasureBatch(const std::vector<Command*>& batch) {
+  if (batch.empty() || !batch.front()->queue->driver().batches()) return;
+  Queue& queue = *batch.front()->queue;
+  if (batch.front()->position <= queue.timed_through) return;
+  std::unordered_map<Shape*, Nanos> counts;
+  for (const Command* command : batch) {
+    if (command->queue == &queue) queue.timed_through = command->position;
+
+    ++counts[command->shape.get()];
+  }
+  // The batch before it may have ended a whole look before that was seen.
+  const Nanos start = std::max(batch.front()->enqueued, queue.last_progress - kLookInterval);
+  const Nanos total = std::min(process_.AwakeSince(start), kMaxSpan);
+  for (const auto& [shape, count] : counts) {
+    shape->batch_share.Add(total / static_cast<Nanos>(batch.size()));
+    shape->batch_time.Add(total / count);
+  }
+}
+
 void WaitTracker::MeasureObserved(Command& command) {
   const Queue& queue = *command.queue;
+  if (queue.driver().batches()) {
+    if (command.position <= queue.timed_through) return;
+    std::vector<Command*> batch{&command};
+    while (batch.back()->closed == 0 && batch.back()->next != nullptr &&
+           batch.back()->next->flushed()) {
+      batch.push_back(batch.back()->next);
+    }
+    return MeasureBatch(batch);
+  }
   Nanos start = std::max(command.enqueued, queue.last_progress);
   if (command.status == rec::kRunning) {
     start = command.status_since;

@@ -19,8 +19,10 @@ class WaitTracker : ModelWriter {
  private:
   void CoverOne(Command& command);
   void CoverThrough(Command& command);
+  void CoverUsers(Command& read);
   void CoverDependencies();
   void MeasureWaitedFor(const Call& call);
+  void MeasureBatch(const std::vector<Command*>& batch);
 
   std::vector<Command*> newly_covered_;  // By the wait that is being applied.
 };

@@ -49,7 +49,7 @@ Json SiteLines(const Finding& finding, const std::vector<Site>& sites, Symbolize
 }
 
 Json LaunchJson(const Finding& finding) {
-  const CommandSnapshot& command = *finding.command;
+  const CommandSnapshot& command = *finding.likeliest();
   Json json = {{"id", command.id},
                {"name", command.name},
                {"options", command.variant ? command.variant->build_options : ""},
@@ -79,13 +79,15 @@ Json FindingData(const Finding& finding, Nanos origin, Symbolizer& symbolizer) {
   json["began"] = Elapsed(origin, finding.began);
   json["stack"] = StackLines(finding, symbolizer);
   json["chain"] = SiteLines(finding, finding.chain, symbolizer);
-  json["command"] = finding.command ? LaunchJson(finding) : Json();
+  json["command"] = finding.likeliest() ? LaunchJson(finding) : Json();
   json["ranks"] = NumberRanges(finding.ranks);
   json["related"] = SiteLines(finding, finding.related, symbolizer);
   std::vector<Site> candidates;
   candidates.reserve(finding.candidates.size());
   for (const CommandRef& one : finding.candidates) {
-    candidates.push_back({"#" + std::to_string(one->id) + " " + one->name, one->stack});
+    candidates.push_back({"#" + std::to_string(one->id) + " " + one->name +
+                              (one->grounds.empty() ? "" : ", which " + one->grounds),
+                          one->stack});
   }
   json["candidates"] = SiteLines(finding, candidates, symbolizer);
   return json;

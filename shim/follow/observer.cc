@@ -113,13 +113,15 @@ void Observer::Quiesce() {
 }
 
 Observer::WaitScope::WaitScope(Session& session)
-    : observer_(session.exiting() ? &session.observer() : nullptr) {
-  if (observer_) ++observer_->exit_waiters_;
+    : observer_(session.observer()), exiting_(session.exiting()) {
+  ++observer_.waiters_;
+  if (exiting_) ++observer_.exit_waiters_;
 }
 
 Observer::WaitScope::~WaitScope() {
-  if (observer_ && --observer_->exit_waiters_ == 0) {
-    AwaitBriefly([this] { return !observer_->looking_; });
+  --observer_.waiters_;
+  if (exiting_ && --observer_.exit_waiters_ == 0) {
+    AwaitBriefly([this] { return !observer_.looking_; });
   }
 }
 

@@ -78,19 +78,21 @@ class Observer {
   // Takes a last look and stops, since the driver is about to be torn down.
   void Quiesce();
 
-  // While one exists during exit, a program thread waits in the driver, which shows that the
-  // driver is still there to be asked.
+  // A program thread waits in the driver while one exists. During exit, that shows that the driver
+  // is still there to be asked.
   class WaitScope {
    public:
     explicit WaitScope(Session& session);
     ~WaitScope();
 
    private:
-    Observer* observer_;
+    Observer& observer_;
+    const bool exiting_;
   };
 
   // When the last finished look began; 0 before the thread starts.
   Nanos looked_at() const { return looked_at_; }
+  bool program_waits() const { return waiters_ > 0; }
   bool in_driver() const { return looking_ || blocked_; }
   bool sees_work() const { return sees_work_ || looking_; }
 
@@ -110,7 +112,7 @@ class Observer {
   std::atomic<bool> has_tidier_ = false, tidying_ = false;
   std::atomic<uint32_t> tidied_ = 0;  // The latest ring that the tidier has answered in full.
   std::atomic<Nanos> looked_at_ = 0;
-  std::atomic<int> exit_waiters_ = 0;
+  std::atomic<int> waiters_ = 0, exit_waiters_ = 0;
   std::atomic<bool> stopped_ = false, looking_ = false, blocked_ = false, sees_work_ = false;
 };
 

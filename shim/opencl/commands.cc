@@ -85,6 +85,7 @@ Submission::Submission(Invocation& call, const Arguments& arguments) : call_(cal
 
   if (!record.blocking) return;
   blocking_.emplace(call.session());
+  if (follower_) follower_->NoteFlush();
   if (follower_ && !follower_->out_of_order() && ReturnProvesCompletion(arguments.api)) {
     covers_ = follower_->mark();
   }
@@ -127,6 +128,9 @@ void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count,
 void Submission::Finish(cl_int error, void* mapped) {
   const bool programs_event = error == CL_SUCCESS && event_ && event_ != &command_.event;
   if (programs_event) command_.event = *event_;
+  const bool flushes = blocking_ || call_.session().settings().flush_each;
+  // Inside the call, since some drivers do the work in a flush.
+  if (flushes && !blocking_ && follower_ && error == CL_SUCCESS) follower_->Flush();
   call_.End({error, programs_event ? ToHandle(command_.event) : 0,
              static_cast<int64_t>(ToHandle(mapped))});
   if (ticket_) [[unlikely]] {
@@ -141,13 +145,16 @@ void Submission::Finish(cl_int error, void* mapped) {
   if (!command_.event) return follower_->Skip(command_.id);
   if (programs_event) call_.driver.Call<Api::clRetainEvent>(command_.event);
   follower_->Follow(command_);
-  if (covers_) {
+  if (flushes) follower_->NoteFlush();
+  if (covers_ && follower_->traits().reads == DriverTraits::Reads::kEndEvents) {
     follower_->CollectUpTo(*covers_);
   } else if (blocking_) {
     follower_->CollectEnded();
   }
   if (blocking_ && ticket_)
-    Contents::AfterBlockingCommand(call_.driver, *ticket_, covers_.has_value());
+    Contents::AfterBlockingCommand(
+        call_.driver, *ticket_,
+        covers_ && follower_->traits().reads != DriverTraits::Reads::kAwaitBuffer);
 }
 
 cl_int Launch(Invocation& call, decltype(&clEnqueueNDRangeKernel) real, cl_command_queue queue,
@@ -172,7 +179,8 @@ cl_int Launch(Invocation& call, decltype(&clEnqueueNDRangeKernel) real, cl_comma
                       .local = pack(local, storage[1]),
                       .offset = pack(offset, storage[2])};
   uint32_t sampled_work = 0;
-  if (call.session().settings().mode == rec::Mode::kSampled) {
+  if (const rec::Settings& settings = call.session().settings();
+      settings.mode == rec::Mode::kSampled && !settings.flush_each) {
     constexpr uint64_t kMix = 0x9e3779b97f4a7c15;
     sampled_work = static_cast<uint32_t>((work * kMix + KernelGeneration(kernel)) * kMix >> 32) | 4;
   }

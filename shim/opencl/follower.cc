@@ -11,10 +11,15 @@ namespace {
 constexpr size_t kReportedInOrder = 4;
 constexpr size_t kRepeated = 64;
 constexpr size_t kMostSpent = 4096;
+// Past so many events, letting go of them matters more than what a question may do.
+constexpr size_t kMostUnasked = 4096;
+constexpr uint32_t kLooksOfLongWait = 4;
 
 }  // namespace
 
-void Follower::Configure(bool out_of_order, bool timed) {
+void Follower::Configure(const DriverTraits& traits, bool out_of_order, bool profiled, bool timed) {
+  shy_ = profiled && traits.profiling_disturbs;
+  traits_ = &traits;
   out_of_order_ = out_of_order;
   timed_ = timed;
 }
@@ -66,6 +71,12 @@ bool Follower::Holds(cl_event event) {
          (sweep && std::ranges::find(pending_, event, &Followed::event) != pending_.end());
 }
 
+// A driver that needs no flush starts whatever a thread waits for, by any chain of events.
+bool Follower::MayLook() {
+  looks_during_wait_ = observer_.program_waits() ? looks_during_wait_ + 1 : 0;
+  return AllFlushed() || (traits().needs_no_flush && looks_during_wait_ > kLooksOfLongWait);
+}
+
 Observed::Sight Follower::Look(Nanos now) {
   if (added_ == removed_) return Sight::kIdle;
   // A program that keeps collecting is evidently making progress: stay out of its way.
@@ -73,15 +84,22 @@ Observed::Sight Follower::Look(Nanos now) {
   const bool collected_lately = std::exchange(removed_at_last_look_, removed) != removed;
   if (collected_lately && !out_of_order()) return clock_.See(removed, now);
 
+  const uint64_t added = added_;
+  const bool piling_up =
+      std::exchange(added_at_last_look_, added) != added && added - removed > kMostUnasked;
+  if (traits().query_flushes && !MayLook() && !piling_up) return clock_.See(removed, now);
+
   Sweep sweep(*this, Sweep::By::kObserver);
   if (!sweep) return Sight::kBlocked;
   const bool repeat = clock_.RepeatIsDue(now);
+  if (traits().query_blocks && !piling_up && !sweep.HasDrained(repeat))
+    return clock_.See(removed, now);
   size_t unfinished = 0;
   for (Followed& command : pending_) {
-    const cl_int status = sweep.Check(command);
-    if (status <= CL_COMPLETE) continue;
-    if (status != command.reported || (repeat && unfinished < kRepeated)) {
-      sweep.Report(command, status, /*after_wait=*/false);
+    const std::optional<cl_int> status = sweep.Ask(command);
+    if (status && *status <= CL_COMPLETE) continue;
+    if (status && (*status != command.reported || (repeat && unfinished < kRepeated))) {
+      sweep.Report(command, *status, /*after_wait=*/false);
     }
     if (++unfinished == kReportedInOrder && !out_of_order()) break;
   }

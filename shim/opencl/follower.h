@@ -2,7 +2,8 @@
 //
 // Callbacks are slow on some drivers and unreliable on others, so events are asked instead. Most
 // are collected in bulk by the program's own thread when one of its waits returns; the observer
-// takes the rest. Nothing here flushes or waits.
+// takes the rest. Nothing here flushes or waits, and where a question to the driver would, it is
+// put off until the program has flushed by itself.
 #pragma once
 
 #include <deque>
@@ -14,6 +15,7 @@
 #include "shim/opencl/driver.h"
 #include "shim/opencl/launch_picker.h"
 #include "shim/opencl/spent_events.h"
+#include "trace/schema/drivers.h"
 #include "trace/schema/records.h"
 
 namespace clwatch::shim::opencl {
@@ -37,9 +39,11 @@ class Follower final : public Observed {
     uint64_t last_skipped = 0;
   };
 
-  Follower(Driver& driver, cl_command_queue queue) : driver_(driver), queue_(queue) {}
+  Follower(const Observer& observer, Driver& driver, cl_command_queue queue)
+      : observer_(observer), driver_(driver), queue_(queue) {}
 
-  void Configure(bool out_of_order, bool timed);
+  void Configure(const DriverTraits& traits, bool out_of_order, bool profiled, bool timed);
+  const DriverTraits& traits() const { return *traits_.load(std::memory_order_relaxed); }
   bool out_of_order() const { return out_of_order_.load(std::memory_order_relaxed); }
   LaunchPicker& picker() { return picker_; }
 
@@ -49,9 +53,15 @@ class Follower final : public Observed {
 
   Mark mark() const { return {added_.load(), last_skipped_.load()}; }
 
+  // For --flush-each alone.
+  void Flush() const { driver_.Call<Api::clFlush>(queue_); }
+  // The program has given the device all that is enqueued so far.
+  void NoteFlush() { flushed_.store(added_.load(), std::memory_order_relaxed); }
+
   // After a wait that succeeded: collects what it covered, and reports any of that which is still
   // unfinished. The first is for a wait on the whole queue.
   void CollectUpTo(Mark mark);
+
   void CollectEvents(std::span<const cl_event> events);
   // Collects whatever has ended, with no wait to vouch for it.
   void CollectEnded();
@@ -65,16 +75,24 @@ class Follower final : public Observed {
  private:
   class Sweep;
 
+  bool AllFlushed() const { return flushed_ >= added_; }
+  bool MayLook();
+
+  const Observer& observer_;
   Driver& driver_;
   const cl_command_queue queue_;
+  std::atomic<const DriverTraits*> traits_ = &kPlainDriver;
   std::atomic<bool> out_of_order_ = false, timed_ = false;
+  // With profiling on, rusticl holds up a question about a running command until that has ended. A
+  // program's thread then asks only about what it has waited for.
+  std::atomic<bool> shy_ = false;
   LaunchPicker picker_;
   SpentEvents spent_;
 
   // Enqueuing threads touch only these, and never wait for a thread that is in the driver.
   std::mutex incoming_mutex_;
   std::vector<Followed> incoming_;
-  std::atomic<uint64_t> added_ = 0, last_skipped_ = 0;
+  std::atomic<uint64_t> added_ = 0, last_skipped_ = 0, flushed_ = 0;
 
   // These belong to the one Sweep that there can be.
   std::atomic<bool> sweeping_ = false;
@@ -85,7 +103,8 @@ class Follower final : public Observed {
   uint64_t through_ = 0;
 
   // The observer's.
-  uint64_t removed_at_last_look_ = 0;
+  uint64_t removed_at_last_look_ = 0, added_at_last_look_ = 0;
+  uint32_t looks_during_wait_ = 0;
   HeadClock clock_;
 };
 

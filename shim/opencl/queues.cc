@@ -10,6 +10,7 @@ constexpr cl_command_queue_properties kProfiling = CL_QUEUE_PROFILING_ENABLE;
 constexpr size_t kMaxQueueProperties = 64;
 
 constinit std::array<std::atomic<QueueState*>, 251> buckets{};
+constinit std::atomic<bool> any_query_flushes = false;
 
 std::atomic<QueueState*>& BucketOf(cl_command_queue queue) {
   return buckets[static_cast<uint32_t>(ToHandle(queue) >> 4) % buckets.size()];
@@ -27,22 +28,20 @@ QueueState* FindHiding(cl_command_queue queue) {
   return state && state->hides_profiling ? state : nullptr;
 }
 
-// Early rusticl has no timer, and answers profiling queries on any queue with made-up times. There
-// is nothing to gain, and refusing the program's queries would differ from the driver.
-bool MakesUpTimes(const Driver& driver, cl_device_id device) {
-  if (driver.Ask<Api::clGetDeviceInfo, size_t>(device, CL_DEVICE_PROFILING_TIMER_RESOLUTION, 1)) {
-    return false;
-  }
+const DriverTraits& TraitsOf(const Driver& driver, cl_device_id device) {
   const auto platform =
       driver.Ask<Api::clGetDeviceInfo, cl_platform_id>(device, CL_DEVICE_PLATFORM);
-  return platform && driver.AskAll<Api::clGetPlatformInfo, std::string>(
-                         platform, CL_PLATFORM_NAME) == "rusticl";
+  if (!platform) return kPlainDriver;
+  const auto type = driver.Ask<Api::clGetDeviceInfo, cl_device_type>(device, CL_DEVICE_TYPE);
+  return DriverOf(driver.AskAll<Api::clGetPlatformInfo, std::string>(platform, CL_PLATFORM_NAME),
+                  (type & CL_DEVICE_TYPE_CPU) != 0);
 }
 
 bool ShouldAddProfiling(const Invocation& call, cl_device_id device,
                         cl_command_queue_properties properties) {
   return call.session().settings().mode != rec::Mode::kUntimed &&
-         !(properties & (kProfiling | CL_QUEUE_ON_DEVICE)) && !MakesUpTimes(call.driver, device);
+         !(properties & (kProfiling | CL_QUEUE_ON_DEVICE)) &&
+         !TraitsOf(call.driver, device).profiling_disturbs;
 }
 
 void Publish(Invocation& call, QueueState& state, cl_command_queue_properties properties) {
@@ -51,7 +50,10 @@ void Publish(Invocation& call, QueueState& state, cl_command_queue_properties pr
   const bool timed =
       state.hides_profiling ||
       ((properties & kProfiling) != 0 && call.session().settings().mode != rec::Mode::kUntimed);
-  state.follower.Configure(state.record.out_of_order, timed);
+  const DriverTraits& traits = TraitsOf(call.driver, FromWord<cl_device_id>(state.record.device));
+  if (traits.query_flushes) any_query_flushes = true;
+  state.follower.Configure(traits, state.record.out_of_order, (properties & kProfiling) != 0,
+                           timed);
   call.Write(state.record, state.id);
 }
 
@@ -79,6 +81,15 @@ void Register(Invocation& call, const rec::Queue& record, bool hides_profiling,
 Follower* FindFollower(const Session& session, cl_command_queue queue) {
   QueueState* state = FindState(queue);
   return state && &state->session == &session ? &state->follower : nullptr;
+}
+
+void NoteFlushOf(Invocation& call, std::span<const cl_event> events, bool if_needless) {
+  if (!any_query_flushes.load(std::memory_order_relaxed)) return;
+  for (const cl_event event : events) {
+    Follower* follower =
+        event ? FindFollower(call.session(), QueueOf(call.driver, event)) : nullptr;
+    if (follower && (!if_needless || follower->traits().needs_no_flush)) follower->NoteFlush();
+  }
 }
 
 void CollectEverywhere(const Session& session) {
@@ -179,6 +190,8 @@ cl_int GetProfilingInfo(Invocation& call, decltype(&clGetEventProfilingInfo) rea
 
 cl_int GetEventInfo(Invocation& call, decltype(&clGetEventInfo) real, cl_event event,
                     cl_event_info what, size_t room, void* value, size_t* size_out) {
+  // Our question would do no more than the program's.
+  if (what == CL_EVENT_COMMAND_EXECUTION_STATUS) NoteFlushOf(call, {&event, 1});
   if (what != CL_EVENT_REFERENCE_COUNT || !event || !value) {
     return call.Forward(real, event, what, room, value, size_out);
   }

@@ -12,7 +12,7 @@ namespace clwatch::shim::opencl {
 // Never freed, so it can be found without a lock. It serves each queue that has its handle in turn.
 struct QueueState {
   QueueState(Session& owner, Driver& driver, cl_command_queue queue)
-      : session(owner), handle(queue), follower(driver, queue) {}
+      : session(owner), handle(queue), follower(owner.observer(), driver, queue) {}
 
   Session& session;
   const cl_command_queue handle;
@@ -27,6 +27,10 @@ struct QueueState {
 
 // Null for a queue that we did not see made, or that the parent of this process made.
 Follower* FindFollower(const Session& session, cl_command_queue queue);
+
+// Tells the followers of these events' queues that the program is flushing them. With
+// `if_needless`, only where the driver starts by itself what is waited for.
+void NoteFlushOf(Invocation& call, std::span<const cl_event> events, bool if_needless = false);
 
 void CollectEverywhere(const Session& session);
 

@@ -48,7 +48,8 @@ Follower::Sweep::~Sweep() {
 }
 
 bool Follower::Sweep::MayAsk(const Followed& command) const {
-  return who_ == By::kObserver || !CallbackEvents::MayHold(ToHandle(command.event));
+  return (who_ == By::kObserver && !f_.traits().query_flushes) ||
+         !CallbackEvents::MayHold(ToHandle(command.event));
 }
 
 cl_int Follower::Sweep::StatusOf(const Followed& command) const {
@@ -66,13 +67,37 @@ std::optional<cl_int> Follower::Sweep::Ask(Followed& command) {
   return status;
 }
 
+bool Follower::Sweep::HasDrained(bool repeat) {
+  const auto status_of = [this](const Followed& command) -> cl_int {
+    if (!command.event) return CL_COMPLETE;
+    return MayAsk(command) ? StatusOf(command) : CL_SUBMITTED;
+  };
+  const auto see = [&](Followed& command) {
+    const cl_int status = status_of(command);
+    if (status > CL_COMPLETE && MayAsk(command) && (repeat || status != command.reported)) {
+      Report(command, status, /*after_wait=*/false);
+    }
+    return status;
+  };
+  std::deque<Followed>& pending = f_.pending_;
+  if (pending.empty()) return true;
+  if (const cl_int last = see(pending.back()); last != CL_QUEUED) return last <= CL_COMPLETE;
+  if (who_ == By::kProgram) return false;
+  // The device has not been given the last few, which may wait for a user event.
+  const auto held = std::ranges::partition_point(
+      pending, [&](const Followed& command) { return status_of(command) != CL_QUEUED; });
+  return held == pending.begin() || see(held[-1]) <= CL_COMPLETE;
+}
+
 void Follower::Sweep::CheckCovered(size_t count) {
   if (count == 0) return;
   const auto complete = [&](size_t index) {
     return index < f_.pending_.size() && f_.pending_[index].event && MayAsk(f_.pending_[index]) &&
            StatusOf(f_.pending_[index]) == CL_COMPLETE;
   };
-  const bool vouched = !f_.out_of_order() && (complete(count - 1) || complete(count));
+  const bool vouched =
+      !f_.out_of_order() &&
+      (complete(count - 1) || (!f_.traits().query_disturbs() && !f_.shy_ && complete(count)));
   auto command = f_.pending_.begin();
   for (; count > 0; --count, ++command) {
     if (vouched && command->event && MayAsk(*command)) {
@@ -92,8 +117,10 @@ bool Follower::Sweep::CheckWaitedFor(Followed& command) {
 
 void Follower::Sweep::CheckFront() {
   DropCollected();
+  if (f_.shy_ || (f_.traits().query_flushes && !f_.AllFlushed())) return;
+  if (f_.traits().query_blocks && !HasDrained(/*repeat=*/false)) return;
   for (Followed& command : f_.pending_) {
-    if (Check(command) > CL_COMPLETE) return;
+    if (Ask(command).value_or(CL_QUEUED) > CL_COMPLETE) return;
   }
 }
 
@@ -136,7 +163,8 @@ void Follower::Sweep::AddTimed(const Followed& command) {
 
 void Follower::Sweep::Collect(Followed& command, cl_int status) {
   if (!f_.out_of_order()) EndUnfollowed(command.id - 1);
-  if (status == CL_COMPLETE && f_.timed_.load(std::memory_order_relaxed)) {
+  if (status == CL_COMPLETE && f_.timed_.load(std::memory_order_relaxed) &&
+      (may_release_ || !f_.traits().profiling_disturbs)) {
     AddTimed(command);
   } else {
     done_.Add(command.id, status);

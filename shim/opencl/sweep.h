@@ -18,8 +18,12 @@ class Follower::Sweep {
   ~Sweep();
   explicit operator bool() const { return held_; }
 
-  // Collects the command if it has ended. Returns its status, or CL_QUEUED if we may not ask.
-  cl_int Check(Followed& command) { return Ask(command).value_or(CL_QUEUED); }
+  // Collects the command if it has ended. Returns its status, or nothing if we may not ask.
+  std::optional<cl_int> Ask(Followed& command);
+
+  // Whether all that the device can get to has ended. It asks from the back, since the answer about
+  // an earlier command may come only then. What is unfinished is reported if new, or with `repeat`.
+  bool HasDrained(bool repeat);
 
   // A wait has covered the first `count`. On an in-order queue the last of them speaks for all,
   // or the one behind it: after a blocking read, rusticl updates only the read's own status at
@@ -35,7 +39,6 @@ class Follower::Sweep {
 
  private:
   bool MayAsk(const Followed& command) const;
-  std::optional<cl_int> Ask(Followed& command);
   // A driver that no longer knows its event has lost the command.
   cl_int StatusOf(const Followed& command) const;
   cl_ulong Stamp(const Followed& command, cl_uint which) const;

@@ -8,6 +8,7 @@ namespace clwatch::shim::opencl {
 cl_int Finish(Invocation& call, decltype(&clFinish) real, cl_command_queue queue) {
   const Observer::WaitScope waiting(call.session());
   Follower* follower = FindFollower(call.session(), queue);
+  if (follower) follower->NoteFlush();
   const Follower::Mark mark = follower ? follower->mark() : Follower::Mark{};
   Contents* const contents = Contents::Of(call);
   const Moment began = contents ? contents->Now() : 0;
@@ -22,6 +23,7 @@ cl_int Finish(Invocation& call, decltype(&clFinish) real, cl_command_queue queue
 cl_int WaitForEvents(Invocation& call, decltype(&clWaitForEvents) real, cl_uint count,
                      const cl_event* events) {
   const Observer::WaitScope waiting(call.session());
+  if (events) NoteFlushOf(call, {events, count});
   const cl_int error = call.Forward(real, count, events);
   call.End({error});
   if (error != CL_SUCCESS) {

@@ -37,12 +37,31 @@ def test_sound_driver_beside_a_broken_one(box, doctor):
         "libOpenCL.so.1",
         "Portable Computing Language",
         "takes the shim as a layer",
-        "0:0 works: kernel clwatch_doctor ran, and is in its trace of 12 calls",
+        "0:0 works: kernel clwatch_doctor ran, and is in its trace of 13 calls",
+        "on PoCL they name the very launch",
         "gone.icd does not load",
         "Kernel log",
         "Reset time-out",
     ):
         assert expected in result.stdout
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize(
+    ("faults", "expected"),
+    [
+        (
+            ["clover"],
+            "Clover they rank the launches of one flush; launches ended a flush at a time",
+        ),
+        (["intel"], "rank all unfinished launches; launches ended together"),
+        (["rename"], "an unknown driver they rank all unfinished launches"),
+    ],
+    ids=["clover", "intel", "unknown"],
+)
+def test_exactness_of_verdicts(box, doctor, faults, expected):
+    box.use_faults(*faults)
+    assert expected in " ".join(doctor().stdout.split())
 
 
 def test_no_driver(box, doctor):

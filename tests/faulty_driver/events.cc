@@ -7,8 +7,6 @@
 namespace clwatch::faulty {
 namespace {
 
-using EventCallback = void(CL_CALLBACK*)(cl_event, cl_int, void*);
-
 struct Delayed {
   EventCallback callback;
   void* data;

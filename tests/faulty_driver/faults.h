@@ -9,6 +9,7 @@
 namespace clwatch::faulty {
 
 using Table = cl_icd_dispatch;
+using EventCallback = void(CL_CALLBACK*)(cl_event, cl_int, void*);
 
 // The parameters that every clEnqueue call ends with, and those of a launch.
 #define FAULTY_EVENT_PARAMETERS cl_uint wait_count, const cl_event *waits, cl_event *event
@@ -31,6 +32,9 @@ void Before(Table& table) {
 
 // The driver itself, with no fault.
 const Table& Driver();
+
+// The driver with all its faults.
+const Table& Faulty();
 
 // What FAULTY_DRIVER gives as `delay`.
 int DelayMilliseconds();
@@ -60,5 +64,12 @@ void EndlessAllocation(Table& table, int);
 void EndlessRelease(Table& table, int);
 void EndlessTransfer(Table& table, int);
 void LockedRelease(Table& table, int);
+void Clover(Table& table, int);
+void Rusticl(Table& table, int);
+void Rocm(Table& table, int);
+void Intel(Table& table, int);
+void Vc4cl(Table& table, int);
+void Rename(Table& table, int);
+void TellDisturbances(Table& table, int);
 
 }  // namespace clwatch::faulty

@@ -53,6 +53,16 @@ constexpr struct Fault {
     {"endless-transfer", EndlessTransfer},
     // As on NVIDIA, clReleaseEvent waits while another thread is in clEnqueueReadBuffer.
     {"locked-release", LockedRelease},
+    // A real driver, with its names. Give one at most, and after the faults above.
+    {"clover", Clover},
+    {"rusticl", Rusticl},
+    {"rocm", Rocm},
+    {"intel", Intel},
+    {"vc4cl", Vc4cl},
+    // The platform gets a name that nobody knows.
+    {"rename", Rename},
+    // Each query for a status that flushes or blocks is told on standard error.
+    {"tell-disturbances", TellDisturbances},
 };
 
 void Install(const std::string& setting) {
@@ -68,6 +78,8 @@ void Install(const std::string& setting) {
 }  // namespace
 
 const Table& Driver() { return driver; }
+
+const Table& Faulty() { return faulty; }
 
 int DelayMilliseconds() { return delay_milliseconds; }
 

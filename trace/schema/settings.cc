@@ -51,6 +51,13 @@ constexpr SettingInfo kSettings[] = {
      "1 or 0",
      [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.verify); },
      true},
+    {"--flush-each", "CLWATCH_FLUSH_EACH", "",
+     "flush after every command, so that a driver which reports in batches shows the very one",
+     "1 or 0",
+     [](std::string_view text, rec::Settings& settings) {
+       return SetFlag(text, settings.flush_each);
+     },
+     true},
     {"--max-trace", "CLWATCH_MAX_TRACE", "SIZE",
      "the oldest history is dropped past this (default 1GiB)",
      "a size of at least 32K, such as 512M or 2GiB",

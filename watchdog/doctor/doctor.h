@@ -31,7 +31,8 @@ Checkups CheckMachine();
 Checkups CheckResetTimeouts(const std::filesystem::path& sys);
 
 // `clwatch doctor` with this variable set is the child. The value is "survey", or the "P:D" of a
-// device to launch on. The child works in the folder that $CLWATCH_DIR names.
+// device to launch on, with a "+" to see also how its events end. The child works in the folder
+// that $CLWATCH_DIR names.
 inline constexpr const char* kProbeVariable = "CLWATCH_DOCTOR_PROBE";
 inline constexpr const char* kProbeKernel = "clwatch_doctor";
 inline constexpr const char* kProbeOutputFile = "output";  // What the drivers print.
@@ -44,6 +45,7 @@ inline constexpr const char* kProbeOutputFile = "output";  // What the drivers p
 //   lacks LIBRARY               one that the shim opens
 //   platform P NAME VERSION DEVICES
 //   device P:D NAME DETAILS WATCHDOG    1 or 0: whether NVIDIA's driver limits a kernel's time
+//   ends P:D PLATFORM CPU HOW   CPU is 1 or 0; HOW is a DriverTraits::Ends, or empty if unsure
 //   failed WHY
 //   done
 inline constexpr const char* kProbeAnswersFile = "answers";

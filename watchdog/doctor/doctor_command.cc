@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "cli/terminal.h"
 #include "report/page.h"
+#include "trace/schema/drivers.h"
 #include "watchdog/doctor/child.h"
 #include "watchdog/doctor/doctor.h"
 
@@ -21,6 +22,37 @@ std::string DriverRemedy(const DoctorChild& child) {
   }
   return "the driver may be wedged: look at sudo dmesg, end the programs that hold the device, and "
          "reboot if it stays so. On a slow or busy machine, try a longer --timeout";
+}
+
+// Holds what the table of drivers says against what the probe saw.
+Checkup JudgeExactness(const DoctorChild::Answer& answer) {
+  using Ends = DriverTraits::Ends;
+  // By Ends.
+  constexpr const char* kVerdicts[] = {"name the very launch", "rank the launches of one flush",
+                                       "rank all unfinished launches"};
+  constexpr const char* kSeen[] = {"one by one", "a flush at a time", "together, across flushes"};
+  const DriverTraits& driver = DriverOf(answer[2], answer[3] == "1");
+  const auto assumed = static_cast<size_t>(driver.ends);
+  Checkup checkup{driver.batches() ? Grade::kLimited : Grade::kGood, "Verdicts",
+                  answer[1] + " on " + std::string(driver.name) + " they " + kVerdicts[assumed]};
+  if (driver.batches()) {
+    checkup.remedy = driver.ends == Ends::kByFlush
+                         ? "run with --flush-each to get the very one"
+                         : "run with --capture; clinspect replay then finds the very one";
+  }
+  const size_t seen = answer[4].empty() ? std::size(kSeen) : answer[4][0] - '0';
+  if (seen >= std::size(kSeen)) {
+    checkup.text += "; unchecked, as no launch ran long enough";
+    return checkup;
+  }
+  checkup.text += std::string(seen > assumed ? ", but" : ";") + " launches ended " + kSeen[seen];
+  if (seen > assumed) {
+    checkup.grade = Grade::kLimited;
+    checkup.remedy =
+        "a hang may be blamed on too early a launch, so confirm it with clinspect replay; if an "
+        "idle machine gives the same, report this as a bug in clwatch";
+  }
+  return checkup;
 }
 
 class Doctor {
@@ -157,13 +189,14 @@ void Doctor::CheckLayers() {
 void Doctor::CheckLaunches(const std::vector<DoctorChild::Answer>& devices) {
   std::map<std::string, DoctorChild> bare, watched;
   for (const auto& device : devices) {
-    bare.try_emplace(device[1], device[1], ProbeShim::kNone, timeout_, signals_);
+    bare.try_emplace(device[1], device[1] + "+", ProbeShim::kNone, timeout_, signals_);
   }
   std::vector<std::string> working;
   for (auto& [device, child] : bare) {
     const std::string failure = child.Finish();
     if (failure.empty()) {
       working.push_back(device);
+      for (const auto& ends : child.Answers("ends")) Tell(JudgeExactness(ends));
     } else {
       Tell({Grade::kProblem, "Launch", device + " fails even without clwatch: " + failure,
             DriverRemedy(child)});

@@ -11,12 +11,15 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <optional>
 
 #include "analysis/apis/dialect.h"
+#include "base/clock.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/printable.h"
 #include "base/units.h"
+#include "trace/schema/drivers.h"
 #include "watchdog/doctor/doctor.h"
 
 namespace clwatch {
@@ -33,7 +36,7 @@ class Prober {
       : answers_(OpenRegular(answers, O_WRONLY | O_CREAT | O_APPEND)) {}
 
   void Survey();
-  void Launch(size_t platform, size_t device);
+  void Launch(size_t platform, size_t device, bool with_ends);
 
   // Without destructors, which a sick driver may never leave.
   [[noreturn]] void End(const std::vector<std::string>& fields) {
@@ -67,6 +70,8 @@ class Prober {
   std::vector<cl_platform_id> Platforms();
   std::vector<cl_device_id> Devices(cl_platform_id platform);
   void DescribeDevice(const std::string& number, cl_device_id device);
+  cl_event LaunchTurns(cl_command_queue queue, cl_kernel kernel, cl_int turns);
+  std::optional<DriverTraits::Ends> SeeEnds(cl_command_queue queue, cl_kernel kernel);
 
   Descriptor answers_;
   void* loader_ = nullptr;
@@ -176,8 +181,62 @@ void Prober::Survey() {
   }
 }
 
-// One work-item stores one number: there is no loop that could keep a device.
-void Prober::Launch(size_t platform, size_t device_number) {
+cl_event Prober::LaunchTurns(cl_command_queue queue, cl_kernel kernel, cl_int turns) {
+  const size_t one = 1;
+  cl_event event = nullptr;
+  Check(CLWATCH_CALL(clSetKernelArg)(kernel, 1, sizeof turns, &turns));
+  Check(CLWATCH_CALL(clEnqueueNDRangeKernel)(queue, kernel, 1, nullptr, &one, &one, 0, nullptr,
+                                             &event));
+  return event;
+}
+
+// Whether a quick launch is seen to end before the slow one behind it, without and with a flush
+// between them. Nothing if no launch can be made slow enough to tell.
+std::optional<DriverTraits::Ends> Prober::SeeEnds(cl_command_queue queue, cl_kernel kernel) {
+  // The slow launch takes one to four times this, far less than any driver's time-out.
+  constexpr Nanos kSlow = 20 * kMillisecond;
+  constexpr cl_int kMostTurns = 1 << 28;
+  constexpr int kAttempts = 4;
+  const auto is_slow = [&](cl_int turns) {
+    const Nanos start = MonotonicNow();
+    LaunchTurns(queue, kernel, turns);
+    Check(CLWATCH_CALL(clFinish)(queue));
+    return MonotonicNow() - start >= kSlow;
+  };
+  cl_int turns = 256;
+  // A busy machine can make any one launch look slow.
+  for (int slow_in_a_row = 0; slow_in_a_row < kAttempts;) {
+    if (turns > kMostTurns) return std::nullopt;
+    slow_in_a_row = is_slow(turns) ? slow_in_a_row + 1 : 0;
+    if (slow_in_a_row == 0) turns *= 4;
+  }
+  const auto flush = CLWATCH_CALL(clFlush);
+  const auto query = CLWATCH_CALL(clGetEventInfo);
+  const auto unfinished = [&](cl_event event) {
+    cl_int status = CL_COMPLETE;
+    query(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    return status > CL_COMPLETE;
+  };
+  for (const auto ends : {DriverTraits::Ends::kOneByOne, DriverTraits::Ends::kByFlush}) {
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      cl_event quick = LaunchTurns(queue, kernel, 0);
+      if (ends == DriverTraits::Ends::kByFlush) flush(queue);
+      cl_event slow = LaunchTurns(queue, kernel, turns);
+      flush(queue);
+      Tell({"step", "a launch that does not end"});
+      while (unfinished(quick)) SleepFor(200 * kMicrosecond);
+      // The events of one batch are marked one after another.
+      SleepFor(kSlow / 10);
+      const bool apart = unfinished(slow);
+      Check(CLWATCH_CALL(clFinish)(queue));
+      if (apart) return ends;
+    }
+  }
+  return DriverTraits::Ends::kUntrusted;
+}
+
+// One work-item stores one number, after a loop that is short unless SeeEnds asks for more.
+void Prober::Launch(size_t platform, size_t device_number, bool with_ends) {
   constexpr cl_int kMark = 4242;
   OpenLoader();
   const std::vector<cl_platform_id> platforms = Platforms();
@@ -196,7 +255,9 @@ void Prober::Launch(size_t platform, size_t device_number) {
       CLWATCH_CALL(clCreateBuffer)(context, CL_MEM_READ_WRITE, sizeof kMark, nullptr, &result);
   Check(result);
   const std::string source = std::string("__kernel void ") + kProbeKernel +
-                             "(__global int* out) { *out = " + std::to_string(kMark) + "; }";
+                             "(__global volatile int* out, int turns) { for (int i = 0; i < turns; "
+                             "++i) *out += i; *out = " +
+                             std::to_string(kMark) + "; }";
   const char* text = source.c_str();
   cl_program program = CLWATCH_CALL(clCreateProgramWithSource)(context, 1, &text, nullptr, &result);
   Check(result);
@@ -204,14 +265,20 @@ void Prober::Launch(size_t platform, size_t device_number) {
   cl_kernel kernel = CLWATCH_CALL(clCreateKernel)(program, kProbeKernel, &result);
   Check(result);
   Check(CLWATCH_CALL(clSetKernelArg)(kernel, 0, sizeof(cl_mem), &buffer));
-  const size_t one = 1;
-  Check(CLWATCH_CALL(clEnqueueNDRangeKernel)(queue, kernel, 1, nullptr, &one, &one, 0, nullptr,
-                                             nullptr));
+  LaunchTurns(queue, kernel, 0);
   Check(CLWATCH_CALL(clFinish)(queue));
   cl_int stored = 0;
   Check(CLWATCH_CALL(clEnqueueReadBuffer)(queue, buffer, CL_TRUE, 0, sizeof stored, &stored, 0,
                                           nullptr, nullptr));
   if (stored != kMark) End({"failed", "the kernel's result came back wrong"});
+  if (!with_ends) return;
+  cl_device_type type = 0;
+  CLWATCH_CALL(clGetDeviceInfo)(device, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
+  const std::optional<DriverTraits::Ends> ends = SeeEnds(queue, kernel);
+  Tell({"ends", std::to_string(platform) + ":" + std::to_string(device_number),
+        InfoText(CLWATCH_CALL(clGetPlatformInfo), platforms[platform], CL_PLATFORM_NAME),
+        (type & CL_DEVICE_TYPE_CPU) != 0 ? "1" : "0",
+        ends ? std::to_string(static_cast<int>(*ends)) : ""});
 }
 
 }  // namespace
@@ -231,7 +298,8 @@ void RunProbe(const std::string& task) {
   if (task == "survey") {
     prober.Survey();
   } else {
-    prober.Launch(std::stoul(task), std::stoul(task.substr(task.find(':') + 1)));
+    prober.Launch(std::stoul(task), std::stoul(task.substr(task.find(':') + 1)),
+                  task.ends_with('+'));
   }
   prober.End({"done"});
 }

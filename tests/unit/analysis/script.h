@@ -31,7 +31,7 @@ struct EnqueueOptions {
 
 struct ScriptOptions {
   uint32_t pid = 100;
-  std::string platform = "Test platform";
+  std::string platform = "NVIDIA CUDA";
   uint64_t device_type = 0;
   uint64_t device_memory = uint64_t{2} << 30;
   rec::Settings settings{};

@@ -1,0 +1,65 @@
+#include "trace/schema/drivers.h"
+
+namespace clwatch {
+namespace {
+
+using Ends = DriverTraits::Ends;
+using Reads = DriverTraits::Reads;
+
+// For a closed driver, whose documents tell at most that it batches.
+constexpr DriverTraits Careful(std::string_view name) {
+  return {.name = name,
+          .ends = Ends::kUntrusted,
+          .reads = Reads::kEventsLag,
+          .query_flushes = true,
+          .query_blocks = true};
+}
+
+constexpr DriverTraits kIntelGpu = {.name = "Intel's GPU driver",
+                                    .ends = Ends::kUntrusted,
+                                    .query_flushes = true,
+                                    .query_blocks = true,
+                                    .needs_no_flush = true};
+constexpr DriverTraits kUnknownDriver = Careful("an unknown driver");
+
+// The first row whose platform begins the name counts.
+constexpr struct DriverRow {
+  std::string_view platform;
+  DriverTraits traits;
+  bool cpu_only = false;
+} kDriverRows[] = {
+    {"Portable Computing Language", {.name = "PoCL"}},
+    {"NVIDIA CUDA", {.name = "NVIDIA's driver"}},
+    {"CUDA", {.name = "CUDA"}},
+    {"HIP", {.name = "HIP"}},
+    {"Oclgrind", {.name = "Oclgrind"}},
+    {"Clover",
+     {.name = "Mesa's Clover",
+      .ends = Ends::kByFlush,
+      .reads = Reads::kAwaitBuffer,
+      .profiling_disturbs = true}},
+    {"rusticl", {.name = "Mesa's rusticl", .ends = Ends::kByFlush, .profiling_disturbs = true}},
+    {"AMD Accelerated Parallel Processing",
+     {.name = "AMD's ROCm", .ends = Ends::kByFlush, .query_flushes = true, .needs_no_flush = true}},
+    {"Intel(R) OpenCL Graphics", kIntelGpu},
+    {"Intel(R) OpenCL HD Graphics", kIntelGpu},
+    {"Intel(R) OpenCL", {.name = "Intel's CPU runtime"}, true},
+    {"Intel(R) OpenCL", kIntelGpu},
+    {"OpenCL for the Raspberry Pi VideoCore IV GPU",
+     {.name = "VC4CL", .needs_no_flush = true, .one_line = true}},
+    {"clvk", {.name = "clvk", .ends = Ends::kByFlush}},
+    {"ARM Platform", Careful("Arm's Mali driver")},
+    {"QUALCOMM Snapdragon", Careful("Qualcomm's Adreno driver")},
+};
+
+}  // namespace
+
+const DriverTraits& DriverOf(std::string_view platform, bool is_cpu) {
+  if (platform.empty()) return kPlainDriver;
+  for (const DriverRow& row : kDriverRows) {
+    if (platform.starts_with(row.platform) && (is_cpu || !row.cpu_only)) return row.traits;
+  }
+  return kUnknownDriver;
+}
+
+}  // namespace clwatch

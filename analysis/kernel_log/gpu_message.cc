@@ -1,5 +1,7 @@
 #include "analysis/kernel_log/gpu_message.h"
 
+#include <algorithm>
+
 #include "base/text_cursor.h"
 
 namespace clwatch {
@@ -10,14 +12,29 @@ using enum GpuMessage::Kind;
 struct Pattern {
   std::string_view words;  // Prefixes and tails vary between kernels, so these are substrings.
   std::string_view also;
-  std::string_view driver;
+  std::string_view driver;  // For a line that names none. Empty if it must name one to count.
   GpuMessage::Kind kind;
   std::string_view meaning;
 };
 
+// As they name themselves before their device: "amdgpu 0000:03:00.0: ".
+constexpr std::pair<std::string_view, std::string_view> kDriverNames[] = {
+    {"amdgpu", "amdgpu"},     {"kfd", "amdgpu"},      {"radeon", "radeon"},
+    {"i915", "i915"},         {"xe", "xe"},           {"nouveau", "nouveau"},
+    {"v3d", "v3d"},           {"vc4-drm", "vc4"},     {"vc4_v3d", "vc4"},
+    {"panfrost", "panfrost"}, {"panthor", "panthor"}, {"mali", "mali"},
+    {"lima", "lima"},         {"msm", "msm"},         {"msm_dpu", "msm"},
+    {"msm_mdp", "msm"},       {"adreno", "msm"},      {"kgsl", "kgsl"},
+    {"kgsl-3d", "kgsl"},      {"etnaviv", "etnaviv"}, {"etnaviv-gpu", "etnaviv"},
+    {"powervr", "powervr"},   {"asahi", "asahi"}};
+
 constexpr std::string_view kTimedOut = "a job ran past the driver's time limit";
 constexpr std::string_view kBadAddress = "the GPU touched an invalid address";
 constexpr std::string_view kWhose = "the process whose work it was";
+constexpr std::string_view kFaulted = "a job faulted";
+constexpr std::string_view kNotStopped = "a compute queue could not be stopped";
+constexpr std::string_view kFirmwareStuck = "the GPU's firmware does not answer";
+constexpr std::string_view kGivenUp = "the driver gave the device up";
 constexpr std::string_view kResetting = "the driver reset the GPU";
 constexpr std::string_view kResetDone = "the reset succeeded";
 constexpr std::string_view kResetFailed = "the reset failed: the GPU needs a reboot";
@@ -33,8 +50,16 @@ constexpr Pattern kPatterns[] = {
     {"GPU fault detected:", "", "amdgpu", kCause, kBadAddress},
     {"Not enough memory for command submission", "", "amdgpu", kCause,
      "the buffers of one submission did not fit in GPU memory"},
-    {"qcm fence wait loop timeout expired", "", "amdgpu", kCause,
-     "a compute queue could not be stopped"},
+    {"qcm fence wait loop timeout expired", "", "amdgpu", kCause, kNotStopped},
+    {"Queue preemption failed", "", "amdgpu", kCause, kNotStopped},
+    {"Failed to evict queue", "", "amdgpu", kCause, kNotStopped},
+    {"Failed to evict process queues", "", "amdgpu", kCause, kNotStopped},
+    {"failed to remove hardware queue from MES", "", "amdgpu", kCause, kNotStopped},
+    {" failed to respond to msg=", "MES", "amdgpu", kCause,
+     "the GPU's scheduler does not answer, as when a kernel cannot be stopped"},
+    {" unrecoverable state", "might be in ", "amdgpu", kCause, "the GPU's scheduler needs a reset"},
+    {"Queues reset on process ", "", "amdgpu", kCause, "the process's queues were reset"},
+    {"GPU Recovery Failed", "", "amdgpu", kRecovery, kResetFailed},
     {"Process information: process ", "", "amdgpu", kCulprit, kWhose},
     {"rocess ", " thread ", "amdgpu", kCulprit, kWhose},
     {"GPU reset begin", "", "amdgpu", kRecovery, kResetting},
@@ -54,6 +79,21 @@ constexpr Pattern kPatterns[] = {
     {"Timedout job: seqno=", "", "xe", kCause, kTimedOut},
     {"Engine reset: engine_class=", "", "xe", kCause, "the firmware reset one engine"},
     {"Engine memory CAT error", "", "xe", kCause, kBadAddress},
+    {"Engine memory cat error", "", "xe", kCause, kBadAddress},
+    {"Fault response: Unsuccessful", "", "xe", kCause, kBadAddress},
+    {"Xe has declared device ", "", "xe", kRecovery, kGivenUp},
+    {": reset started", "GT", "xe", kRecovery, kResetting},
+    {": reset done", "GT", "xe", kRecovery, kResetDone},
+    {": reset failed (", "GT", "xe", kRecovery, kResetFailed},
+    {"Failed to reset chip", "", "i915", kRecovery, kResetFailed},
+    {"job timeout, channel ", "", "nouveau", kCause, kTimedOut},
+    {"] on channel ", "fault ", "nouveau", kCause, kBadAddress},
+    {"mmu fault queued", "", "nouveau", kCause, kBadAddress},
+    {": TRAP ch ", "", "nouveau", kCause, kFaulted},
+    {": rc engn:", "", "nouveau", kCause, kFaulted},
+    {"SCHED_ERROR ", "CTXSW_TIMEOUT", "nouveau", kCause, "a context switch timed out"},
+    {" killed!", "channel ", "nouveau", kCulprit, kWhose},
+    {"MMU error from client ", "", "v3d", kCause, kBadAddress},
     {"device wedged, ", "", "drm", kRecovery, "the driver reports a wedged device"},
     {"Resetting GPU for hang", "", "v3d", kCause, "the GPU hung and was reset"},
     {"Resetting GPU.", "", "vc4", kCause, "the GPU hung and was reset"},
@@ -62,9 +102,30 @@ constexpr Pattern kPatterns[] = {
     {"[drm] Resetting ", " for ", "i915", kCause, "the driver reset an engine"},
     {"Resetting ", "i915", "i915", kCause, "the driver reset an engine"},
     {"gpu sched timeout, js=", "", "panfrost", kCause, kTimedOut},
-    {"js fault, js=", "", "panfrost", kCause, "a job faulted"},
+    {"js fault, js=", "", "panfrost", kCause, kFaulted},
+    {"Unhandled Page fault in AS", "", "panfrost", kCause, kBadAddress},
+    {"GPU Fault 0x", "", "panfrost", kCause, "the GPU reported a fault"},
+    {"job timeout: pid=", "", "panthor", kCause, kTimedOut},
+    {" progress timeout", "CSG slot ", "panthor", kCause, "a job made no progress in time"},
+    {" CS slot: ", "CSG slot ", "panthor", kCause, kFaulted},
+    {"FW ping timeout", "", "panthor", kCause, kFirmwareStuck},
+    {"making device unusable", "MCU", "panthor", kRecovery, kGivenUp},
+    {"JS: Job Hard-Stopped", "", "mali", kCause, kTimedOut},
+    {"GPU fault 0x", " from job slot", "mali", kCause, kFaulted},
+    {"GPU PAGE FAULT: addr", "", "kgsl", kCause, kBadAddress},
+    {" ctx_type ", " status ", "kgsl", kCause, "a job faulted or hung"},
+    {"recover hung GPU!", "", "etnaviv", kCause, "the GPU hung and was reset"},
+    {"MMU ", " fault ", "", kCause, kBadAddress},
+    {"FW stalled, trying hard reset", "", "powervr", kCause, kFirmwareStuck},
+    {"GPU device lost", "", "powervr", kRecovery, kGivenUp},
+    {"GPU timeout nya", "", "asahi", kCause, kTimedOut},
+    {"job timeout", "", "", kCause, kTimedOut},
+    {"Job timeout", "", "", kCause, kTimedOut},
+    {"*** gpu fault: ", "", "msm", kCause, kBadAddress},
+    {"Timeout waiting for GMU ", "", "msm", kCause, kFirmwareStuck},
+    {"GMU firmware fault", "", "msm", kCause, "the GPU's firmware failed"},
     {"hangcheck detected gpu lockup", "", "msm", kCause, "the GPU locked up"},
-    {"gpu fault ring", "", "msm", kCause, "a job faulted"},
+    {"gpu fault ring", "", "msm", kCause, kFaulted},
     {"offending task:", "", "msm", kCulprit, kWhose},
     {"hangcheck recover!", "", "msm", kRecovery, kResetting},
     {"Firmware transaction", "timeout", "raspberrypi", kCause,
@@ -72,6 +133,16 @@ constexpr Pattern kPatterns[] = {
     {" returned status 0x8", "Request 0x", "raspberrypi", kCause,
      "the firmware rejected a mailbox request"},
 };
+
+constexpr std::string_view kBracketedPids[] = {"i915", "xe", "nouveau", "kgsl"};
+
+// For a GPU driver's line that no pattern knows. Its trouble with a monitor is not the program's.
+constexpr std::string_view kErrorWords[] = {"error", "fail",  " fault", "timeout", "timed out",
+                                            " hang", " hung", "lockup", "wedged"};
+constexpr std::string_view kDisplayWords[] = {
+    "crtc",   "connector",     "edid",          "hdmi",          "dpcd", "flip",
+    "vblank", "underrun",      "link training", "backlight",     "dmub", " pipe ",
+    "aux ",   "firmware load", "load firmware", "failed to load"};
 
 constexpr std::pair<int64_t, std::string_view> kXids[] = {
     {8, "the GPU stopped making progress"},
@@ -121,50 +192,89 @@ std::optional<GpuMessage> RecogniseXid(std::string_view text) {
 void ReadAmdOwner(std::string_view text, GpuMessage& message) {
   TextCursor cursor{text};
   if (!cursor.SkipPast("information: process ") && !cursor.SkipPast("rocess ")) return;
-  const std::string_view name = cursor.rest.substr(0, cursor.rest.find(" pid "));
-  if (!cursor.SkipPast(" pid ")) return;
+  // One line gives the ids of the process and of the thread each other's labels.
+  const std::string_view label = Contains(text, "Queues reset") ? " tid " : " pid ";
+  const std::string_view name = cursor.rest.substr(0, cursor.rest.find(label));
+  if (!cursor.SkipPast(label)) return;
   message.pid = TakePid(cursor);
   if (message.pid != 0) message.process = Trimmed(name);
 }
 
-// "..., in train [7311]" and "train[7311] context reset"
-void ReadIntelOwner(std::string_view text, GpuMessage& message) {
-  const size_t open = text.rfind('[');
-  if (open == std::string_view::npos) return;
-  TextCursor cursor{text.substr(open + 1)};
-  const uint32_t pid = TakePid(cursor);
-  if (pid == 0 || !cursor.Take("]")) return;
-  const std::string_view before = Trimmed(text.substr(0, open));
-  const size_t in = before.rfind(" in ");
-  const size_t start = in != std::string_view::npos ? in + 4 : before.find_last_of(" :") + 1;
-  message.pid = pid;
-  message.process = before.substr(start);
+// "..., in train [7311]", "train[7311] context reset" and "[00ff8c2000 train[7311]]". A number in
+// brackets elsewhere, as in "CAT error [18]", is no pid.
+void ReadBracketedOwner(std::string_view text, GpuMessage& message) {
+  for (TextCursor cursor{text}; cursor.SkipPast("[");) {
+    const std::string_view before = text.substr(0, text.size() - cursor.rest.size() - 1);
+    const uint32_t pid = TakePid(cursor);
+    if (pid == 0 || !cursor.Take("]")) continue;
+    const size_t in = before.rfind(" in ");
+    if (!before.ends_with(' ')) {
+      message.process = before.substr(before.find_last_of(" :") + 1);
+    } else if (in != before.npos && cursor.rest.empty()) {
+      message.process = Trimmed(before.substr(in + 4));
+    } else {
+      continue;
+    }
+    message.pid = pid;
+  }
 }
 
 void ReadOwner(std::string_view text, GpuMessage& message) {
   TextCursor cursor{text};
-  if (message.driver == "amdgpu") {
+  if (cursor.SkipPast("offending task: ")) {
+    // The command line follows in brackets, unless the task has gone and is "unknown".
+    if (Contains(cursor.rest, "(")) message.process = Trimmed(cursor.TakeUntil("(").substr(0, 15));
+  } else if (message.driver == "amdgpu") {
     ReadAmdOwner(text, message);
-  } else if (message.driver == "i915" || message.driver == "xe") {
-    ReadIntelOwner(text, message);
-  } else if (cursor.SkipPast("offending task: ")) {
-    message.process = Trimmed(cursor.TakeUntil("(").substr(0, 15));
+  } else if (cursor.SkipPast("pid=")) {
+    cursor.SkipBlanks();
+    message.pid = TakePid(cursor);
+    if (cursor.Take(", comm=")) message.process = cursor.rest.substr(0, cursor.rest.rfind(", "));
+    if (cursor.Take(" name=")) message.process = cursor.TakeWord();
+  } else if (std::ranges::count(kBracketedPids, message.driver) != 0) {
+    ReadBracketedOwner(text, message);
   }
+}
+
+// Empty unless the line begins with a GPU driver and its device, or names a DRM function's module.
+std::string_view DriverOfLine(std::string_view text) {
+  TextCursor cursor{text};
+  std::string_view name = cursor.TakeWord();
+  if (name.starts_with("[drm:")) {
+    cursor.SkipAny(" [");
+    name = cursor.TakeUntil("]");
+  } else if (name.ends_with(':')) {
+    name.remove_suffix(1);
+  }
+  for (const auto& [said, driver] : kDriverNames) {
+    if (name == said) return driver;
+  }
+  return {};
+}
+
+bool SoundsLikeError(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  const auto has = [&](std::string_view word) { return Contains(lower, word); };
+  return std::ranges::any_of(kErrorWords, has) && std::ranges::none_of(kDisplayWords, has);
 }
 
 }  // namespace
 
 std::optional<GpuMessage> RecogniseGpuMessage(std::string_view text) {
   if (std::optional<GpuMessage> xid = RecogniseXid(text)) return xid;
+  const std::string_view named = DriverOfLine(text);
   for (const Pattern& pattern : kPatterns) {
     if (!Contains(text, pattern.words) || !Contains(text, pattern.also)) continue;
-    GpuMessage message{pattern.kind, pattern.driver, std::string(pattern.meaning)};
+    GpuMessage message{pattern.kind, named.empty() ? pattern.driver : named,
+                       std::string(pattern.meaning)};
     ReadOwner(text, message);
     // "process" and "thread" alone are words that any part of the kernel may use.
     if (pattern.words == "rocess " && (message.pid == 0 || !Contains(text, "amdgpu"))) continue;
-    return message;
+    if (!message.driver.empty()) return message;
   }
-  return std::nullopt;
+  if (named.empty() || !SoundsLikeError(text)) return std::nullopt;
+  return GpuMessage{kUnknown, named, "an error of this GPU driver that clwatch does not know"};
 }
 
 }  // namespace clwatch

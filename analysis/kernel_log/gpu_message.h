@@ -13,6 +13,7 @@ struct GpuMessage {
     kCause,     // A time-out, a fault or a lack of memory.
     kCulprit,   // Only says whose work it was.
     kRecovery,  // A reset, and how it went.
+    kUnknown,   // Another error of a GPU driver.
   };
   Kind kind{};
   std::string_view driver;  // "amdgpu", "nvidia", ...; static text.

@@ -46,13 +46,15 @@ struct LogIdentity {
 
 // Strongest first.
 enum class Relation : uint8_t {
-  kOurs,          // During the run, and names the process.
-  kOursUndated,   // Names the process; its time cannot be matched.
-  kSameName,      // During the run; the pid differs, as it does in a container.
-  kSameTime,      // During the run, and names nobody.
-  kOtherProcess,  // During the run. A reset can take innocent processes with it.
-  kUndated,       // Names nobody, and its time cannot be matched.
-  kSamePidOnly,   // Names the pid, at another time: an older process, or a wrong clock.
+  kOurs,            // During the run, and names the process.
+  kOursUndated,     // Names the process; its time cannot be matched.
+  kOurName,         // During the run; the driver gives only a name, which is the process's.
+  kOurNameUndated,  // Likewise, but its time cannot be matched.
+  kSameName,        // During the run; the pid differs, as it does in a container.
+  kSameTime,        // During the run, and names nobody.
+  kOtherProcess,    // During the run. A reset can take innocent processes with it.
+  kUndated,         // Names nobody, and its time cannot be matched.
+  kSamePidOnly,     // Names the pid, at another time: an older process, or a wrong clock.
   kUnrelated,
 };
 

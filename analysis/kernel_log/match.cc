@@ -74,19 +74,25 @@ bool NamesSomebody(const GpuMessage& message) {
   return message.pid != 0 || !message.process.empty();
 }
 
+// Each Xid stands alone. Only msm begins its recovery before it says whose work it was.
+bool PrecedesOwner(const GpuMessage& message) {
+  return message.kind == MessageKind::kRecovery ? message.driver == "msm"
+                                                : message.driver != "nvidia";
+}
+
 // Drivers log a cause, then the culprit, then the recovery. Null where a line has no owner.
 std::vector<const GpuMessage*> FindOwners(const std::vector<KernelLogLine>& lines) {
   std::vector<const GpuMessage*> owners(lines.size());
   for (size_t i = lines.size(); i-- > 0;) {
     if (NamesSomebody(lines[i].message)) {
       owners[i] = &lines[i].message;
-    } else if (lines[i].message.kind == MessageKind::kCause && i + 1 < lines.size() &&
-               lines[i].message.driver != "nvidia" && Near(lines[i], lines[i + 1], kClockSlack)) {
+    } else if (i + 1 < lines.size() && PrecedesOwner(lines[i].message) &&
+               Near(lines[i], lines[i + 1], kClockSlack)) {
       owners[i] = owners[i + 1];
     }
   }
   for (size_t i = 1; i < lines.size(); ++i) {
-    if (!owners[i] && lines[i].message.kind == MessageKind::kRecovery &&
+    if (!owners[i] && lines[i].message.kind >= MessageKind::kRecovery &&
         Near(lines[i - 1], lines[i], 30 * kSecond)) {
       owners[i] = owners[i - 1];
     }
@@ -114,6 +120,9 @@ Relation Relate(const GpuMessage* owner, When when, const LogIdentity& identity)
     if (when == When::kJustAfter) return Relation::kOurs;
     return when == When::kOtherTime ? Relation::kSamePidOnly : Relation::kOursUndated;
   }
+  if (name && owner->pid == 0 && when != When::kOtherTime) {
+    return when <= When::kJustAfter ? Relation::kOurName : Relation::kOurNameUndated;
+  }
   if (when == When::kDuring) return name ? Relation::kSameName : Relation::kOtherProcess;
   return Relation::kUnrelated;
 }
@@ -124,6 +133,12 @@ std::string_view Heading(Relation relation) {
       return "the driver names this process:";
     case Relation::kOursUndated:
       return "the driver names this process's pid, but the time cannot be matched to this run:";
+    case Relation::kOurName:
+      return "logged during this run or just after, for a process of this name; the driver gives "
+             "no pid:";
+    case Relation::kOurNameUndated:
+      return "the driver names a process of this name, but gives no pid, and the time cannot be "
+             "matched to this run:";
     case Relation::kSameName:
       return "logged during this run for a process of this name with another pid (another "
              "instance, or this one seen from outside its container):";
@@ -178,11 +193,19 @@ std::vector<std::string> DescribeKernelLog(const KernelLog& log, const LogIdenti
   std::vector<std::string> evidence;
   size_t quoted = 0, left_out = 0;
   const auto quote = [&](Relation relation) {
+    // Lines that are not understood must leave room for those that are.
+    size_t known = 0;
+    for (size_t i = 0; i < relations.size(); ++i) {
+      known += relations[i] == relation && log.lines[i].message.kind != MessageKind::kUnknown;
+    }
     const KernelLogLine* previous = nullptr;
     for (size_t i = 0; i < relations.size(); ++i) {
       const KernelLogLine& line = log.lines[i];
       if (relations[i] != relation) continue;
-      if (quoted == kMaxQuoted || (previous && previous->text == line.text)) {
+      const bool unknown = line.message.kind == MessageKind::kUnknown;
+      known -= !unknown;
+      if (quoted + (unknown ? known : 0) >= kMaxQuoted ||
+          (previous && previous->text == line.text)) {
         ++left_out;
         continue;
       }

@@ -50,6 +50,33 @@ TEST(GpuMessage, FindsDriverAndProcess) {
       {"panfrost ff9a0000.gpu: gpu sched timeout, js=1, config=0x7300", "panfrost"},
       {"msm: offending task: train (./train -n 3)", "msm", 0, "train"},
       {"Firmware transaction 0x00030011 timeout", "raspberrypi"},
+      {"amdgpu 0000:0a:00.0: amdgpu: MES(1) failed to respond to msg=ADD_QUEUE", "amdgpu"},
+      {"amdgpu 0000:0a:00.0: Queues reset on process a b tid 31 thread a pid 32", "amdgpu", 31,
+       "a b"},
+      {"kfd kfd: amdgpu: Failed to evict process queues", "amdgpu"},
+      {"xe 0000:03:00.0: [drm] GT0: Engine memory CAT error [7]: class=ccs, guc_id=4", "xe"},
+      {"xe 0000:03:00.0: [drm] GT0: Timedout job: seqno=4, flags=0x0 in no process [-1]", "xe"},
+      {"xe 0000:03:00.0: [drm] GT0: reset done", "xe"},
+      {"nouveau 0000:01:00.0: train[52]: job timeout, channel 24 killed!", "nouveau", 52, "train"},
+      {"nouveau 0000:01:00.0: fifo: fault 01 [VIRT_WRITE] at 0000000000004000 engine 40 [gr] "
+       "client "
+       "13 [GPC0/PROP_0] reason 00 [PDE] on channel 5 [00ff8c2000 train[52]]",
+       "nouveau", 52, "train"},
+      {"panthor fb000000.gpu: [drm] job timeout: pid=61, comm=a, b, seqno=9", "panthor", 61,
+       "a, b"},
+      {"panthor fb000000.gpu: [drm] job timeout", "panthor"},
+      {"panthor fb000000.gpu: [drm] *ERROR* Unhandled Page fault in AS1 at VA 0x0", "panthor"},
+      {"mali fb000000.gpu: JS: Job Hard-Stopped (took more than 50 ticks at 100 ms/tick)", "mali"},
+      {"kgsl kgsl-3d0: GPU PAGE FAULT: addr = 40 pid= 71 name=train drawctxt=3", "kgsl", 71,
+       "train"},
+      {"kgsl kgsl-3d0: train[71]: ctx 3 ctx_type CL ts 8 status 00800005", "kgsl", 71, "train"},
+      {"etnaviv-gpu 38000000.gpu: offending task: train (./train)", "etnaviv", 0, "train"},
+      {"etnaviv-gpu 38000000.gpu: MMU 0 fault (page not present) addr 0x00001000", "etnaviv"},
+      {"msm_dpu ae01000.dpu: [drm:recover_worker [msm]] *ERROR* a630: offending task: unknown",
+       "msm"},
+      {"v3d 1002000000.v3d: MMU error from client L2T (0) at 0x1000, pte invalid", "v3d"},
+      {"powervr fd00000.gpu: Job timeout", "powervr"},
+      {"asahi 406400000.gpu: ** GPU timeout nya~!!!!! **", "asahi"},
   };
   for (const auto& expected : cases) {
     SCOPED_TRACE(expected.text);
@@ -57,6 +84,7 @@ TEST(GpuMessage, FindsDriverAndProcess) {
     EXPECT_EQ(message.driver, expected.driver);
     EXPECT_EQ(message.pid, expected.pid);
     EXPECT_EQ(message.process, expected.process);
+    EXPECT_NE(message.kind, GpuMessage::Kind::kUnknown);
   }
 }
 
@@ -65,7 +93,9 @@ TEST(GpuMessage, IgnoresLookAlikes) {
        {"usb 1-1: reset high-speed USB device number 2", "r8169: RTL8168h, XID 541, IRQ 130",
         "nvme nvme0: I/O 12 QID 3 timeout, aborting", "Process foo pid 3 thread foo pid 3",
         "amdgpu 0000:03:00.0: amdgpu: ring gfx uses VM inv eng 0 on hub 0",
-        "e1000e: Resetting adapter for tx hang"}) {
+        "e1000e: Resetting adapter for tx hang", "rknpu fdab0000.npu: job timeout",
+        "amdgpu 0000:03:00.0: amdgpu: using the default power profile",
+        "i915 0000:00:02.0: [drm] *ERROR* CPU pipe A FIFO underrun", "xen: grant table error"}) {
     EXPECT_FALSE(RecogniseGpuMessage(text)) << text;
   }
 }
@@ -160,6 +190,29 @@ TEST(KernelLog, GivesEachIncidentItsOwner) {
   EXPECT_THAT(
       Relations(incident("[ 5005.0] ", "Xorg pid 900") + incident("[ 5006.0] ", "train pid 7311")),
       ElementsAre(kOtherProcess, kOtherProcess, kOtherProcess, kOurs, kOurs, kOurs));
+}
+
+TEST(KernelLog, MatchesByNameWhereTheDriverGivesNoPid) {
+  const auto incident = [](const std::string& stamp, const std::string& task) {
+    const std::string lead = stamp + "msm_dpu ae01000.dpu: [drm:worker [msm]] *ERROR* a630: ";
+    return lead + "hangcheck detected gpu lockup rb 0!\n" + lead + "    completed fence: 3\n" +
+           lead + "hangcheck recover!\n" + lead + "offending task: " + task + " (x)\n";
+  };
+  using testing::Each;
+  EXPECT_THAT(Relations(incident("[ 5010.0] ", "train")), Each(kOurName));
+  EXPECT_THAT(Relations(incident("> ", "train")), Each(kOurNameUndated));
+  EXPECT_THAT(Relations(incident("[ 5010.0] ", "Xorg")), Each(kOtherProcess));
+  EXPECT_THAT(Relations(incident("[ 10.0] ", "train")), Each(kUnrelated));
+}
+
+TEST(KernelLog, QuotesAnErrorThatItDoesNotKnow) {
+  std::string text;
+  for (int i = 0; i < 20; ++i) {
+    text += "[ 5010.0] [drm:smu_send [amdgpu]] *ERROR* no reply " + std::to_string(i) + "\n";
+  }
+  const auto lines = DescribeKernelLog(ParseKernelLog(text + "[ 5011.0] " + kLockup), Train());
+  EXPECT_THAT(lines.at(1), HasSubstr("no reply 0  (an error of this GPU driver"));
+  EXPECT_THAT(lines, testing::Contains(HasSubstr(kLockup)));
 }
 
 TEST(KernelLog, MatchesLiveLines) {

@@ -118,22 +118,6 @@ Divergence Identified(const Run& run, const Process& process, const Exchange& ex
   return {writer ? writer : read, read};
 }
 
-// Memory and samplers are left out: their ids mean nothing in another run.
-std::vector<ArgumentChange> DifferentValues(const CommandSnapshot& a, const CommandSnapshot& b) {
-  if (!a.variant || !b.variant || a.variant->name != b.variant->name) return {};
-  const std::vector<ArgumentValue> in_a = ArgumentValues(a, ParametersOf(a));
-  const std::vector<ArgumentValue> in_b = ArgumentValues(b, ParametersOf(b));
-  const auto is_value = [](const Arguments::Slot& slot) {
-    return slot.kind == Arguments::Kind::kValue || slot.kind == Arguments::Kind::kLocal;
-  };
-  std::vector<ArgumentChange> changes;
-  for (size_t i = 0; i < std::min(in_a.size(), in_b.size()); ++i) {
-    if (!is_value(a.arguments.slots[i]) && !is_value(b.arguments.slots[i])) continue;
-    if (!a.arguments.Same(i, b.arguments)) changes.push_back({in_a[i], in_b[i]});
-  }
-  return changes;
-}
-
 void AddResults(Run& a, Run& b, const std::vector<Pair>& pairs, Comparison& comparison) {
   const Pair* earliest_pair = nullptr;
   ResultComparison earliest;
@@ -162,8 +146,9 @@ void AddNotes(Run& run, Comparison& comparison) {
   std::set<std::string> notes;
   for (const Process* process : run.processes) {
     if (run.workloads.Of(*process).partial) {
-      notes.insert("some launches of " + run.name +
-                   " are missing, so it may have run more kernels");
+      notes.insert(
+          "some launches of " + run.name +
+          " are missing, so it may have run more kernels; counts and arguments were not compared");
     }
     const std::string& reason = run.results.Of(*process).cut_short;
     if (comparison.captured && !reason.empty()) {
@@ -182,7 +167,8 @@ bool Comparison::ErrorsDiffer() const {
 }
 
 bool Comparison::Differs() const {
-  return !environment.empty() || !kernels.empty() || divergence || ErrorsDiffer();
+  return !environment.empty() || !kernels.empty() || !transfers.empty() || divergence ||
+         ErrorsDiffer();
 }
 
 Comparison Compare(const std::filesystem::path& path_a, const std::filesystem::path& path_b) {
@@ -198,6 +184,9 @@ Comparison Compare(const std::filesystem::path& path_a, const std::filesystem::p
     comparison.timed_kernels += kernels.timed;
     for (KernelDifference& difference : kernels.differences) {
       comparison.kernels.push_back({std::move(difference), pair.name});
+    }
+    for (TransferDifference& difference : kernels.transfers) {
+      comparison.transfers.push_back({std::move(difference), pair.name});
     }
   }
   AddResults(a, b, pairs, comparison);

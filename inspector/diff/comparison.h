@@ -38,10 +38,15 @@ struct Comparison {
     KernelDifference difference;
     std::string process;
   };
+  struct Transfer {
+    TransferDifference difference;
+    std::string process;
+  };
 
   RunSummary a, b;
   std::vector<Setting> environment;
   std::vector<Kernel> kernels;
+  std::vector<Transfer> transfers;
   uint64_t common_kernels = 0, timed_kernels = 0;
   bool captured = false;  // Both runs.
   uint64_t results_compared = 0, results_differing = 0, results_unchecked = 0;

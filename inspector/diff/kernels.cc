@@ -1,8 +1,10 @@
 #include "inspector/diff/kernels.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "analysis/model/times.h"
+#include "base/hash.h"
 #include "base/notation.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -12,6 +14,7 @@ namespace {
 
 constexpr size_t kMaxShapes = 1 << 15;
 constexpr size_t kMaxOptionsSize = 4096;
+constexpr size_t kKeptOfKernel = 64, kKeptOfProcess = 1 << 14;
 
 // Spacing means nothing to a compiler.
 std::string Tidied(const std::string& options) {
@@ -26,7 +29,35 @@ std::string SizesOf(const Shape& shape) {
   return shape.local.empty() ? global : global + ", local " + Dimensions(shape.local);
 }
 
-KernelDifference CompareProfiles(const KernelProfile& a, const KernelProfile& b, bool& timed) {
+bool IsValue(const Arguments::Slot& slot) {
+  return slot.kind == Arguments::Kind::kValue || slot.kind == Arguments::Kind::kLocal;
+}
+
+uint64_t HashOfValues(const Command& command) {
+  const Arguments& arguments = command.arguments;
+
+  uint64_t hash = 0;
+  for (size_t i = 0; i < arguments.slots.size(); ++i) {
+    const Arguments::Slot& slot = arguments.slots[i];
+    if (IsValue(slot)) hash = hash * 0x9e3779b97f4a7c15 + (Hash(arguments.Bytes(i)) ^ slot.size);
+  }
+  for (const uint64_t offset : command.global_offset) hash = hash * 0x9e3779b97f4a7c15 + offset;
+  return Hash({reinterpret_cast<const char*>(&hash), sizeof hash});
+}
+
+void FindOtherValues(const KernelProfile& a, const KernelProfile& b, KernelDifference& difference) {
+  for (size_t i = 0; i < std::min(a.first.size(), b.first.size()); ++i) {
+    difference.arguments = DifferentValues(*a.first[i], *b.first[i]);
+    if (difference.arguments.empty()) continue;
+    difference.first_with_other_values = i + 1;
+    difference.values_differ = true;
+    return;
+  }
+}
+
+// Counts and values can be compared only if both traces are `whole`.
+KernelDifference CompareProfiles(const KernelProfile& a, const KernelProfile& b, bool whole,
+                                 bool& timed) {
   KernelDifference difference{.launches_a = a.launches, .launches_b = b.launches};
   difference.source_differs = !a.sources.empty() && !b.sources.empty() && a.sources != b.sources;
   for (const auto& [shape, in_a] : a.shapes) {
@@ -34,6 +65,11 @@ KernelDifference CompareProfiles(const KernelProfile& a, const KernelProfile& b,
     if (found == b.shapes.end()) {
       difference.shapes_only_in_a.push_back(shape);
       continue;
+    }
+    if (whole && in_a.count != found->second.count) {
+      difference.counts_differ = true;
+    } else if (whole && in_a.values != found->second.values) {
+      difference.values_differ = true;
     }
     const Timings& in_b = found->second.timings;
     timed = timed || Comparable(in_a.timings, in_b);
@@ -44,10 +80,24 @@ KernelDifference CompareProfiles(const KernelProfile& a, const KernelProfile& b,
   for (const auto& [shape, in_b] : b.shapes) {
     if (!a.shapes.contains(shape)) difference.shapes_only_in_b.push_back(shape);
   }
+  difference.counts_differ |= whole && a.launches != b.launches && a.launches * b.launches != 0;
+  if (difference.counts_differ || difference.values_differ) FindOtherValues(a, b, difference);
   return difference;
 }
 
 }  // namespace
+
+std::vector<ArgumentChange> DifferentValues(const CommandSnapshot& a, const CommandSnapshot& b) {
+  if (!a.variant || !b.variant || a.variant->name != b.variant->name) return {};
+  const std::vector<ArgumentValue> in_a = ArgumentValues(a, ParametersOf(a));
+  const std::vector<ArgumentValue> in_b = ArgumentValues(b, ParametersOf(b));
+  std::vector<ArgumentChange> changes;
+  for (size_t i = 0; i < std::min(in_a.size(), in_b.size()); ++i) {
+    if (!IsValue(a.arguments.slots[i]) && !IsValue(b.arguments.slots[i])) continue;
+    if (!a.arguments.Same(i, b.arguments)) changes.push_back({in_a[i], in_b[i]});
+  }
+  return changes;
+}
 
 WorkloadRecorder::Entry WorkloadRecorder::Find(const Process& process, const Command& command) {
   const Shape& shape = *command.shape;
@@ -78,10 +128,20 @@ WorkloadRecorder::Entry WorkloadRecorder::Find(const Process& process, const Com
 
 void WorkloadRecorder::OnEnqueue(const Process& process, const Command& command,
                                  const rec::Enqueue&) {
+  State& state = states_[process];
+  if (command.shape->kind == rec::CommandKind::kTransfer) {
+    Workload::Moved& moved = state.workload.transfers[std::string(InfoOf(command.shape->api).name)];
+    ++moved.count;
+    moved.bytes += command.shape->bytes;
+  }
   const Entry entry = Find(process, command);
   if (entry.kernel == nullptr) return;
   ++entry.kernel->launches;
   ++entry.launches->count;
+  entry.launches->values += HashOfValues(command);
+  if (entry.kernel->first.size() < kKeptOfKernel && state.snapshots++ < kKeptOfProcess) {
+    entry.kernel->first.push_back(Snapshot(process, command));
+  }
 }
 
 void WorkloadRecorder::OnCommandEnd(const Process& process, const Command& command) {
@@ -128,19 +188,27 @@ KernelComparison CompareKernels(const Workload& a, const Workload& b) {
   for (const auto& [key, kernel] : a.kernels) keys.insert(key);
   for (const auto& [key, kernel] : b.kernels) keys.insert(key);
   const KernelProfile absent;
+  const bool whole = !a.partial && !b.partial;
   for (const Workload::Key& key : keys) {
     const bool in_a = a.kernels.contains(key), in_b = b.kernels.contains(key);
     bool timed = false;
     KernelDifference difference = CompareProfiles(in_a ? a.kernels.at(key) : absent,
-                                                  in_b ? b.kernels.at(key) : absent, timed);
+                                                  in_b ? b.kernels.at(key) : absent, whole, timed);
     if (in_a && in_b) ++comparison.common;
     if (timed) ++comparison.timed;
-    if (!difference.source_differs && difference.gaps.empty() &&
-        difference.shapes_only_in_a.empty() && difference.shapes_only_in_b.empty()) {
+    if (!difference.source_differs && !difference.counts_differ && !difference.values_differ &&
+        difference.gaps.empty() && difference.shapes_only_in_a.empty() &&
+        difference.shapes_only_in_b.empty()) {
       continue;
     }
     std::tie(difference.name, difference.build_options) = key;
     comparison.differences.push_back(std::move(difference));
+  }
+  std::map<std::string, TransferDifference> transfers;
+  for (const auto& [call, moved] : a.transfers) transfers[call].a = moved;
+  for (const auto& [call, moved] : b.transfers) transfers[call].b = moved;
+  for (const auto& [call, both] : transfers) {
+    if (whole && both.a != both.b) comparison.transfers.push_back({call, both.a, both.b});
   }
   return comparison;
 }

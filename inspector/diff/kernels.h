@@ -7,22 +7,31 @@
 
 #include "analysis/listener.h"
 #include "inspector/diff/timing.h"
+#include "report/arguments.h"
 
 namespace clwatch::diff {
 
 struct KernelProfile {
   struct Launches {
     uint64_t count = 0;
+    // The sum of a hash of each launch's values, so that the order of racing threads is no matter.
+    uint64_t values = 0;
     Timings timings;
   };
   uint64_t launches = 0;
   std::set<uint64_t> sources;              // Hashes.
+  std::vector<CommandRef> first;           // Its first launches, to show arguments that differ.
   std::map<std::string, Launches> shapes;  // By "global 64x64, local 8x8", or "4096 bytes".
 };
 
 struct Workload {
   using Key = std::pair<std::string, std::string>;  // A name and build options.
   std::map<Key, KernelProfile> kernels;
+  struct Moved {
+    uint64_t count = 0, bytes = 0;
+    bool operator==(const Moved&) const = default;
+  };
+  std::map<std::string, Moved> transfers;  // By call.
   // Some launches are missing, so that one which is not here may still have run.
   bool partial = false;
 };
@@ -44,7 +53,7 @@ class WorkloadRecorder : public Listener {
   struct State {
     Workload workload;
     std::unordered_map<uint32_t, Entry> by_shape;
-    size_t shapes = 0;
+    size_t shapes = 0, snapshots = 0;
 
     bool launched = false;  // A timed launch on a CPU has ended since the tick before.
     Nanos tick_time = 0, tick_cpu = 0;
@@ -66,15 +75,29 @@ struct KernelDifference {
   std::string name, build_options;
   uint64_t launches_a = 0, launches_b = 0;  // One is 0 if it ran in the other alone.
   bool source_differs = false;
+  bool counts_differ = false;  // In all, or of a shape that both have.
+  bool values_differ = false;  // Of arguments.
+  // Of the first launch that shows it, counted from 1, if that is among those kept.
+  uint64_t first_with_other_values = 0;
+  std::vector<ArgumentChange> arguments;  // `before` is A's.
   std::vector<std::string> shapes_only_in_a, shapes_only_in_b;
   std::vector<Gap> gaps;
 };
 
+struct TransferDifference {
+  std::string call;
+  Workload::Moved a, b;
+};
+
 struct KernelComparison {
   std::vector<KernelDifference> differences;
+  std::vector<TransferDifference> transfers;
   uint64_t common = 0;  // Kernels that both ran,
   uint64_t timed = 0;   // and those of them whose times could be compared.
 };
+
+// Memory and samplers are left out: their ids mean nothing in another run.
+std::vector<ArgumentChange> DifferentValues(const CommandSnapshot& a, const CommandSnapshot& b);
 
 KernelComparison CompareKernels(const Workload& a, const Workload& b);
 

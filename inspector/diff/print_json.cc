@@ -31,6 +31,14 @@ Json GapJson(const KernelDifference::Gap& gap) {
           {"timed_b", gap.timed_b}};
 }
 
+Json ChangesJson(const std::vector<ArgumentChange>& changes) {
+  Json list = Json::array();
+  for (const auto& [a, b] : changes) {
+    list.push_back({{"name", b.Label()}, {"a", a.text}, {"b", b.text}});
+  }
+  return list;
+}
+
 Json KernelJson(const Comparison::Kernel& entry) {
   const KernelDifference& kernel = entry.difference;
   Json json = {{"kernel", kernel.name},
@@ -39,6 +47,9 @@ Json KernelJson(const Comparison::Kernel& entry) {
                {"launches_a", kernel.launches_a},
                {"launches_b", kernel.launches_b},
                {"source_differs", kernel.source_differs},
+               {"counts_differ", kernel.counts_differ},
+               {"arguments_differ", kernel.values_differ},
+               {"different_arguments", ChangesJson(kernel.arguments)},
                {"shapes_only_in_a", kernel.shapes_only_in_a},
                {"shapes_only_in_b", kernel.shapes_only_in_b},
                {"timing", Json::array()}};
@@ -63,10 +74,7 @@ Json DivergenceJson(const Divergence& divergence) {
     json["different_input"][written ? "command" : "memory"] =
         written ? input->b.command : input->b.memory;
   }
-  Json& arguments = json["different_arguments"] = Json::array();
-  for (const auto& [a, b] : divergence.arguments) {
-    arguments.push_back({{"name", b.Label()}, {"a", a.text}, {"b", b.text}});
-  }
+  json["different_arguments"] = ChangesJson(divergence.arguments);
   if (!divergence.process.empty()) json["process"] = divergence.process;
   return json;
 }
@@ -84,6 +92,16 @@ Json ComparisonJson(const Comparison& comparison) {
     json["environment"].push_back(SettingJson(setting));
   }
   for (const auto& kernel : comparison.kernels) json["kernels"].push_back(KernelJson(kernel));
+  json["transfers"] = Json::array();
+  for (const auto& [difference, process] : comparison.transfers) {
+    const auto& [call, a, b] = difference;
+    json["transfers"].push_back({{"call", call},
+                                 {"count_a", a.count},
+                                 {"count_b", b.count},
+                                 {"bytes_a", a.bytes},
+                                 {"bytes_b", b.bytes}});
+    if (!process.empty()) json["transfers"].back()["process"] = process;
+  }
   json["first_divergence"] =
       comparison.divergence ? DivergenceJson(*comparison.divergence) : Json();
   json["compared"] = {{"kernels", comparison.common_kernels},

@@ -37,13 +37,16 @@ void WriteVerdict(const Comparison& comparison, Page& page) {
   if (comparison.ErrorsDiffer()) parts.emplace_back("their errors");
   if (comparison.divergence) parts.emplace_back("their results");
   if (!comparison.kernels.empty()) parts.push_back(Counted(comparison.kernels.size(), "kernel"));
+  if (!comparison.transfers.empty()) parts.emplace_back("their transfers");
   if (!comparison.environment.empty()) {
     parts.push_back(Counted(comparison.environment.size(), "setting"));
   }
-  const std::string caveat =
-      UncheckedClause(comparison.results_compared, comparison.results_unchecked);
+  std::string caveat = UncheckedClause(comparison.results_compared, comparison.results_unchecked);
+  if (caveat.empty() && comparison.results_compared == 0) caveat = "; results were not compared";
+  if (!comparison.notes.empty()) caveat += "; a trace is not whole";
   if (parts.empty()) {
-    page.Lead(0, "SAME", 6, caveat.empty() ? Ink::kGreen : Ink::kYellow,
+    const std::string_view tag = comparison.notes.empty() ? "SAME" : "UNSURE";
+    page.Lead(0, tag, tag.size() + 2, caveat.empty() ? Ink::kGreen : Ink::kYellow,
               "no difference was found, beyond noise" + caveat);
   } else {
     page.Lead(0, "DIFFERENT", 11, Ink::kYellow,
@@ -82,6 +85,15 @@ std::string DescribeGap(const KernelDifference::Gap& gap) {
          " in B";
 }
 
+void WriteArguments(const std::string& whose, const std::vector<ArgumentChange>& changes,
+                    Page& page) {
+  Listed(page, 4, changes, kMaxArguments, [&](const ArgumentChange& change) {
+    page.Line(4, whose + " argument " + change.now.Label() + " is " +
+                     Abridged(change.before.text, kMaxValueSize) + " in A, " +
+                     Abridged(change.now.text, kMaxValueSize) + " in B");
+  });
+}
+
 void WriteKernel(const Comparison::Kernel& entry, Page& page) {
   const KernelDifference& kernel = entry.difference;
   std::string title = Abridged(kernel.name, kMaxValueSize);
@@ -91,6 +103,17 @@ void WriteKernel(const Comparison::Kernel& entry, Page& page) {
   if (!shared) {
     page.Line(4, std::string("only in ") + (kernel.launches_a != 0 ? "A: " : "B: ") +
                      Counted(kernel.launches_a + kernel.launches_b, "launch"));
+  }
+  if (kernel.launches_a != kernel.launches_b && kernel.counts_differ) {
+    page.Line(4, Counted(kernel.launches_a, "launch") + " in A, " +
+                     std::to_string(kernel.launches_b) + " in B");
+  } else if (kernel.counts_differ) {
+    page.Line(4, "as many launches, but not as many of each size");
+  }
+  WriteArguments("at launch " + std::to_string(kernel.first_with_other_values) + ",",
+                 kernel.arguments, page);
+  if (kernel.values_differ && kernel.arguments.empty()) {
+    page.Line(4, "the arguments or offsets of some launches differ; clinspect log shows them");
   }
   if (kernel.source_differs) page.Line(4, "the source of its program differs");
   Listed(page, 4, kernel.shapes_only_in_a, kListedShapes,
@@ -108,6 +131,17 @@ void WriteKernels(const Comparison& comparison, Page& page) {
                    " of those were timed often enough, with one shape, to compare");
 }
 
+void WriteTransfers(const Comparison& comparison, Page& page) {
+  if (!comparison.transfers.empty()) Heading(page, "Transfers");
+  const auto amount = [](const Workload::Moved& moved) {
+    return std::to_string(moved.count) + " (" + FormatSize(moved.bytes) + ")";
+  };
+  Listed(page, 2, comparison.transfers, kMaxKernels, [&](const Comparison::Transfer& entry) {
+    const auto& [call, a, b] = entry.difference;
+    page.Line(2, call + In(entry.process) + ": " + amount(a) + " in A, " + amount(b) + " in B");
+  });
+}
+
 void WriteDivergence(const Divergence& divergence, Page& page) {
   const CommandSnapshot& command = *divergence.command;
   page.Line(2, "the first to differ is from #" + std::to_string(command.id) + " " + command.name +
@@ -119,11 +153,7 @@ void WriteDivergence(const Divergence& divergence, Page& page) {
     page.Line(4, "read back by #" + std::to_string(divergence.read->id) + ", after " +
                      Counted(divergence.results.matching_before, "equal read-back"));
   }
-  Listed(page, 4, divergence.arguments, kMaxArguments, [&](const ArgumentChange& change) {
-    page.Line(4, "its argument " + change.now.Label() + " is " +
-                     Abridged(change.before.text, kMaxValueSize) + " in A, " +
-                     Abridged(change.now.text, kMaxValueSize) + " in B");
-  });
+  WriteArguments("its", divergence.arguments, page);
   if (const auto& input = divergence.results.input) {
     const std::string where = input->b.command != 0
                                   ? "at #" + std::to_string(input->b.command)
@@ -163,6 +193,7 @@ std::string ComparisonText(const Comparison& comparison, bool color) {
   WriteRun("B", comparison.b, page);
   WriteEnvironment(comparison, page);
   WriteKernels(comparison, page);
+  WriteTransfers(comparison, page);
   WriteResults(comparison, page);
   if (!comparison.notes.empty()) Heading(page, "Incomplete");
   Listed(page, 2, comparison.notes, kMaxNotes, [&](auto& note) { page.Line(2, note); });

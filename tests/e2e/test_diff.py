@@ -151,3 +151,15 @@ def test_unusable_input(box):
         result = box.inspect("diff", *arguments)
         assert (result.returncode, result.stdout) == (2, "")
         assert named in result.stderr
+
+
+def test_other_work_is_a_difference_without_a_read_back(box):
+    a, b = (record(box, scenario("drifts", number)) for number in (1, 3))
+    count, twin = diff(box, a, b)["kernels"]
+    assert (count["launches_b"] - count["launches_a"], count["counts_differ"]) == (2, True)
+    assert (twin["counts_differ"], twin["arguments_differ"]) == (False, True)
+    assert twin["different_arguments"] == [{"name": "tag", "a": "6", "b": "8"}]
+    text = box.inspect("diff", a, b).stdout
+    assert text.startswith("DIFFERENT") and "results were not compared" in text.splitlines()[0]
+    assert f"{count['launches_a']} launches in A, {count['launches_b']} in B" in text
+    assert "at launch 1, argument tag is 6 in A, 8 in B" in text

@@ -47,6 +47,19 @@ TEST(Kernels, AreToldApartByOptionsAndShapes) {
   EXPECT_EQ(options.common, 0u);
 }
 
+TEST(Kernels, CountsAndTransfersDifferOnlyInWholeTraces) {
+  Workload a = With("", "global 8", 60), b = With("", "global 8", 80);
+  b.transfers["write"] = {2, 64};
+  const KernelComparison whole = CompareKernels(a, b);
+  ASSERT_EQ(whole.differences.size(), 1u);
+  EXPECT_TRUE(whole.differences[0].counts_differ);
+  ASSERT_EQ(whole.transfers.size(), 1u);
+  EXPECT_EQ(whole.transfers[0].b.bytes, 64u);
+  a.partial = true;
+  EXPECT_TRUE(CompareKernels(a, b).differences.empty());
+  EXPECT_TRUE(CompareKernels(a, b).transfers.empty());
+}
+
 // An input, and then a read-back for each further hash; 0 is one that was not captured.
 Results Exchanges(std::initializer_list<uint64_t> hashes) {
   using enum Exchange::Kind;

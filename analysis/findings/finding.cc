@@ -32,11 +32,10 @@ CommandSnapshot::MemoryUse Describe(const Use& use) {
   const Memory& memory = *use.memory;
   CommandSnapshot::MemoryUse result{use.argument, memory.id, memory.kind, memory.size,
                                     use.writes()};
-  const PastCommand* writer = &memory.last_writer;
-  if (writer->id == 0 && memory.parent) writer = &memory.parent->last_writer;
-  if (writer->id != 0) {
-    result.last_writer = writer->id;
-    result.last_writer_name = writer->shape->Name();
+  const Memory& written = memory.last_writer.id == 0 && memory.parent ? *memory.parent : memory;
+  if (written.last_writer.id != 0 && !written.writer_guessed) {
+    result.last_writer = written.last_writer.id;
+    result.last_writer_name = written.last_writer.shape->Name();
   }
   return result;
 }

@@ -7,6 +7,11 @@
 
 namespace clwatch {
 
+bool Source::opaque() const {
+  if (inputs.empty()) return form != rec::Program::Form::kSource;
+  return std::ranges::all_of(inputs, [](const auto& input) { return input->opaque(); });
+}
+
 void Timing::Add(Nanos duration) {
   constexpr Nanos kMemory = 8;
   longest = std::max(longest, duration);

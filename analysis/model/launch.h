@@ -17,6 +17,9 @@ struct Source {
   uint64_t hash = 0;
   std::string content;  // See rec::Program. Empty if it was too large to keep.
   std::vector<std::shared_ptr<const Source>> inputs;  // Of a linked program.
+
+  // Whether none of its text is known, though it has code.
+  bool opaque() const;
 };
 
 // How long repeated work takes.
@@ -63,6 +66,7 @@ struct Variant {
   std::string name;
   std::string build_options;
   std::shared_ptr<const Source> source;  // Never null.
+  std::string declared;  // An encoded Packed<rec::Parameter>, where the source is not known.
 
   // What the source says that the kernel does through a pointer parameter, as in Use::mode.
   uint8_t ModeOf(size_t parameter, const Arguments& arguments) const;

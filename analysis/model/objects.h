@@ -101,6 +101,8 @@ struct Memory : Object {
   uint64_t offset = 0;
   rec::ImageShape image;
   PastCommand last_writer;  // The latest command to end that may have written to it.
+  bool writer_guessed =
+      false;  // It is a launch of which we know only that it was given this memory.
 
   // Whether its handle is an address, so that any pointer into it names it.
   bool addressed() const {
@@ -113,6 +115,8 @@ struct Program : Object {
   std::shared_ptr<Context> context;      // May be null.
   std::shared_ptr<const Source> source;  // Never null.
   std::string build_options;             // Of its latest build, from the entry to that call.
+  // It was made from a binary, and `source` and `build_options` are those that gave that binary.
+  bool recalled = false;
 };
 
 struct Kernel : Object {

@@ -46,6 +46,21 @@ std::vector<std::shared_ptr<const Source>> TextsOf(const Variant& variant) {
   return texts;
 }
 
+// Without the body, nothing shows whether a pointer that allows writing is written through.
+KernelParameter FromDriver(const rec::Parameter& told) {
+  using enum KernelParameter::Kind;
+  KernelParameter parameter{std::string(told.name), std::string(told.type)};
+  parameter.space = told.space;
+  parameter.kind = told.type.starts_with("image")                  ? kImage
+                   : told.type == "sampler_t"                      ? kSampler
+                   : told.space != rec::Parameter::Space::kPrivate ? kPointer
+                                                                   : kValue;
+  parameter.number = NumberType::Named(told.type.substr(0, told.type.find_first_of(" *")));
+  parameter.read_only = told.read_only;
+  parameter.may_write = !told.read_only;
+  return parameter;
+}
+
 bool Fits(const KernelParameter& parameter, const Arguments::Slot& slot) {
   const bool is_number =
       parameter.kind == KernelParameter::Kind::kValue && parameter.number.known();
@@ -73,7 +88,12 @@ std::vector<KernelParameter> ParametersOf(const Variant& variant, const Argument
         Parsed(text, variant.build_options)->Parameters(variant.name, arguments.slots.size());
     if (Fits(parameters, arguments)) return parameters;
   }
-  return {};
+  std::vector<KernelParameter> told;
+  for (const rec::Parameter& parameter : Packed<rec::Parameter>{variant.declared}) {
+    if (told.size() == arguments.slots.size()) return {};
+    told.push_back(FromDriver(parameter));
+  }
+  return Fits(told, arguments) ? told : std::vector<KernelParameter>();
 }
 
 std::vector<SourceHint> HintsFor(const Variant& variant, const Arguments& arguments) {

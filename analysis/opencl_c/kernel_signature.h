@@ -9,7 +9,7 @@ namespace clwatch {
 // Whether these parameters could have been given these arguments.
 bool Fits(const std::vector<KernelParameter>& parameters, const Arguments& arguments);
 
-// One for each argument. Empty if there is no source, or it does not fit the arguments.
+// One for each argument. From the source, or else from the driver; empty if neither fits.
 std::vector<KernelParameter> ParametersOf(const Variant& variant, const Arguments& arguments);
 
 std::vector<SourceHint> HintsFor(const Variant& variant, const Arguments& arguments);

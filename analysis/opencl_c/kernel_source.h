@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "trace/schema/records.h"
+
 namespace clwatch {
 
 // A built-in number type, such as float or uint4.
@@ -28,7 +30,7 @@ struct NumberType {
 
 struct KernelParameter {
   enum class Kind : uint8_t { kValue, kPointer, kImage, kSampler, kPipe };
-  enum class Space : uint8_t { kPrivate, kGlobal, kConstant, kLocal };
+  using Space = rec::Parameter::Space;
 
   std::string name;
   std::string type;          // Without qualifiers: "int", "float4*", "image2d_t"; may be empty.

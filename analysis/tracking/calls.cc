@@ -123,7 +123,7 @@ void CallTracker::ApplyEntry(const Call& call) {
   if (call.role == Role::kRetain || call.role == Role::kRelease || call.role == Role::kFree) {
     ForEachObject(call.info(), call.values(),
                   [&](Handle handle) { references_.Apply(call.info(), handle); });
-  } else if (call.role == Role::kBuild && call.On<Program>()) {
+  } else if (call.role == Role::kBuild && call.On<Program>() && !call.On<Program>()->recalled) {
     static_cast<Program&>(*call.object).build_options = call.detail().bytes;
   }
   for (const Dependency& event : call.awaited) {

@@ -65,7 +65,8 @@ std::shared_ptr<const Source> Catalog::InternSource(
 }
 
 std::shared_ptr<const Variant> Catalog::InternVariant(const Program* program,
-                                                      std::string_view name) {
+                                                      const rec::Kernel& kernel) {
+  const std::string_view name = kernel.name;
   const auto source = program != nullptr ? program->source : InternSource({}, {});
   const std::string_view options =
       program != nullptr ? std::string_view(program->build_options) : "";
@@ -76,12 +77,13 @@ std::shared_ptr<const Variant> Catalog::InternVariant(const Program* program,
   if (const auto found = variants_.find(key_); found != variants_.end()) return found->second;
 
   if (variants_.size() >= kMaxEntries || text_bytes_ > kMaxTextBytes) variants_.clear();
-  text_bytes_ += 2 * key_.size();
+  text_bytes_ += 2 * key_.size() + kernel.parameters.bytes.size();
   auto variant = std::make_shared<Variant>();
   variant->id = ++last_variant_;
   variant->name = name;
   variant->build_options = options;
   variant->source = source;
+  variant->declared = kernel.parameters.bytes;
   return variants_[key_] = std::move(variant);
 }
 

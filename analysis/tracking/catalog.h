@@ -16,7 +16,7 @@ class Catalog {
                                              std::vector<std::shared_ptr<const Source>> inputs);
 
   // `program` may be null.
-  std::shared_ptr<const Variant> InternVariant(const Program* program, std::string_view name);
+  std::shared_ptr<const Variant> InternVariant(const Program* program, const rec::Kernel& kernel);
 
   // `kernel` may be null. The reference lasts until the next call.
   const std::shared_ptr<Shape>& InternShape(Process& process, const rec::Enqueue& record,

@@ -223,8 +223,13 @@ void CommandTracker::End(Command& command, Outcome outcome) {
 
   for (const Use& use : command.uses) {
     if (outcome == Outcome::kCompleted && use.writes()) {
-      Remember(use.memory->last_writer, command);
-      if (use.memory->parent) Remember(use.memory->parent->last_writer, command);
+      const bool guessed = (use.mode & Use::kUnsure) != 0 && command.shape->variant &&
+                           command.shape->variant->source->opaque();
+      for (Memory* memory : {use.memory, use.memory->parent.get()}) {
+        if (memory == nullptr) continue;
+        Remember(memory->last_writer, command);
+        memory->writer_guessed = guessed;
+      }
     }
     references_.DropHold(*use.memory);
   }

@@ -4,6 +4,7 @@
 
 #include "analysis/apis/dialect.h"
 #include "analysis/tracking/arguments.h"
+#include "base/hash.h"
 
 namespace clwatch {
 namespace {
@@ -113,7 +114,24 @@ void Definitions::Define(const rec::Program& definition) {
   }
   if (call_ != nullptr && call_->role == Role::kBuild) add_options(call_->detail().bytes);
 
-  program->source = catalog_.InternSource(definition, std::move(inputs));
+  // A binary of known origin stands for that, and so is the same program as in the run that built
+  // it.
+  for (const rec::Unit& unit : definition.origin) {
+    if (inputs.size() == kMaxListed) break;
+    inputs.push_back(
+        catalog_.InternSource({.content = unit.source, .hash = Hash(unit.source)}, {}));
+    add_options(unit.options);
+    program->recalled = true;
+  }
+  add_options(definition.origin_link_options);
+  if (!program->recalled) {
+    program->source = catalog_.InternSource(definition, std::move(inputs));
+  } else if (definition.origin_linked) {
+    program->source = catalog_.InternSource({.form = rec::Program::Form::kLinked, .hash = Hash("")},
+                                            std::move(inputs));
+  } else {
+    program->source = inputs.front();
+  }
   references_.Add(program);
 }
 
@@ -128,7 +146,7 @@ void Definitions::Define(const rec::Kernel& definition) {
     kernel->arguments = original->arguments;
     kernel->bound = original->bound;
   } else {
-    kernel->variant = catalog_.InternVariant(kernel->program.get(), definition.name);
+    kernel->variant = catalog_.InternVariant(kernel->program.get(), definition);
     kernel->arguments.slots.resize(std::min(definition.arg_count, kMaxArguments));
     kernel->bound.resize(kernel->arguments.slots.size());
   }

@@ -243,6 +243,11 @@ void PlanBuilder::AddData(State& state, uint64_t id, const rec::CapturedData& da
   }
 }
 
+void PlanBuilder::OnRecord(const Process& process, const Record& record) {
+  if (record.type != RecordType::kProgram) return;
+  states_[process.index].programs.AddProgram(record.As<rec::Program>(), record.id);
+}
+
 void PlanBuilder::OnOtherRecord(const Process& process, const Record& record) {
   State& state = states_[process.index];
   if (record.type == rec::CapturedData::kType) {

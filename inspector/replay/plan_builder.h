@@ -16,6 +16,7 @@ class PlanBuilder : public Listener {
   void OnEnqueue(const Process& process, const Command& command,
                  const rec::Enqueue& record) override;
   void OnCommandEnd(const Process& process, const Command& command) override;
+  void OnRecord(const Process& process, const Record& record) override;
   void OnOtherRecord(const Process& process, const Record& record) override;
   void OnGap(const Process& process, bool dropped) override;
 

@@ -54,7 +54,7 @@ KernelCode CodeIn(const Plan& plan, size_t build, const Kernel& kernel) {
     std::vector<KernelParameter> parameters = ParametersOf(variant, kernel.arguments);
     if (!parameters.empty()) return {build, variant.name, std::move(parameters), index};
   }
-  return {build, kernel.variant->name};
+  return {build, kernel.variant->name, ParametersOf(*kernel.variant, kernel.arguments)};
 }
 
 }  // namespace
@@ -93,11 +93,24 @@ void Headers::Append(std::string_view text, std::vector<std::string>& open,
   out += text.substr(done);
 }
 
+void Programs::AddProgram(const rec::Program& program, uint64_t id) {
+  Build build;
+  for (const rec::Unit& unit : program.origin) {
+    if (build.units.size() > kMaxUnits) return;
+    build.units.push_back(
+        {Form::kSource, headers_[program.handle].Inlined(unit.source), std::string(unit.options)});
+  }
+  if (build.units.empty()) return;
+  headers_.erase(program.handle);
+  if (program.origin_linked) build.link_options = program.origin_link_options;
+  built_[id] = std::move(build);
+}
+
 void Programs::AddBuild(const Process& process, const Call& call) {
   const std::string options(call.values().At(3).bytes);
   const std::shared_ptr<Object>& object = call.api == Api::clLinkProgram ? call.made : call.object;
   const Program* program = object ? object->As<Program>() : nullptr;
-  if (program == nullptr) return;
+  if (program == nullptr || program->recalled) return;
   planned_.erase(program->id);
 
   Build build;

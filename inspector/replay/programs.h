@@ -26,6 +26,8 @@ class Headers {
 class Programs {
  public:
   void AddHeader(const rec::CapturedHeader& header) { headers_[header.program].Add(header); }
+  // A binary of known origin is built from that.
+  void AddProgram(const rec::Program& program, uint64_t id);
   // After a call with Role::kBuild that succeeded.
   void AddBuild(const Process& process, const Call& call);
   void MarkSpecialised(const Process& process, Handle program);

@@ -7,6 +7,7 @@
 #include "shim/opencl/callbacks.h"
 #include "shim/opencl/commands.h"
 #include "shim/opencl/objects.h"
+#include "shim/opencl/programs.h"
 #include "shim/opencl/queues.h"
 #include "shim/opencl/routes.h"
 #include "shim/opencl/waits.h"
@@ -159,6 +160,8 @@ Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Par
     if (result == CL_SUCCESS) {
       if constexpr (kRole == Role::kCreate) DefineCreated(call, arguments, nullptr);
       if constexpr (kRole == Role::kPoll) polled = PolledStatus(parameters...);
+      if constexpr (kApi == Api::clCompileProgram) NoteCompiled(call.driver, arguments);
+      if constexpr (kApi == Api::clGetProgramInfo) RememberBinaries(call.driver, arguments);
     }
     if constexpr (kRole == Role::kSetCallback) {
       constexpr int kData = kInfo<kApi>.IndexOf("user_data");

@@ -4,16 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "base/hash.h"
 #include "shim/opencl/contents/contents.h"
+#include "shim/opencl/programs.h"
 
 namespace clwatch::shim::opencl {
 namespace {
-
-using Form = rec::Program::Form;
-
-// Of a larger program only the hash is kept.
-constexpr size_t kMaxProgramBytes = size_t{32} << 20;
 
 constinit std::array<std::atomic<uint32_t>, 509> generations{};
 
@@ -37,34 +32,17 @@ void DefineContext(Invocation& call, cl_context context) {
   call.Define(rec::Context{ToHandle(context), handles});
 }
 
-void DefineProgram(Invocation& call, const Arguments& arguments, void* program, Form form,
-                   std::string_view content) {
-  Packer<Handle> inputs;
-  PackHandles(arguments["num_input_programs"], FromWord<void*>(arguments["input_programs"]),
-              inputs);
-  call.Define(rec::Program{ToHandle(program), arguments["context"], form,
-                           content.size() <= kMaxProgramBytes ? content : "", Hash(content),
-                           inputs});
-}
-
-std::string JoinSource(const Arguments& arguments) {
-  const auto* strings = FromWord<const char* const*>(arguments["strings"]);
-  const auto* lengths = FromWord<const size_t*>(arguments["lengths"]);
-  std::string source;
-  for (uint64_t i = 0, count = arguments["count"]; i < count; ++i) {
-    source.append(strings[i], lengths && lengths[i] != 0 ? lengths[i] : std::strlen(strings[i]));
-  }
-  return source;
-}
-
 void DefineKernel(Invocation& call, cl_kernel kernel, Handle cloned_from) {
   const Driver& driver = call.driver;
   ++GenerationOf(kernel);
-  call.Define(rec::Kernel{
-      ToHandle(kernel),
-      ToHandle(driver.Ask<Api::clGetKernelInfo, cl_program>(kernel, CL_KERNEL_PROGRAM)),
-      driver.AskAll<Api::clGetKernelInfo, std::string>(kernel, CL_KERNEL_FUNCTION_NAME),
-      driver.Ask<Api::clGetKernelInfo, cl_uint>(kernel, CL_KERNEL_NUM_ARGS), cloned_from});
+  const auto program = driver.Ask<Api::clGetKernelInfo, cl_program>(kernel, CL_KERNEL_PROGRAM);
+  const auto count = driver.Ask<Api::clGetKernelInfo, cl_uint>(kernel, CL_KERNEL_NUM_ARGS);
+  Packer<rec::Parameter> parameters;
+  AskParameters(driver, program, kernel, count, parameters);
+  call.Define(
+      rec::Kernel{ToHandle(kernel), ToHandle(program),
+                  driver.AskAll<Api::clGetKernelInfo, std::string>(kernel, CL_KERNEL_FUNCTION_NAME),
+                  count, cloned_from, parameters});
 }
 
 void DefineAllKernels(Invocation& call, const Arguments& arguments) {
@@ -105,21 +83,12 @@ void DefineCreated(Invocation& call, const Arguments& arguments, void* made) {
     case Api::clCreateContextFromType:
       return DefineContext(call, static_cast<cl_context>(made));
     case Api::clCreateProgramWithSource:
-      return DefineProgram(call, arguments, made, Form::kSource, JoinSource(arguments));
     case Api::clCreateProgramWithBinary:
-      return DefineProgram(call, arguments, made, Form::kBinary,
-                           {*FromWord<const char* const*>(arguments["binaries"]),
-                            *FromWord<const size_t*>(arguments["lengths"])});
     case Api::clCreateProgramWithIL:
     case Api::clCreateProgramWithILKHR:
-      return DefineProgram(
-          call, arguments, made, Form::kIl,
-          {FromWord<const char*>(arguments["il"]), static_cast<size_t>(arguments["length"])});
     case Api::clCreateProgramWithBuiltInKernels:
-      return DefineProgram(call, arguments, made, Form::kBuiltIn,
-                           FromWord<const char*>(arguments["kernel_names"]));
     case Api::clLinkProgram:
-      return DefineProgram(call, arguments, made, Form::kLinked, "");
+      return DefineProgram(call, arguments, static_cast<cl_program>(made));
     case Api::clCreateKernel:
     case Api::clCloneKernel:
       return DefineKernel(call, static_cast<cl_kernel>(made), arguments["source_kernel"]);

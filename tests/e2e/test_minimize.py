@@ -80,6 +80,7 @@ def is_kernel_stuck(hang):
 def test_inputs_of_a_binary_are_not_called_clean(box, number, count, doubt):
     folder = box.path / "repro"
     program = scenario("hang_in_binary", number)
+    box.env["CLWATCH_SOURCES"] = "off"
     verdict = catch_and_replay(box, program, is_kernel_stuck, "--minimize", folder)
     text = (folder / "README.txt").read_text()
     assert "no NaN" not in text and doubt in text and "PYOPENCL_NO_CACHE=1" in text

@@ -124,6 +124,7 @@ def test_python_script(box, library):
 
 def test_capture_of_pocl_replays_on_rusticl(box):
     source = capture(box, workload("fir", "--blocks", "3", "--taps", "16")).trace
+    box.env["CLWATCH_SOURCES"] = "off"
     binary = capture(box, scenario("program_from_binary")).trace
     box.use_driver("rusticl")
     assert "rusticl" in check_matches(box, source, 3)["device"]

@@ -68,6 +68,20 @@ __kernel void stuck(__global volatile float* values) { while (isnan(values[0])) 
   rig.Finish();
 }
 
+SCENARIO(linked_through_binary) {
+  const Program helper = FromSource(rig, "int times(int number) { return number * FACTOR; }");
+  const Program main = FromSource(rig, R"(#include "times.h"
+__kernel void triple(__global int* all) { all[get_global_id(0)] = times(all[get_global_id(0)]); })");
+  const Program header = FromSource(rig, "int times(int number);");
+  const char* name = "times.h";
+  Check(clCompileProgram(helper, 0, nullptr, "-DFACTOR=3", 0, nullptr, nullptr, nullptr, nullptr));
+  Check(clCompileProgram(main, 0, nullptr, "", 1, header.address(), &name, nullptr, nullptr));
+  const cl_program parts[] = {helper, main};
+  const Program linked(
+      clLinkProgram(rig.device.context(), 0, nullptr, "", 2, parts, nullptr, nullptr, nullptr));
+  TripleAndRead(rig, ThroughBinary(rig, linked), rig.device.NewBuffer(kBytes, Counting(1).data()));
+}
+
 // The test provides include/shift.h.
 SCENARIO(crash_with_header_from_macro) {
   const Program program = rig.device.Build(R"(#define HEADER "shift.h"

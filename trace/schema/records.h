@@ -249,6 +249,12 @@ struct Memory {
   CLWATCH_FIELDS(handle, context, kind, size, flags, parent, offset, device, image)
 };
 
+// What was compiled to make a program's binary.
+struct Unit {
+  std::string_view source, options;
+  CLWATCH_FIELDS(source, options)
+};
+
 // Build options are the `options` value of the Role::kBuild calls on it.
 struct Program {
   static constexpr auto kType = RecordType::kProgram;
@@ -258,7 +264,21 @@ struct Program {
   std::string_view content;  // The source, the first device's binary, the IL, or kernel names.
   uint64_t hash = 0;         // Of the whole content, even if that was too large to keep.
   Packed<Handle> inputs;     // Of a linked program.
-  CLWATCH_FIELDS(handle, context, form, content, hash, inputs)
+  // Of a binary that we saw being built, maybe in another run. Its own build options mean little.
+  Packed<Unit> origin;
+  bool origin_linked = false;
+  std::string_view origin_link_options;
+  CLWATCH_FIELDS(handle, context, form, content, hash, inputs, origin, origin_linked,
+                 origin_link_options)
+};
+
+// What the driver tells of a kernel's parameter.
+struct Parameter {
+  enum class Space : uint8_t { kPrivate, kGlobal, kConstant, kLocal };
+  std::string_view name, type;
+  Space space{};
+  bool read_only = false;
+  CLWATCH_FIELDS(name, type, space, read_only)
 };
 
 struct Kernel {
@@ -266,8 +286,9 @@ struct Kernel {
   Handle handle = 0, program = 0;
   std::string_view name;
   uint32_t arg_count = 0;
-  Handle cloned_from = 0;  // It starts with that kernel's arguments.
-  CLWATCH_FIELDS(handle, program, name, arg_count, cloned_from)
+  Handle cloned_from = 0;        // It starts with that kernel's arguments.
+  Packed<Parameter> parameters;  // Asked only where the source is not known.
+  CLWATCH_FIELDS(handle, program, name, arg_count, cloned_from, parameters)
 };
 
 struct UserEvent {

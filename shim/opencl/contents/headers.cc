@@ -23,10 +23,6 @@ struct Header {
   std::string path, content;
 };
 
-std::string SourceOf(const Driver& driver, cl_program program) {
-  return driver.AskAll<Api::clGetProgramInfo, std::string>(program, CL_PROGRAM_SOURCE);
-}
-
 std::vector<fs::path> IncludeFolders(std::string_view options) {
   std::vector<std::string> words(1);
   bool quoted = false;
@@ -51,9 +47,10 @@ std::vector<fs::path> IncludeFolders(std::string_view options) {
 
 class HeaderSearch {
  public:
-  HeaderSearch(const Driver& driver, const Arguments& arguments) {
-    const auto* options = FromWord<const char*>(arguments["options"]);
-    folders_ = IncludeFolders(options ? options : "");
+  HeaderSearch(const Driver& driver, std::string_view options, const Arguments* compile)
+      : folders_(IncludeFolders(options)) {
+    if (!compile) return;
+    const Arguments& arguments = *compile;
     const auto* programs = FromWord<const cl_program*>(arguments["input_headers"]);
     const auto* names = FromWord<const char* const*>(arguments["header_include_names"]);
     for (size_t i = 0; programs && names && i < arguments["num_input_headers"]; ++i) {
@@ -83,11 +80,15 @@ class HeaderSearch {
 
 }  // namespace
 
-void CaptureHeaders(const Driver& driver, const Arguments& arguments) {
-  const auto program = FromWord<cl_program>(arguments["program"]);
-  if (!program) return;
-  const HeaderSearch search(driver, arguments);
-  std::deque<Header> unread = {{"", SourceOf(driver, program)}};
+std::string SourceOf(const Driver& driver, cl_program program) {
+  return driver.AskAll<Api::clGetProgramInfo, std::string>(program, CL_PROGRAM_SOURCE);
+}
+
+std::vector<IncludedFile> FindHeaders(const Driver& driver, std::string source,
+                                      std::string_view options, const Arguments* compile) {
+  const HeaderSearch search(driver, options, compile);
+  std::deque<Header> unread = {{"", std::move(source)}};
+  std::vector<IncludedFile> found;
   std::set<std::string> kept;
   for (size_t bytes = 0; !unread.empty(); unread.pop_front()) {
     const Header& includer = unread.front();
@@ -96,12 +97,27 @@ void CaptureHeaders(const Driver& driver, const Arguments& arguments) {
       if (!header) continue;
       const bool is_new = kept.insert(header->path).second;
       if (is_new) bytes += header->content.size();
-      if (kept.size() > kMaxHeaders || bytes > kMaxBytes) return;
-      Write(rec::CapturedHeader{ToHandle(program), includer.path, include.name, header->path,
-                                is_new ? header->content : std::string_view()});
+      if (kept.size() > kMaxHeaders || bytes > kMaxBytes) return found;
+      found.push_back(
+          {includer.path, std::string(include.name), header->path, is_new ? header->content : ""});
       if (is_new) unread.push_back(std::move(*header));
     }
   }
+  return found;
+}
+
+void WriteHeaders(cl_program program, const std::vector<IncludedFile>& headers) {
+  for (const auto& [includer, name, path, content] : headers) {
+    Write(rec::CapturedHeader{ToHandle(program), includer, name, path, content});
+  }
+}
+
+void CaptureHeaders(const Driver& driver, const Arguments& arguments) {
+  const auto program = FromWord<cl_program>(arguments["program"]);
+  const auto* options = FromWord<const char*>(arguments["options"]);
+  if (!program) return;
+  WriteHeaders(program,
+               FindHeaders(driver, SourceOf(driver, program), options ? options : "", &arguments));
 }
 
 }  // namespace clwatch::shim::opencl

@@ -1,0 +1,43 @@
+// Says what cannot be checked of kernels that came from a binary which we did not see being built.
+#include "analysis/apis/binary_caches.h"
+#include "analysis/rule.h"
+
+namespace clwatch {
+namespace {
+
+class UnknownSource : public Rule {
+ public:
+  void OnCreated(const Process& process, const Object& object) override {
+    const Kernel* kernel = object.As<Kernel>();
+    if (kernel == nullptr || !kernel->program || !HidesItsSource(*kernel->program)) return;
+    std::string& remedy = remedies_[process];
+    if (remedy.empty()) remedy = RunWithoutCache(process, *kernel->program);
+  }
+
+  void AddEvidence(const Process& process, const Finding& finding,
+                   std::vector<Evidence>& evidence) override {
+    const CommandRef& command = finding.command;
+    if (!command || !command->variant || !IsOurs(process, *command->variant)) return;
+    SetEvidence(evidence, {"Source", Lost(process, *command->variant)});
+  }
+
+  void AfterEnd(const Process& process) override { remedies_.Erase(process); }
+
+ private:
+  bool IsOurs(const Process& process, const Variant& variant) {
+    return variant.source->form == rec::Program::Form::kBinary && !remedies_[process].empty();
+  }
+
+  std::string Lost(const Process& process, const Variant& variant) {
+    return "kernel " + variant.name + " came from a binary, so there are no " +
+           (variant.declared.empty() ? "argument names, " : "") +
+           "hints or lines, and what it writes is not known; to have them, " + remedies_[process];
+  }
+
+  PerProcess<std::string> remedies_;
+};
+
+const RegisterRule<UnknownSource> kUnknownSourceRule("unknown-source");
+
+}  // namespace
+}  // namespace clwatch

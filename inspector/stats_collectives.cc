@@ -16,6 +16,7 @@ constexpr size_t kMaxCollectiveRows = 50'000;
 double BusFactor(Api api, double ranks) {
   switch (api) {
     case Api::ncclAllReduce:
+    case Api::ncclAllReduceWithBias:
       return 2 * (ranks - 1) / ranks;
     case Api::ncclAllGather:
     case Api::ncclReduceScatter:

@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 
+#include "shim/limits.h"
 #include "shim/thread_state.h"
 
 namespace clwatch::shim {
@@ -71,13 +72,15 @@ bool StartThread(const char* name, std::function<void()> body) {
   if (threads_counted_in.exchange(getpid()) != getpid()) own_threads = 0;
   const SignalsBlocked inherited;
   auto* task = new Task{name, std::move(body)};
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  if (AddressesAreScarce()) pthread_attr_setstacksize(&attributes, size_t{1} << 20);
   pthread_t thread;
-  if (pthread_create(&thread, nullptr, Run, task) != 0) {
-    delete task;
-    return false;
-  }
-  pthread_detach(thread);
-  return true;
+  const bool started = pthread_create(&thread, &attributes, Run, task) == 0;
+  pthread_attr_destroy(&attributes);
+  if (!started) delete task;
+  return started;
 }
 
 size_t CountOwnThreads() { return own_threads; }

@@ -7,7 +7,10 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "base/preloads.h"
 #include "shim/background.h"
+#include "shim/exit.h"
+#include "shim/limits.h"
 #include "shim/process_info.h"
 #include "shim/scribe/scribe.h"
 #include "shim/stacks/script_stack.h"
@@ -66,17 +69,20 @@ Session::Session(Segment& segment, ProcessFiles files, const rec::Settings& sett
       stacks_(new StackTable) {}
 
 Session* Session::Create() {
+  const ProcessFiles files{TraceFolder(), NewStem()};
+  const auto give_up = [&](const std::string& reason) {
+    Warn(reason + "; this process is not recorded");
+    MarkAsUnrecorded(files, reason);
+    return nullptr;
+  };
+  if (const std::string shortage = FitWithinLimits(); !shortage.empty()) return give_up(shortage);
   std::string problem;
   const rec::Settings settings = SettingsFromEnvironment(problem);
   if (!problem.empty()) Warn(problem + "; using the default");
 
-  const ProcessFiles files{TraceFolder(), NewStem()};
   problem.clear();
   Segment* segment = CreateSegment(files, problem);
-  if (!segment) {
-    Warn("out of memory; this process is not recorded");
-    return nullptr;
-  }
+  if (!segment) return give_up("out of memory");
   if (!problem.empty()) {
     Warn("no room in /dev/shm (" + problem +
          "); the trace is still written, but a kill or crash loses its last moments");
@@ -91,14 +97,15 @@ Session* Session::Create() {
   if (session->scribe_->Start()) return session;
 
   unlink(SegmentPath(files.stem).c_str());
-  Warn("cannot start a thread; this process is not recorded");
-  return nullptr;
+  return give_up("cannot start a thread");
 }
 
 Session* Session::Start() {
   if (Session* session = current_session.load()) return session;
   if (unavailable) return nullptr;
   // Before the mutex: a library's constructor may call us while it holds the linker's lock.
+  BypassPreloadedClocks();
+  NoticeExitBeforeDriver();
   LoadCompression();
   LoadUnwinder();
   FindInterpreter();
@@ -115,6 +122,7 @@ Session* Session::Start() {
 void Session::BeginExit() {
   if (pid_t none = 0; !exiting_thread_.compare_exchange_strong(none, gettid())) return;
   const int saved_errno = errno;
+  BypassPreloads();
   observer_.Quiesce();
   Write(rec::Exiting{});
   errno = saved_errno;

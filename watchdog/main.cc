@@ -2,9 +2,11 @@
 
 #include <cstdio>
 
+#include "base/preloads.h"
 #include "cli/command.h"
 
 int main(int argc, char** argv) {
+  clwatch::BypassPreloadedClocks();
   const clwatch::cli::Program program{
       .name = "clwatch",
       .summary = "watch OpenCL programs, and name the kernel, cause and source line of a hang",

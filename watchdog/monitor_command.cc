@@ -39,7 +39,8 @@ void Condemn(WatchedProcess& watched, std::list<Terminator>& terminators) {
 int Monitor(const cli::Arguments& arguments) {
   const WatchOptions options = ReadWatchOptions(arguments);
   const std::optional<ProcessHandle> target = OpenTarget(arguments);
-  if (!options.out.empty()) PrepareTraceFolder(options.out);
+  const std::string unwritable = options.out.empty() ? "" : PrepareTraceFolder(options.out);
+  if (!unwritable.empty()) Say(unwritable + "; watching without a copy");
   RaiseDescriptorLimit();
   const Signals signals{SIGINT, SIGTERM};
   Watchdog watchdog(options, Discovery::OfUser(target ? target->pid() : 0));

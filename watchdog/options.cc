@@ -54,13 +54,15 @@ WatchOptions ReadWatchOptions(const cli::Arguments& arguments) {
   return options;
 }
 
-void PrepareTraceFolder(const std::filesystem::path& folder) {
+std::string PrepareTraceFolder(const std::filesystem::path& folder) {
   int error = MakePrivateFolder(folder);
   if (error == 0) error = MarkAsRun(folder);
-  // A full disk is no reason to keep the program from running: findings need no disk.
-  if (error == 0 || (error == ENOSPC && std::filesystem::is_directory(folder))) return;
-  throw std::runtime_error("cannot write a trace in " + folder.string() + ": " +
-                           std::strerror(error));
+  if (error == 0) return "";
+  std::string problem = "cannot write a trace in " + folder.string() + ": " + std::strerror(error);
+  for (const int refusal : {ENOSPC, EDQUOT, EROFS, EACCES, EPERM}) {
+    if (error == refusal) return problem;
+  }
+  throw std::runtime_error(problem);
 }
 
 }  // namespace clwatch

@@ -33,7 +33,8 @@ std::vector<cli::Option> DeclareWatchOptions(Launching launching);
 // Throws for a wrong value.
 WatchOptions ReadWatchOptions(const cli::Arguments& arguments);
 
-// Makes the folder and checks that we can write there. Throws if not.
-void PrepareTraceFolder(const std::filesystem::path& folder);
+// Makes the folder. Throws if it cannot be one. If it is only full or closed to writing, returns a
+// line that says so: findings need no disk.
+std::string PrepareTraceFolder(const std::filesystem::path& folder);
 
 }  // namespace clwatch

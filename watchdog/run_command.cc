@@ -67,8 +67,26 @@ int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program) {
   return WIFSIGNALED(*status) ? kSignalBase + WTERMSIG(*status) : WEXITSTATUS(*status);
 }
 
+// Why no call was seen.
+void ExplainSilence(const Watchdog& watchdog, const std::filesystem::path& folder) {
+  if (!MissingProcesses(folder).empty()) return;  // Each has said why.
+  const auto orphans = [&] {
+    std::vector<ProcessHandle> all = Descendants(getpid(), watchdog.hooks().sessions());
+    std::erase_if(all, [](const ProcessHandle& each) { return !each.Running(); });
+    return all;
+  };
+  // The middle process of a double fork may be about to go.
+  if (!orphans().empty()) SleepFor(50 * kMillisecond);
+  const std::vector<ProcessHandle> running = orphans();
+  if (running.empty()) return Say(kNoCallsExplanation);
+  const std::string pid = std::to_string(running.back().pid());
+  Say("the program has ended before any call, but process " + pid +
+      " runs on and is still recorded, in " + folder.string() +
+      "; to watch it: clwatch monitor --pid " + pid);
+}
+
 void SumUp(Watchdog& watchdog, const std::filesystem::path& folder, const std::string& token) {
-  if (watchdog.own_processes_seen() == 0) return Say(kNoCallsExplanation);
+  if (watchdog.own_processes_seen() == 0) return ExplainSilence(watchdog, folder);
   for (const WatchedProcess& watched : watchdog.watched()) {
     if (watched.peer() || watched.killed()) continue;
     const std::string pid = std::to_string(watched.pid());
@@ -94,7 +112,7 @@ int Run(const cli::Arguments& arguments) {
   const bool own_folder = options.out.empty();
   if (own_folder) options.out = NewTraceFolder(token);
   const Environment environment = ShimEnvironment(options, token);
-  PrepareTraceFolder(options.out);
+  const std::string unwritable = PrepareTraceFolder(options.out);
 
   const Signals signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM};
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans stay in the tree, and we learn how they end.
@@ -111,8 +129,14 @@ int Run(const cli::Arguments& arguments) {
 
   const int status = Supervise(watchdog, signals, launched.pid);
   watchdog.Finish();
-  TrimFolder(options.out, options.Over({}).max_trace, [] {});
-  SumUp(watchdog, options.out, token);
+  TrimFolder(
+      options.out, options.Over({}).max_trace, [] {}, /*grace=*/0);
+  if (unwritable.empty() || !ListProcesses(options.out).empty()) {
+    SumUp(watchdog, options.out, token);
+  } else if (watchdog.own_processes_seen() == 0) {
+    // Otherwise the shim has said so. A short process is found only by its files.
+    Say(unwritable + "; nothing is known about the program");
+  }
   return status;
 }
 

@@ -116,6 +116,7 @@ void Watchdog::ConcludeGone(bool now) {
     if (!watched->Conclude(now)) return;
     Announce();
     const pid_t pid = watched->pid();
+    folder_grew_ |= !watched->peer() && !options_.out.empty();
     if (last_look_) last_look_(watched->process());
     if (metrics_) metrics_->Retire(watched->process(), !watched->peer());
     engine_.Forget(watched->process().index);
@@ -146,12 +147,13 @@ void Watchdog::Announce() {
   }
 }
 
-// Each shim looks after its own trace; copies are ours to sync and to trim.
+// Each shim looks after its own trace; copies, and what is left of those that have gone, are ours.
 void Watchdog::Tidy() {
   tidied_at_ = MonotonicNow();
   bool copied = false;
   for (const WatchedProcess& watched : watched_) copied |= watched.SyncCopy();
-  if (copied) TrimFolder(options_.out, options_.Over({}).max_trace, [] {});
+  if (std::exchange(folder_grew_, false) || copied)
+    TrimFolder(options_.out, options_.Over({}).max_trace, [] {});
 }
 
 void Watchdog::RenewMetrics() {

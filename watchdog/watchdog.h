@@ -65,10 +65,12 @@ class Watchdog {
   Nanos discovered_at_ = 0, announced_at_ = 0, tidied_at_ = 0, metrics_at_ = 0;
   Nanos stall_announced_at_ = 0;  // 0 if no stall can be live.
   bool caught_up_ = true;
+  bool folder_grew_ = false;  // By a process that has gone, and so trims it no more.
   size_t own_seen_ = 0, announced_ = 0;
 };
 
-// Each watched process takes two descriptors. Call it after launching: children inherit the limit.
+// Each watched process takes two descriptors while there are enough. Call it after launching:
+// children inherit the limit.
 void RaiseDescriptorLimit();
 
 }  // namespace clwatch

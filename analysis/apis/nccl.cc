@@ -11,7 +11,8 @@ Dialect NcclDialect() {
                   {4, "ncclInvalidArgument", ResultClass::kBadArgument},
                   {5, "ncclInvalidUsage", ResultClass::kBadArgument},
                   {6, "ncclRemoteError"},
-                  {7, "ncclInProgress"}},
+                  {7, "ncclInProgress"},
+                  {8, "ncclTimeout"}},
       .exit_patience = 6,  // CUDA and ROCm take seconds.
       .terms = {{"api", "NCCL"},
                 {"idle", "no collective is unfinished"},

@@ -1,6 +1,7 @@
 // The finding for a wait among ranks.
 #include <algorithm>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/collective/names.h"
 #include "analysis/collective/waits.h"
 #include "base/notation.h"
@@ -62,7 +63,11 @@ Doing WhatItDoes(const Absentee& absentee, const Wait& wait) {
     return {"behind on its GPU", "it has made the call, but its stream is still at earlier work"};
   }
   if (member != nullptr && member->error != 0) {
-    return {"broken", "its library or GPU gave error " + std::to_string(member->error), last_site};
+    return {"broken",
+            member->library_failed
+                ? "its library gave " + DescribeError(Api::ncclCommGetAsyncError, member->error)
+                : "its library or GPU gave error " + std::to_string(member->error),
+            last_site};
   }
   if (member != nullptr && member->left) {
     return {"gone from the communicator", "it has destroyed or aborted it", last_site};

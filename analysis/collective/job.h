@@ -18,10 +18,11 @@ struct Round;
 // A line of calls that ranks must make in the same order. Each caller has a seat: its rank, or on
 // a line of messages kSender or kReceiver.
 struct Line {
-  enum class Kind : uint8_t { kJoin, kCollectives, kSplits, kMessages, kLeave };
+  enum class Kind : uint8_t { kJoin, kCollectives, kSplits, kMessages, kLeave, kBarriers };
   static constexpr uint32_t kSender = 0, kReceiver = 1;
   Kind kind{};
   uint32_t from = 0, to = 0;  // Of messages.
+  Api call{};                 // Of barriers; or ncclSignal, if the messages are signals.
 
   auto operator<=>(const Line&) const = default;
   uint32_t RankAt(uint32_t seat) const {
@@ -82,9 +83,10 @@ struct Member {
 
   std::deque<OperationRef> open;  // Oldest first; the first is not over.
   OperationRef latest;
-  Nanos progress = 0;  // When one last left `open`.
-  bool left = false;   // Destroyed or aborted.
-  int32_t error = 0;   // The library's or the GPU's.
+  Nanos progress = 0;           // When one last left `open`.
+  bool left = false;            // Destroyed or aborted.
+  int32_t error = 0;            // The library's or the GPU's.
+  bool library_failed = false;  // It is known to be the library's.
 };
 
 // A communicator as a whole. Ranks without a trace have no member.

@@ -17,14 +17,18 @@ constexpr size_t kMaxRounds = 4096, kMaxRoundsForUntraced = 256;
 constexpr size_t kMaxSeated = 200'000, kMaxLines = 200'000;
 constexpr size_t kMaxOpen = 16384;
 
+bool Sends(Api api) { return api == Api::ncclSend || nccl::GivesSignal(api); }
+
 // Null for a message whose peer is no rank.
 std::optional<Line> LineOf(Api api, const Member& member, int32_t peer) {
-  if (api == Api::ncclSend || api == Api::ncclRecv) {
+  const bool signals = nccl::GivesSignal(api) || api == Api::ncclWaitSignal;
+  if (api == Api::ncclSend || api == Api::ncclRecv || signals) {
     const auto other = static_cast<uint32_t>(peer);
     if (other >= member.clique->size) return std::nullopt;
-    const bool sends = api == Api::ncclSend;
-    return Line{Line::Kind::kMessages, sends ? member.rank : other, sends ? other : member.rank};
+    return Line{Line::Kind::kMessages, Sends(api) ? member.rank : other,
+                Sends(api) ? other : member.rank, signals ? Api::ncclSignal : Api::kNone};
   }
+  if (nccl::IsHostBarrier(api)) return Line{.kind = Line::Kind::kBarriers, .call = api};
   if (api == Api::ncclCommSplit) return Line{Line::Kind::kSplits};
   if (InfoOf(api).role == Role::kCreate) return Line{Line::Kind::kJoin};
   return Line{InfoOf(api).role == Role::kEnqueue ? Line::Kind::kCollectives : Line::Kind::kLeave};
@@ -110,22 +114,26 @@ void Ledger::Note(const Process& process, const Call& call, const rec::Collectiv
                                             .detail = detail,
                                             .stack = process.StackOf(call.stack)});
   if (line->kind == Line::Kind::kMessages) {
-    operation->seat = call.api == Api::ncclSend ? Line::kSender : Line::kReceiver;
+    operation->seat = Sends(call.api) ? Line::kSender : Line::kReceiver;
   }
   if (command != nullptr) {
     operation->command = command->id;
     operation->followed = !command->unfollowed;
-    local->commands[command->id] = operation;
+    local->commands[command->id].push_back(operation);
   }
-  // An abort waits for nobody, but those who wait for this rank to leave need wait no more.
-  if (!aborts && member.open.size() < kMaxOpen) member.open.push_back(operation);
+  // An abort or a signal waits for nobody, but those who wait for it need wait no more.
+  const bool waits = !aborts && !nccl::GivesSignal(call.api);
+  if (waits && member.open.size() < kMaxOpen) member.open.push_back(operation);
   member.latest = operation;
   (detail.grouped ? thread.held : thread.in_call).push_back(operation);
   if (!detail.grouped) Launch(operation);
 }
 
 void Ledger::NoteState(Member& member, int32_t state) {
-  if (state != nccl::kSuccess && state != nccl::kInProgress) member.error = state;
+  if (state != nccl::kSuccess && state != nccl::kInProgress) {
+    member.error = state;
+    member.library_failed = true;
+  }
   for (const OperationRef& operation : std::deque(member.open)) {
     if (operation->state != State::kPolled) continue;
     operation->polled = member.process->now;
@@ -212,7 +220,9 @@ void Ledger::CallEnded(const Process& process, const Call& call, const rec::Retu
   Advance(process);
   for (const OperationRef& operation : std::exchange(local->threads[call.thread].in_call, {})) {
     operation->returned = operation->polled = process.now;
-    if (result.result != 0) {
+    if (nccl::IsHostBarrier(operation->api) && nccl::IsRefusal(result.result)) {
+      Retract(*operation);
+    } else if (result.result != 0) {
       Move(*operation, State::kFailed);
     } else if (InfoOf(operation->api).role != Role::kEnqueue) {
       Move(*operation, result.value == nccl::kInProgress ? State::kPolled : State::kDone);
@@ -228,11 +238,13 @@ void Ledger::StatusSeen(const Process& process, const Command& command) {
   Local* const local = LocalOf(process);
   if (local == nullptr || !local->commands.contains(command.id)) return;
   Advance(process);
-  const OperationRef operation = local->commands.at(command.id);
-  // The end of its group may be among the history that was dropped.
-  if (operation->state == State::kHeld) Launch(operation);
-  if (command.status == rec::kRunning) return Move(*operation, State::kRunning);
-  Move(*operation, command.status == rec::kQueued ? State::kUnobserved : State::kEnqueued);
+  for (const OperationRef& operation : local->commands.at(command.id)) {
+    // The end of its group may be among the history that was dropped.
+    if (operation->state == State::kHeld) Launch(operation);
+    Move(*operation, command.status == rec::kRunning  ? State::kRunning
+                     : command.status == rec::kQueued ? State::kUnobserved
+                                                      : State::kEnqueued);
+  }
 }
 
 void Ledger::CommandEnded(const Process& process, const Command& command) {
@@ -241,12 +253,16 @@ void Ledger::CommandEnded(const Process& process, const Command& command) {
   const auto node = local->commands.extract(command.id);
   if (!node) return;
   Advance(process);
-  Operation& operation = *node.mapped();
+  for (const OperationRef& operation : node.mapped()) Conclude(*operation, command);
+}
+
+void Ledger::Conclude(Operation& operation, const Command& command) {
   if (command.outcome == Command::Outcome::kRejected &&
       IsRefusal(ClassOf(operation.api, command.status))) {
     Retract(operation);
   } else if (command.status < 0 || command.outcome == Command::Outcome::kRejected) {
     operation.member->error = std::abs(std::max(command.status, -INT32_MAX));
+    operation.member->library_failed = command.outcome == Command::Outcome::kRejected;
     Move(operation, State::kFailed);
   } else if (operation.followed) {
     if (command.measure == Command::Measure::kDevice) operation.duration = command.duration;

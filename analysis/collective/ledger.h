@@ -45,7 +45,8 @@ class Ledger {
   struct Local {
     Job* job = nullptr;
     std::unordered_map<uint64_t, Member*> members;  // By the id of their record.
-    std::unordered_map<uint64_t, OperationRef> commands;
+    std::unordered_map<uint64_t, std::vector<OperationRef>>
+        commands;  // One may wait for several peers.
     std::unordered_map<uint32_t, Thread> threads;
   };
 
@@ -59,6 +60,7 @@ class Ledger {
   void Note(const Process& process, const Call& call, const rec::Collective& detail);
   void NoteState(Member& member, int32_t state);
   void Launch(const OperationRef& operation);
+  void Conclude(Operation& operation, const Command& command);
   void Retract(Operation& operation);
   void Move(Operation& operation, Operation::State state);
   void Retire(Clique& clique, Clique::Progress& line, uint64_t sequence);

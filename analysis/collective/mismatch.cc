@@ -15,7 +15,10 @@ auto RequestOf(const Operation& operation) {
   Api api = operation.api;
   if (api == Api::ncclBcast) api = Api::ncclBroadcast;
   if (api == Api::ncclAllToAll) api = Api::ncclAlltoAll;
-  const rec::Collective& detail = operation.detail;
+  if (api == Api::ncclAllToAllv) api = Api::ncclAlltoAllv;
+  // Any signal meets any wait.
+  const rec::Collective detail =
+      operation.line.call == Api::kNone ? operation.detail : rec::Collective{};
   // A send meets a receive, and there are several ways to join and to leave.
   const bool collective = operation.line.kind == Line::Kind::kCollectives;
   return std::tuple(collective ? api : Api::kNone, detail.count, detail.type,

@@ -46,9 +46,11 @@ std::string NameCall(const Operation& operation) {
 std::string NameArguments(const Operation& operation) {
   const rec::Collective& detail = operation.detail;
   if (operation.line.kind == Line::Kind::kJoin) return Counted(detail.count, "rank");
-  if (InfoOf(operation.api).role != Role::kEnqueue) return "";
+  if (InfoOf(operation.api).role != Role::kEnqueue || detail.type == rec::Collective::kAbsent)
+    return "";
   std::string text = nccl::NameOfType(detail.type);
-  if (operation.api != Api::ncclAllToAllv) text = std::to_string(detail.count) + " x " + text;
+  if (InfoOf(operation.api).IndexOf("count") >= 0)
+    text = std::to_string(detail.count) + " x " + text;
   if (detail.op != rec::Collective::kAbsent) text += ", " + nccl::NameOfOp(detail.op);
   if (operation.line.kind == Line::Kind::kCollectives && detail.peer != rec::Collective::kAbsent) {
     text += ", root " + std::to_string(detail.peer);

@@ -13,7 +13,7 @@ constexpr size_t kMaxStretches = 256;
 // Whether no rank can finish before all have come.
 bool NeedsAll(Api api) {
   return api == Api::ncclAllReduce || api == Api::ncclAllGather || api == Api::ncclReduceScatter ||
-         api == Api::ncclAlltoAll || api == Api::ncclAllToAll;
+         api == Api::ncclAlltoAll || api == Api::ncclAllToAll || api == Api::ncclAllReduceWithBias;
 }
 
 // Sets `last` to the rank with the least of `spent`, which it returns.

@@ -244,8 +244,8 @@ class Finder {
     if (wait.absent.empty()) {
       if (!wait.observed) return false;
       wait.proven = wait.proven && wait.untraced_count == 0;
-      setting_up =
-          setting_up || first.line.kind == Line::Kind::kSplits || first.detail.sequence == 1;
+      setting_up = setting_up || first.line.kind == Line::Kind::kSplits ||
+                   first.line.kind == Line::Kind::kBarriers || first.detail.sequence == 1;
       if (const std::shared_ptr<Round> round = first.round.lock()) {
         wait.age = std::min(wait.age, Elapsed(round->stirred, search_.now));
       }

@@ -27,7 +27,7 @@ struct Communicator {
   bool in_use = false;         // It has been asked for its device.
   int device = -1;
   uint64_t collectives = 0, splits = 0;
-  std::unordered_map<int32_t, uint64_t> sent, received;  // By peer.
+  std::map<std::pair<Api, int32_t>, uint64_t> others;  // By call and peer.
   const Runtime* runtime = nullptr;
   std::atomic<bool> blind = false;  // Its latest call could not be followed.
 

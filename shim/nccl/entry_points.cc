@@ -15,10 +15,12 @@ using Kind = rec::Value::Kind;
 constexpr Kind KindOf(Api api, size_t index) {
   const std::string_view name = MakeApiInfo(api).Parameter(index);
   if (name == "id") return api == Api::ncclGetUniqueId ? Kind::kAddress : Kind::kBytes;
-  if (name == "count") return Kind::kUnsigned;
+  if (name == "spare") return Kind::kNone;
+  if (name == "count" || name == "size" || name == "offset") return Kind::kUnsigned;
   if (name == "comm" || name == "stream") return Kind::kHandle;
-  for (const std::string_view number : {"type", "op", "root", "peer", "rank", "nranks", "color",
-                                        "key", "flags", "id_count", "excluded_count"}) {
+  for (const std::string_view number :
+       {"type", "op", "root", "peer", "rank", "nranks", "color", "key", "flags", "id_count",
+        "excluded_count", "signal", "context", "wait_count"}) {
     if (name == number) return Kind::kSigned;
   }
   return Kind::kAddress;
@@ -38,6 +40,8 @@ rec::Value ValueOf(const TypeOf<kKind>& argument) {
   if constexpr (kKind == Kind::kBytes) {
     // The id holds an address and the secret that admits to the job.
     return {Kind::kUnsigned, Hash({argument.bytes, sizeof argument.bytes})};
+  } else if constexpr (kKind == Kind::kNone) {
+    return {};
   } else if constexpr (std::is_pointer_v<TypeOf<kKind>>) {
     return {kKind, ToHandle(argument)};
   } else {
@@ -54,8 +58,11 @@ struct Entry<kApi, std::index_sequence<kIndex...>> {
                                        Parameter<kApi, kIndex>... arguments) {
     if (!library || !(*library)[kApi]) return nccl::kSystemError;
     const auto real = reinterpret_cast<int (*)(Parameter<kApi, kIndex>...)>((*library)[kApi]);
+    // A fork of NCCL has a call of this name with one more parameter, which `spare` passes on.
+    const bool foreign = kApi == Api::ncclAlltoAllv && !library->is_rccl;
     // The library calls some of its own exports, which are ours now.
-    if (this_thread.beneath_call || library->code.Holds(caller) || !this_thread.Ready()) {
+    if (foreign || this_thread.beneath_call || library->code.Holds(caller) ||
+        !this_thread.Ready()) {
       return real(arguments...);
     }
 

@@ -11,11 +11,22 @@ namespace {
 
 bool Failed(int result) { return result != nccl::kSuccess && result != nccl::kInProgress; }
 
-// The counter that numbers this call; null for an empty message, which its peer may leave out.
-uint64_t* CounterOf(Communicator& communicator, Api api, const rec::Collective& detail) {
-  if (api != Api::ncclSend && api != Api::ncclRecv) return &communicator.collectives;
-  if (detail.count == 0) return nullptr;
-  return &(api == Api::ncclSend ? communicator.sent : communicator.received)[detail.peer];
+// ncclWaitSignalDesc_t
+struct SignalWait {
+  int count, peer, signal, context;
+};
+
+uint64_t& CounterOf(Communicator& communicator, Api api, int32_t peer) {
+  if (GivesSignal(api)) return communicator.others[{Api::ncclSignal, peer}];
+  const bool pairs = api == Api::ncclSend || api == Api::ncclRecv || api == Api::ncclWaitSignal;
+  return pairs ? communicator.others[{api, peer}] : communicator.collectives;
+}
+
+// How many numbers it takes. The library drops an empty collective, but not an empty message.
+uint64_t TurnsOf(Api api, const rec::Collective& detail) {
+  if (api == Api::ncclWaitSignal) return detail.count;
+  const bool message = api == Api::ncclSend || api == Api::ncclRecv || GivesSignal(api);
+  return message || detail.count != 0 || InfoOf(api).IndexOf("count") < 0 ? 1 : 0;
 }
 
 void AddCommand(Batch& batch, const CommunicatorRef& communicator, const streams::StreamRef& stream,
@@ -64,6 +75,7 @@ void Batch::End(const Library& library, int result) {
 int Invocation::Run() {
   if (InfoOf(api_).role == Role::kEnqueue) return Enqueue();
   if (InfoOf(api_).role == Role::kCreate) return Create();
+  if (IsHostBarrier(api_)) return HostBarrier();
   switch (api_) {
     case Api::ncclCommFinalize:
     case Api::ncclCommDestroy:
@@ -101,40 +113,57 @@ int Invocation::End(int result, Handle handle) {
   return result;
 }
 
-int Invocation::Enqueue() {
-  const Runtime::Stream handle = Pointer("stream");
-  const CommunicatorRef communicator = communicators_.Use(library_, Pointer("comm"));
+std::vector<rec::Collective> Invocation::Meetings() const {
+  constexpr int64_t kMaxPeers = 1024;
   rec::Collective detail{.count = static_cast<uint64_t>(Number("count", 0)),
                          .type = static_cast<int32_t>(Number("type")),
                          .op = static_cast<int32_t>(Number("op")),
                          .peer = static_cast<int32_t>(Number("peer", Number("root"))),
                          .grouped = open_group != nullptr};
+  const auto* waits = api_ == Api::ncclWaitSignal ? Pointer<const SignalWait>("waits") : nullptr;
+  if (!waits || Number("wait_count") < 1) return {detail};
+  std::vector<rec::Collective> meetings;
+  for (const SignalWait& wait : std::span(waits, std::min(Number("wait_count"), kMaxPeers))) {
+    detail.count = std::max(wait.count, 0);
+    detail.peer = wait.peer;
+    meetings.push_back(detail);
+  }
+  return meetings;
+}
+
+int Invocation::Enqueue() {
+  const Runtime::Stream handle = Pointer("stream");
+  const CommunicatorRef communicator = communicators_.Use(library_, Pointer("comm"));
+  std::vector<rec::Collective> meetings = Meetings();
+  const rec::Collective& first = meetings.front();
   const Runtime* runtime = communicator ? communicator->runtime : nullptr;
   const auto capture = runtime ? runtime->CaptureOf(handle) : Runtime::Capture::kUnknown;
   std::optional<Runtime::Place> place;
   if (capture != Runtime::Capture::kUnknown) place = runtime->PlaceOf(handle, communicator->device);
   const streams::StreamRef stream = OfSession<streams::StreamTable>().Find(
       place ? runtime : nullptr, place.value_or(communicator ? communicator->device : -1), handle);
-  uint64_t* counter = nullptr;
+
   if (communicator) {
     communicator->EndDeferred();
     communicator->blind = !place;
-    counter = CounterOf(*communicator, api_, detail);
-    detail.communicator = communicator->id;
-    detail.sequence = counter ? ++*counter : 0;
-    detail.captured = capture == Runtime::Capture::kOn;
+    for (rec::Collective& detail : meetings) {
+      const uint64_t turns = TurnsOf(api_, detail);
+      detail.communicator = communicator->id;
+      detail.sequence = turns != 0 ? CounterOf(*communicator, api_, detail.peer) += turns : 0;
+      detail.captured = capture == Runtime::Capture::kOn;
+    }
   }
 
   const rec::Enqueue record{.api = api_,
                             .stack = CaptureStack(),
                             .queue = stream->queue(),
                             .kind = rec::CommandKind::kCollective,
-                            .unfollowed = detail.captured || !stream->CanFollow(),
-                            .bytes = detail.count * nccl::SizeOfType(detail.type),
+                            .unfollowed = first.captured || !stream->CanFollow(),
+                            .bytes = first.count * nccl::SizeOfType(first.type),
                             .values = packed_};
   const uint64_t id = call_.session().NextId(RecordType::kEnqueue);
   call_.Begin(record, id);
-  call_.Write(detail);
+  for (const rec::Collective& detail : meetings) call_.Write(detail);
 
   Batch own;
   Batch& batch = open_group ? *open_group : own;
@@ -145,9 +174,25 @@ int Invocation::Enqueue() {
   }
   own.Begin();
   const int result = End(Forward());
-  if (counter && nccl::IsRefusal(result)) --*counter;
+  if (communicator && nccl::IsRefusal(result)) {
+    for (const rec::Collective& detail : meetings)
+      CounterOf(*communicator, api_, detail.peer) -= TurnsOf(api_, detail);
+  }
   own.End(library_, result);
   return result;
+}
+
+int Invocation::HostBarrier() {
+  const CommunicatorRef communicator = communicators_.Use(library_, Pointer("comm"));
+  Begin();
+  if (!communicator) return End(Forward());
+  uint64_t& counter = communicator->others[{api_, 0}];
+  call_.Write(rec::Collective{
+      .communicator = communicator->id, .sequence = ++counter, .grouped = open_group != nullptr});
+  const int result = Forward();
+  if (nccl::IsRefusal(result)) --counter;
+  if (result == nccl::kInProgress) communicator->state = result;
+  return End(result);
 }
 
 int Invocation::TearDown() {

@@ -44,10 +44,14 @@ class Invocation {
  private:
   int Enqueue();
   int Create();
+  int HostBarrier();
   int TearDown();
   int AskState();
   int StartGroup();
   int EndGroup();
+
+  // What an enqueue has to do with other ranks, not yet numbered.
+  std::vector<rec::Collective> Meetings() const;
 
   // In creation.cc. Each announces what is being created, and adds it to the batch.
   void Join(Batch& batch, void** slot, const rec::Communicator& identity);

@@ -73,7 +73,7 @@ void Store::SyncIfDue() {
 void Store::Tend() {
   SalvageAll();  // What killed programs left behind when nobody was watching.
   const uint64_t stride = PartSize(max_trace_) / 2;
-  for (uint64_t trim_at = 1;;) {
+  for (uint64_t trim_at = 0;;) {
     SyncIfDue();
     if (const uint64_t written = writer_.bytes_written(); written >= trim_at) {
       trim_at = written + stride;

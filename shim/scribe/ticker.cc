@@ -2,9 +2,11 @@
 
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc.h"
 
 namespace clwatch::shim {
 namespace {
@@ -19,11 +21,13 @@ bool HasChildren() {
 }
 
 bool IsWriting(pid_t thread) {
-  // It begins with the number of the system call in which the thread sleeps.
-  const std::string text =
-      ReadSmallFile("/proc/self/task/" + std::to_string(thread) + "/syscall", 16);
-  const long call = std::strtol(text.c_str(), nullptr, 10);
-  return call == SYS_write || call == SYS_writev;
+  for (const ThreadFolder& each : ListThreads(getpid())) {
+    if (each.id != thread) continue;
+    // It begins with the number of the system call in which the thread sleeps.
+    const long call = std::strtol(ReadSmallFile(each.path / "syscall", 16).c_str(), nullptr, 10);
+    return call == SYS_write || call == SYS_writev;
+  }
+  return false;
 }
 
 }  // namespace

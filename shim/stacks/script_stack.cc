@@ -8,6 +8,7 @@
 #include <atomic>
 
 #include "shim/linking/lookup.h"
+#include "shim/stacks/stack_memo.h"
 
 namespace clwatch::shim {
 namespace {
@@ -32,7 +33,7 @@ constexpr Layout kLayouts[] = {
 };
 constexpr char kFirstNativeOwner = 3;   // Frames of this owner or a later one run no script.
 constexpr uintptr_t kReferenceTag = 3;  // From 3.14, in the low bits of a frame's code.
-constexpr size_t kMaxScriptFrames = 16;
+constexpr size_t kMaxScriptFrames = 16, kMaxPackageFrames = 10, kMaxWalked = 256;
 
 struct Interpreter {
   const Layout* layout;
@@ -75,6 +76,24 @@ std::string_view TextOf(const Layout& layout, const char* object, std::string& s
   return storage;
 }
 
+// Calls `visit` with the code and instruction of each frame, while it returns true.
+template <typename Visit>
+void WalkFrames(const Interpreter& python, Visit visit) {
+  const Layout& layout = *python.layout;
+  // An interpreter that shuts down frees the frames of threads that are still running.
+  const char* thread = python.finalizing() ? nullptr : python.thread_state();
+  const char* frame = thread ? Field(thread, layout.thread_frame) : nullptr;
+  if (frame && layout.through_cframe) frame = Field(frame, layout.cframe_frame);
+
+  for (size_t i = 0; frame && i < kMaxWalked; frame = Field(frame, layout.frame_previous), ++i) {
+    if (Field<char>(frame, layout.frame_owner) >= kFirstNativeOwner) continue;
+    const char* code = Field(frame, layout.frame_code);
+    code -= reinterpret_cast<uintptr_t>(code) & kReferenceTag;
+    if (!code || Field<const void*>(code, sizeof(void*)) != python.code_type) return;
+    if (!visit(code, Field(frame, layout.frame_instruction))) return;
+  }
+}
+
 }  // namespace
 
 void FindInterpreter() {
@@ -96,31 +115,34 @@ void FindInterpreter() {
   }
 }
 
-bool HasInterpreter() { return interpreter.load(std::memory_order_relaxed) != nullptr; }
+uint64_t HashScriptStack() {
+  const Interpreter* python = interpreter.load(std::memory_order_acquire);
+  uint64_t hash = 0;
+  if (!python) return hash;
+  WalkFrames(*python, [&](const char* code, const char* instruction) {
+    // The names tell code from earlier code that has been freed, and lay at the same address.
+    const uint64_t names = Field<uintptr_t>(code, python->layout->code_file) * 31 +
+                           Field<uintptr_t>(code, python->layout->code_name);
+    hash = MixInto(hash, reinterpret_cast<uintptr_t>(instruction) + names * 0x10001);
+    return true;
+  });
+  return hash;
+}
 
 void ReadScriptStack(Packer<rec::ScriptFrame>& frames) {
   const Interpreter& python = *interpreter;
   const Layout& layout = *python.layout;
-  // An interpreter that shuts down frees the frames of threads that are still running.
-  const char* thread = python.finalizing() ? nullptr : python.thread_state();
-  const char* frame = thread ? Field(thread, layout.thread_frame) : nullptr;
-  if (frame && layout.through_cframe) frame = Field(frame, layout.cframe_frame);
-
-  for (size_t count = 0; frame && count < kMaxScriptFrames;
-       frame = Field(frame, layout.frame_previous)) {
-    if (Field<char>(frame, layout.frame_owner) >= kFirstNativeOwner) continue;
-    const char* code = Field(frame, layout.frame_code);
-    code -= reinterpret_cast<uintptr_t>(code) & kReferenceTag;
-    if (!code || Field<const void*>(code, sizeof(void*)) != python.code_type) return;
-    const ptrdiff_t offset =
-        Field(frame, layout.frame_instruction) - code - layout.code_instructions;
-    const int line = python.line_at(code, static_cast<int>(offset));
-    std::string name, file;
-    frames.Add({TextOf(layout, Field(code, layout.code_name), name),
-                TextOf(layout, Field(code, layout.code_file), file),
+  size_t count = 0;
+  WalkFrames(python, [&](const char* code, const char* instruction) {
+    std::string name, storage;
+    const std::string_view file = TextOf(layout, Field(code, layout.code_file), storage);
+    if (count >= kMaxPackageFrames && file.find("-packages/") != file.npos) return true;
+    const int line =
+        python.line_at(code, static_cast<int>(instruction - code - layout.code_instructions));
+    frames.Add({TextOf(layout, Field(code, layout.code_name), name), file,
                 static_cast<uint32_t>(std::max(line, 0))});
-    ++count;
-  }
+    return ++count < kMaxScriptFrames;
+  });
 }
 
 }  // namespace clwatch::shim

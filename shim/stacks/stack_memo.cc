@@ -5,7 +5,7 @@
 namespace clwatch::shim {
 namespace {
 
-constexpr size_t kMaxNodes = 16384;
+constexpr size_t kMaxNodes = 65536, kMaxIds = 262144;
 
 #if defined(__x86_64__)
 constexpr bool kReturnAddressesOnStack = true;
@@ -17,53 +17,68 @@ const uintptr_t* SlotOf(const Frame& frame) {
   return reinterpret_cast<const uintptr_t*>(frame.stack_pointer) - 1;
 }
 
+// Cheaper than MixInto, since it is done for each frame of each call.
+uint64_t Fold(uint64_t hash, uintptr_t address) { return (hash + address) * 0x9e3779b97f4a7c15; }
+
 }  // namespace
 
+StackMemo::Node* StackMemo::FindNode(const uintptr_t* slot, uintptr_t value) {
+  const auto found = nodes_.find(KeyOf(slot, value));
+  return found == nodes_.end() ? nullptr : &found->second;
+}
+
 // The slots belong to other functions' frames.
-__attribute__((no_sanitize("address"))) uint32_t StackMemo::Find(uintptr_t anchor) const {
-  uint32_t at = roots_[Bucket(anchor)];
-  while (at != 0 && nodes_[at].value != anchor) at = nodes_[at].sibling;
-  for (at = nodes_[at].child; at != 0;) {
-    const Node& node = nodes_[at];
-    if (*node.slot != node.value) {
-      at = node.sibling;
-    } else if (node.id != 0) {
-      return node.id;
-    } else {
-      at = node.child;
-    }
+__attribute__((no_sanitize("address"))) StackMemo::Node* StackMemo::FindCaller(Node& node) {
+  for (const uintptr_t* slot : node.next_slots) {
+    if (Node* caller = slot ? FindNode(slot, *slot) : nullptr) return node.usual = caller;
   }
-  return 0;
+  return nullptr;
 }
 
-// Returns the match among `first` and its siblings, or a new node that goes before them.
-uint32_t StackMemo::FindOrAdd(uint32_t first, const uintptr_t* slot, uintptr_t value) {
-  for (uint32_t at = first; at != 0; at = nodes_[at].sibling) {
-    if (nodes_[at].slot == slot && nodes_[at].value == value) return at;
+__attribute__((no_sanitize("address"))) uint64_t StackMemo::Read(uintptr_t anchor) {
+  if (!last_root_ || last_root_->value != anchor) last_root_ = FindNode(nullptr, anchor);
+  uint64_t hash = 0;
+  Node* node = last_root_;
+  for (size_t depth = 0; node && node->usual && depth < kMaxKeptFrames; ++depth) {
+    node = *node->usual->slot == node->usual->value ? node->usual : FindCaller(*node);
+    hash = Fold(hash, node ? node->value : 1);
   }
-  nodes_.push_back({slot, value, 0, first, 0});
-  return static_cast<uint32_t>(nodes_.size() - 1);
+  return hash;
 }
 
-void StackMemo::Remember(uintptr_t anchor, std::span<const Frame> frames, uint32_t id) {
-  while (!frames.empty() && frames.front().stack_pointer <= anchor) frames = frames.subspan(1);
+uint64_t StackMemo::Learn(uintptr_t anchor, std::span<const Frame> frames) {
   // A signal frame, or a switch of stacks, breaks the rule.
   constexpr uintptr_t kLargestStack = uintptr_t{1} << 28;
   const auto regular = [&](const Frame& frame) {
     return frame.stack_pointer - anchor < kLargestStack && *SlotOf(frame) == frame.address;
   };
-  if (!kReturnAddressesOnStack || frames.empty() || !std::ranges::all_of(frames, regular)) return;
+  if (!kReturnAddressesOnStack || frames.empty() || !std::ranges::all_of(frames, regular)) return 0;
   if (nodes_.size() > kMaxNodes) *this = {};
 
-  uint32_t& root = roots_[Bucket(anchor)];
-  uint32_t at = FindOrAdd(root, nullptr, anchor);
-  root = std::max(root, at);
+  const auto add = [this](const uintptr_t* slot, uintptr_t value) {
+    return &nodes_.try_emplace(KeyOf(slot, value), Node{slot, value}).first->second;
+  };
+  uint64_t hash = 0;
+  Node* node = add(nullptr, anchor);
   for (const Frame& frame : frames) {
-    const uint32_t child = FindOrAdd(nodes_[at].child, SlotOf(frame), frame.address);
-    nodes_[at].child = std::max(nodes_[at].child, child);
-    at = child;
+    auto& slots = node->next_slots;
+    auto* const place = std::find(slots, std::end(slots) - 1, SlotOf(frame));
+    std::copy_backward(slots, place, place + 1);
+    slots[0] = SlotOf(frame);
+    node = node->usual = add(SlotOf(frame), frame.address);
+    hash = Fold(hash, frame.address);
   }
-  nodes_[at].id = id;
+  return hash;
+}
+
+const uint32_t* StackMemo::Find(uint64_t hash) const {
+  const auto found = ids_.find(hash);
+  return found == ids_.end() ? nullptr : &found->second;
+}
+
+void StackMemo::Keep(uint64_t hash, uint32_t id) {
+  if (ids_.size() >= kMaxIds) ids_.clear();
+  if (hash != 0) ids_[hash] = id;
 }
 
 }  // namespace clwatch::shim

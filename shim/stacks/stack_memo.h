@@ -1,41 +1,54 @@
 // Recognises a stack that this thread has had before, without unwinding it.
 //
-// On x86-64 each return address lies just below its caller's stack pointer. Given the innermost
-// stack pointer, the return addresses read so far tell where the next one is. So known stacks form
-// a tree, and a stack is identified by one comparison for each frame. Two callers of one helper
-// part ways at the first address that differs. Elsewhere nothing is remembered.
+// On x86-64 each return address lies just below its caller's stack pointer. A return address and
+// the place where it lies tell where the next one is, so a stack is read with one comparison for
+// each frame, and known by the hash of what was read. Stacks share their frames, so thousands of
+// them take little room. Elsewhere nothing is remembered.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
-#include <vector>
+#include <unordered_map>
 
 #include "shim/stacks/unwind.h"
 
 namespace clwatch::shim {
 
+constexpr uint64_t MixInto(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 32;
+}
+
 class StackMemo {
  public:
-  // The id of the present stack, or 0. `anchor` is an address in the innermost frame.
-  uint32_t Find(uintptr_t anchor) const;
+  // The hash of the present stack, as far as its frames are known. `anchor` is an address in the
+  // innermost frame.
+  uint64_t Read(uintptr_t anchor);
+  // Learns the frames, and returns what Read gives for them; 0 if it cannot read them.
+  uint64_t Learn(uintptr_t anchor, std::span<const Frame> frames);
 
-  void Remember(uintptr_t anchor, std::span<const Frame> frames, uint32_t id);
+  // The id kept under a hash, or null.
+  const uint32_t* Find(uint64_t hash) const;
+  void Keep(uint64_t hash, uint32_t id);
 
  private:
-  // Indices count from 1; 0 is none.
   struct Node {
-    const uintptr_t* slot;  // Null in a root, whose value is the anchor.
-    uintptr_t value;
-    uint32_t child, sibling;
-    uint32_t id;  // In the outermost frame.
+    const uintptr_t* slot = nullptr;  // Null in a root, whose value is the anchor.
+    uintptr_t value = 0;
+    Node* usual = nullptr;  // The caller that it had last.
+    // Where its caller's return address has been. A frame of varying size has several places.
+    const uintptr_t* next_slots[4] = {};
   };
 
-  static size_t Bucket(uintptr_t anchor) { return (anchor >> 4) % 61; }
-  uint32_t FindOrAdd(uint32_t first, const uintptr_t* slot, uintptr_t value);
+  static uint64_t KeyOf(const uintptr_t* slot, uintptr_t value) {
+    return MixInto(MixInto(0, value), reinterpret_cast<uintptr_t>(slot));
+  }
+  Node* FindNode(const uintptr_t* slot, uintptr_t value);
+  Node* FindCaller(Node& node);
 
-  std::array<uint32_t, 61> roots_{};
-  std::vector<Node> nodes_{1};
+  std::unordered_map<uint64_t, Node> nodes_;
+  std::unordered_map<uint64_t, uint32_t> ids_;
+  Node* last_root_ = nullptr;
 };
 
 }  // namespace clwatch::shim

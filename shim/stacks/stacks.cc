@@ -1,7 +1,10 @@
 #include "shim/stacks/stacks.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "base/hash.h"
+#include "shim/background.h"
 #include "shim/linking/modules.h"
 #include "shim/session.h"
 #include "shim/stacks/script_stack.h"
@@ -11,61 +14,78 @@
 namespace clwatch::shim {
 namespace {
 
-// Recursion can make stacks without end; past this, new ones go unrecorded.
-constexpr size_t kMaxStackBytes = size_t{4} << 20;
+// Recursion can make stacks without end. Past the first limit only the innermost frames of a new
+// one are kept, which many share; past the second, none.
+constexpr size_t kMaxWholeStacks = 30'000, kMaxWholeBytes = size_t{12} << 20;
+constexpr size_t kMaxStacks = 48'000, kMaxStackBytes = size_t{16} << 20;
+constexpr size_t kInnermost = 6;
 
-[[gnu::noinline]] uint32_t UnwindAndRemember(uintptr_t anchor) {
-  const std::lock_guard lock(ForkMutex());
-  const std::vector<Frame> frames = Unwind();
-  if (frames.empty()) return 0;
-  const uint32_t id = this_thread.session->stacks().Intern(frames);
-  if (!this_thread.memo) this_thread.memo = new StackMemo;
-  if (id != 0) this_thread.memo->Remember(anchor, frames, id);
-  return id;
-}
-
-[[gnu::noinline]] uint32_t AddScript(uint32_t native) {
+// Also remembers it, under its own hash and that of the script's frames.
+[[gnu::noinline]] uint32_t UnwindAndDefine(uintptr_t anchor, uint64_t script_hash) {
   Packer<rec::ScriptFrame> script;
-  ReadScriptStack(script);
-  if (script.empty() || native == 0) return native;
+  if (script_hash != 0) ReadScriptStack(script);
   const std::lock_guard lock(ForkMutex());
-  const uint32_t id = this_thread.session->stacks().Intern(native, script);
-  return id != 0 ? id : native;
+  std::vector<Frame> frames = Unwind();
+  const auto outside = [&](const Frame& frame) { return frame.stack_pointer > anchor; };
+  frames.erase(frames.begin(), std::ranges::find_if(frames, outside));
+  if (frames.empty()) return 0;
+  frames.resize(std::min(frames.size(), kMaxKeptFrames));
+  const uint32_t id = this_thread.session->stacks().Intern(frames, script);
+  if (const uint64_t hash = this_thread.memo->Learn(anchor, frames)) {
+    this_thread.memo->Keep(hash + script_hash, id);
+  }
+  return id;
 }
 
 }  // namespace
 
 [[gnu::noinline]] uint32_t CaptureStack() {
   const auto anchor = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  uint32_t id = this_thread.memo ? this_thread.memo->Find(anchor) : 0;
-  if (id == 0) id = UnwindAndRemember(anchor);
+  if (!this_thread.memo) this_thread.memo = new StackMemo;
+  const uint64_t script_hash = HashScriptStack();
+  const uint32_t* known = this_thread.memo->Find(this_thread.memo->Read(anchor) + script_hash);
+  uint32_t id = known ? *known : UnwindAndDefine(anchor, script_hash);
   // Keeps this frame, which the anchor is in, from being given up for a tail call.
   asm volatile("" : "+r"(id));
-  return HasInterpreter() ? AddScript(id) : id;
-}
-
-uint32_t StackTable::Intern(std::span<const Frame> frames) {
-  Packer<uint64_t> addresses;
-  for (const Frame& frame : frames) {
-    if (!IsInShim(reinterpret_cast<void*>(frame.address))) addresses.Add(frame.address);
-  }
-  return Intern(rec::Stack{addresses});
-}
-
-uint32_t StackTable::Intern(uint32_t native, Packed<rec::ScriptFrame> script) {
-  return Intern(rec::Stack{Decode<rec::Stack>(by_id_[native - 1]).frames, script});
-}
-
-uint32_t StackTable::Intern(const rec::Stack& stack) {
-  std::string key = Encode(stack);
-  if (const auto known = ids_.find(key); known != ids_.end()) return known->second;
-  if (bytes_ > kMaxStackBytes) return 0;
-  bytes_ += key.size();
-  const auto id = static_cast<uint32_t>(by_id_.size() + 1);
-  by_id_.push_back(ids_.emplace(std::string(key), id).first->first);
-  PublishModules();
-  Write(stack, id);
   return id;
+}
+
+uint32_t StackTable::Intern(std::span<const Frame> frames, Packed<rec::ScriptFrame> script) {
+  const auto encode = [&](size_t most, Packer<uint64_t>& addresses) {
+    for (const Frame& frame : frames) {
+      if (IsInShim(reinterpret_cast<void*>(frame.address))) continue;
+      if (most-- == 0) break;
+      addresses.Add(frame.address);
+    }
+    return Encode(rec::Stack{addresses, script});
+  };
+  Packer<uint64_t> whole, innermost;
+  std::string encoded = encode(frames.size(), whole);
+  if (!ids_.contains(Hash(encoded)) &&
+      (ids_.size() >= kMaxWholeStacks || bytes_ > kMaxWholeBytes)) {
+    TellOfLimit(1, "only their " + std::to_string(kInnermost) + " innermost frames");
+    encoded = encode(kInnermost, innermost);
+  }
+  const uint64_t hash = Hash(encoded);
+  if (const auto known = ids_.find(hash); known != ids_.end()) return known->second;
+  if (ids_.size() >= kMaxStacks || bytes_ > kMaxStackBytes) {
+    TellOfLimit(2, "no frames, so a finding may lack its line");
+    return 0;
+  }
+  bytes_ += encoded.size();
+  const auto id = static_cast<uint32_t>(ids_.size() + 1);
+  PublishModules();
+  Write(Decode<rec::Stack>(encoded), id);
+  return ids_[hash] = id;
+}
+
+void StackTable::TellOfLimit(int limit, const std::string& kept) {
+  if (limits_told_ >= limit) return;
+  limits_told_ = limit;
+  const std::string text =
+      "the limit is reached at " + std::to_string(ids_.size()) + "; new ones keep " + kept;
+  Write(rec::Fact{"call stacks", text});
+  Warn("too many different call stacks: " + text);
 }
 
 void StackTable::PublishModulesIfFree() {

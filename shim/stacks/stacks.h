@@ -16,19 +16,18 @@ uint32_t CaptureStack();
 
 class StackTable {
  public:
-  // Both define the stack, and the modules it needs, if it is new. The caller holds ForkMutex().
-  uint32_t Intern(std::span<const Frame> frames);
-  uint32_t Intern(uint32_t native, Packed<rec::ScriptFrame> script);
+  // Defines the stack, and the modules it needs, if it is new. The caller holds ForkMutex().
+  uint32_t Intern(std::span<const Frame> frames, Packed<rec::ScriptFrame> script);
 
   // Defines the modules loaded since the last time, unless another thread is in the way.
   void PublishModulesIfFree();
 
  private:
-  uint32_t Intern(const rec::Stack& stack);
+  void TellOfLimit(int limit, const std::string& kept);
   void PublishModules();
 
-  std::unordered_map<std::string, uint32_t> ids_;  // By encoded stack.
-  std::vector<std::string_view> by_id_;
+  std::unordered_map<uint64_t, uint32_t> ids_;  // By the hash of the encoded stack.
+  int limits_told_ = 0;
   size_t bytes_ = 0;
   std::set<std::pair<uintptr_t, std::string>> modules_;
   uint64_t loads_seen_ = 0;

@@ -23,7 +23,7 @@
 namespace clwatch::shim {
 namespace {
 
-constexpr size_t kMaxNativeFrames = 72;
+constexpr size_t kMaxNativeFrames = kMaxKeptFrames + 6;  // With those of the unwinding itself.
 // What each unwinder may take of the thread's stack, with the recording of what it found.
 constexpr size_t kLibunwindRoom = 32 << 10, kLibgccRoom = 5 << 10;
 

@@ -1,10 +1,14 @@
 // Walks the calling thread's stack.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
 namespace clwatch::shim {
+
+// Of a stack, from the intercepted call outwards.
+inline constexpr size_t kMaxKeptFrames = 70;
 
 struct Frame {
   uintptr_t address;        // Where the callee returns to.

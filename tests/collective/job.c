@@ -218,6 +218,59 @@ static void LinkSlows(void) {
   }
 }
 
+// Rank 0 needs two signals from each of ranks 1 and 2.
+static void Signals(int from_culprit) {
+  const int given = rank == 1 ? 2 : rank == kCulprit ? from_culprit : 0;
+  for (int i = 0; i < given; ++i) ncclSignal(0, 0, 0, 0, world, stream);
+  SignalWait waits[] = {{2, 1, 0, 0}, {2, kCulprit, 0, 0}};
+  if (rank == 0) ncclWaitSignal(2, waits, world, stream);
+  Synchronize();
+}
+
+// Each of the less common calls, for which rank 2 waits if it is the one that LATE_TO names.
+static void Uncommon(void) {
+  const char* late = rank == kCulprit && getenv("LATE_TO") ? getenv("LATE_TO") : "";
+  void* window = NULL;
+  size_t sizes[kMaxRanks] = {0};
+#define CALL(name, ...)                    \
+  if (strcmp(late, #name) == 0) AwaitGo(); \
+  Settle(world, name(__VA_ARGS__));        \
+  Synchronize()
+  CALL(ncclCommWindowRegister, world, sizes, sizeof sizes, &window, 0);
+  CALL(ncclCommSuspend, world, 1);
+  CALL(ncclCommResume, world);
+  CALL(ncclAlltoAllv, NULL, sizes, sizes, NULL, sizes, sizes, kFloat32, world, stream);
+  CALL(ncclAllReduceWithBias, NULL, NULL, kCount, kFloat32, kSum, world, stream, NULL);
+  Signals(3);
+}
+
+static void FewSignals(void) {
+  Signals(1);
+  AwaitGo();
+}
+
+static void EmptyReceive(void) {
+  if (rank == 0) ncclRecv(NULL, 0, kFloat32, kCulprit, world, stream);
+  Synchronize();
+  AwaitGo();
+}
+
+// The library drops the collective, so the others need not make it.
+static void EmptyCalls(void) {
+  if (rank == 0) ncclRecv(NULL, 0, kFloat32, kCulprit, world, stream);
+  if (rank != kCulprit) return;
+  ncclSend(NULL, 0, kFloat32, 0, world, stream);
+  Enqueue(world, 0, kFloat32);
+}
+
+static void TimesOut(void) {
+  if (rank != kCulprit) return;
+  int state = 0;
+  SetAsyncError(world, kTimeout);
+  ncclCommGetAsyncError(world, &state);
+  AwaitGo();
+}
+
 static void Nothing(void) {}
 
 static const struct {
@@ -243,6 +296,11 @@ static const struct {
     {"other_count", OtherCount},
     {"other_type", OtherType},
     {"other_operation", OtherOperation},
+    {"uncommon", Uncommon},
+    {"few_signals", FewSignals},
+    {"empty_receive", EmptyReceive},
+    {"empty_calls", EmptyCalls},
+    {"times_out", TimesOut},
     {"straggles", Straggles},
     {"rank_slows", RankSlows},
     {"link_slows", LinkSlows},

@@ -13,12 +13,13 @@
 #include "tests/collective/gpu_double.h"
 
 enum { kMaxGrouped = 16, kAll = -1 };
-enum Kind { kAllReduce, kAllGather, kSend, kRecv, kBarrier };
+enum Kind { kAllReduce, kAllGather, kSend, kRecv, kBarrier, kAllToAll, kSignal, kWaitSignal };
 
 struct Shared {
   atomic_ulong arrived[kMaxRanks];
   atomic_ulong asked[kMaxRanks][kMaxGrouped * 2];                           // By sequence number.
   atomic_ulong sent[kMaxRanks][kMaxRanks], received[kMaxRanks][kMaxRanks];  // From, to.
+  atomic_ulong signalled[kMaxRanks][kMaxRanks], awaited[kMaxRanks][kMaxRanks];
   atomic_int colors[kMaxRanks];
 };
 
@@ -60,6 +61,10 @@ static void Post(struct Work* work) {
     work->sequence = ++shared->sent[rank][work->peer];
   } else if (work->kind == kRecv) {
     work->sequence = ++shared->received[work->peer][rank];
+  } else if (work->kind == kSignal) {
+    ++shared->signalled[rank][work->peer];
+  } else if (work->kind == kWaitSignal) {
+    work->sequence = shared->awaited[work->peer][rank] += work->request >> 8;
   } else {
     work->sequence = shared->arrived[rank] + 1;
     shared->asked[rank][work->sequence % (kMaxGrouped * 2)] = work->request;
@@ -72,6 +77,8 @@ static int IsMet(const struct Work* work) {
   const int rank = work->comm->rank;
   if (work->kind == kSend) return shared->received[rank][work->peer] >= work->sequence;
   if (work->kind == kRecv) return shared->sent[work->peer][rank] >= work->sequence;
+  if (work->kind == kSignal) return 1;
+  if (work->kind == kWaitSignal) return shared->signalled[work->peer][rank] >= work->sequence;
   for (int other = 0; other < work->comm->size; ++other) {
     if (shared->arrived[other] < work->sequence) return 0;
     if (shared->asked[other][work->sequence % (kMaxGrouped * 2)] != work->request) return 0;
@@ -139,6 +146,7 @@ int ncclGroupEnd(void) {
 // Through its own exports, which a preloaded library gets to see.
 static int Add(Comm comm, enum Kind kind, size_t count, int type, int peer) {
   if (!comm || type < 0) return kInvalidArgument;
+  if (count == 0 && (kind == kAllReduce || kind == kAllGather)) return 0;
   ncclGroupStart();
   group.works[group.count++] = (struct Work){comm, kind, peer, count << 8 | type << 4 | kind};
   return ncclGroupEnd();
@@ -161,6 +169,39 @@ int ncclSend(const void* in, size_t count, int type, int peer, Comm comm, void* 
 
 int ncclRecv(void* out, size_t count, int type, int peer, Comm comm, void* stream) {
   return Add(comm, kRecv, count, type, peer);
+}
+
+int ncclAllReduceWithBias(const void* in, void* out, size_t count, int type, int op, Comm comm,
+                          void* stream, const void* bias) {
+  return Add(comm, kAllReduce, count, type, kAll);
+}
+
+int ncclAlltoAllv(const void* in, const size_t* in_counts, const size_t* in_offsets, void* out,
+                  const size_t* out_counts, const size_t* out_offsets, int type, Comm comm,
+                  void* stream) {
+  return Add(comm, kAllToAll, 0, type, kAll);
+}
+
+int ncclSignal(int peer, int signal, int context, unsigned flags, Comm comm, void* stream) {
+  return Add(comm, kSignal, 0, 0, peer);
+}
+
+int ncclWaitSignal(int count, SignalWait* waits, Comm comm, void* stream) {
+  ncclGroupStart();
+  for (int i = 0; i < count; ++i) Add(comm, kWaitSignal, waits[i].count, 0, waits[i].peer);
+  return ncclGroupEnd();
+}
+
+int ncclCommResume(Comm comm) {
+  Barrier(comm);
+  return 0;
+}
+
+int ncclCommSuspend(Comm comm, int flags) { return ncclCommResume(comm); }
+
+int ncclCommWindowRegister(Comm comm, void* buffer, size_t size, void** window, int flags) {
+  *window = buffer;
+  return ncclCommResume(comm);
 }
 
 int ncclGetUniqueId(UniqueId* id) {
@@ -267,3 +308,5 @@ int ncclCommAbort(Comm comm) {
 }
 
 void SetTransferTime(unsigned microseconds) { transfer_time = microseconds; }
+
+void SetAsyncError(Comm comm, int error) { comm->state = error; }

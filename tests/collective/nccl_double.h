@@ -5,7 +5,15 @@
 
 #include <stddef.h>
 
-enum { kInvalidArgument = 4, kInProgress = 7, kInt32 = 2, kFloat32 = 7, kSum = 0, kMaxRanks = 4 };
+enum {
+  kInvalidArgument = 4,
+  kInProgress = 7,
+  kTimeout = 8,
+  kInt32 = 2,
+  kFloat32 = 7,
+  kSum = 0,
+  kMaxRanks = 4
+};
 
 typedef struct Comm* Comm;
 typedef struct {
@@ -14,6 +22,10 @@ typedef struct {
 typedef struct {
   int blocking;
 } Config;
+
+typedef struct {
+  int count, peer, signal, context;
+} SignalWait;
 
 int ncclGetUniqueId(UniqueId* id);
 int ncclCommInitRank(Comm* comm, int size, UniqueId id, int rank);
@@ -30,5 +42,19 @@ int ncclAllGather(const void* in, void* out, size_t count, int type, Comm comm, 
 int ncclSend(const void* in, size_t count, int type, int peer, Comm comm, void* stream);
 int ncclRecv(void* out, size_t count, int type, int peer, Comm comm, void* stream);
 
+int ncclCommWindowRegister(Comm comm, void* buffer, size_t size, void** window, int flags);
+int ncclCommSuspend(Comm comm, int flags);
+int ncclCommResume(Comm comm);
+int ncclSignal(int peer, int signal, int context, unsigned flags, Comm comm, void* stream);
+int ncclWaitSignal(int count, SignalWait* waits, Comm comm, void* stream);
+// RCCL's alone.
+int ncclAllReduceWithBias(const void* in, void* out, size_t count, int type, int op, Comm comm,
+                          void* stream, const void* bias);
+int ncclAlltoAllv(const void* in, const size_t* in_counts, const size_t* in_offsets, void* out,
+                  const size_t* out_counts, const size_t* out_offsets, int type, Comm comm,
+                  void* stream);
+
+// What ncclCommGetAsyncError says from now on.
+void SetAsyncError(Comm comm, int error);
 // How long each launch takes once all have come.
 void SetTransferTime(unsigned microseconds);

@@ -96,6 +96,8 @@ def test_a_late_rank_is_named_and_then_becomes_a_note(box, scenario, stack):
         ("chain", "cuda", "in other code"),
         ("half_nonblocking", "cuda", "ncclAllReduce #2"),
         ("no_receive", "cuda", "ncclSend #1 to rank 2"),
+        ("empty_receive", "cuda", "ncclRecv #1 from rank 2"),
+        ("few_signals", "cuda", "ncclWaitSignal #2 from rank 2"),
     ],
 )
 def test_one_hang_says_what_the_absent_rank_does(box, scenario, stack, doing):
@@ -119,6 +121,34 @@ def test_a_ring_of_sends_is_blamed_as_a_whole(box, scenario, stack, ring):
     links = [line["text"].split(" in ")[0] for line in hang["evidence"]]
     pairs = zip(ring, ring[1:] + ring[:1], strict=True)
     assert links == [f"rank {a} waits for rank {b}" for a, b in pairs]
+
+
+@pytest.mark.parametrize("stack", ["hip", "no-events"])
+@pytest.mark.parametrize("scenario", ["uncommon", "empty_calls"])
+def test_spare_signals_and_empty_calls_are_no_fault(box, scenario, stack):
+    outcome = box.run_watched(job(scenario, stack))
+    assert (outcome.returncode, outcome.report.findings) == (0, [])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "ncclCommWindowRegister",
+        "ncclCommSuspend",
+        "ncclCommResume",
+        "ncclAlltoAllv",
+        "ncclAllReduceWithBias",
+    ],
+)
+def test_a_rank_that_is_late_to_a_less_common_call(box, call):
+    watch = watch_until(box, job("uncommon", "hip"), words=call, env={"LATE_TO": call})
+    assert stop(box, watch).report.only("collective-hang")["ranks"] == [2]
+
+
+def test_a_rank_whose_library_timed_out(box):
+    watch = watch_until(box, job("times_out"), words="broken")
+    hang = stop(box, watch).report.only("collective-hang")
+    assert "ncclTimeout (8)" in hang["evidence"][0]["text"]
 
 
 def test_a_rank_that_never_joins_is_named_when_all_are_on_this_host(box):

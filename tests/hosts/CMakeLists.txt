@@ -12,6 +12,7 @@ add_compile_definitions(_GNU_SOURCE CL_USE_DEPRECATED_OPENCL_1_1_APIS
                         CL_USE_DEPRECATED_OPENCL_1_2_APIS)
 
 add_executable(linked_host linked_host.c work.c)
+add_executable(strained_host strained_host.c work.c)
 add_executable(corner_host corner_host.c work.c)
 add_executable(witness_host witness_host.c work.c)
 add_executable(extension_host extension_host.c work.c)
@@ -19,7 +20,7 @@ add_executable(throwing_host throwing_host.cc work.c)
 add_library(work_module MODULE work.c)
 add_library(early_and_late MODULE early_and_late.c work.c)
 foreach(target linked_host corner_host witness_host extension_host throwing_host work_module
-               early_and_late)
+               early_and_late strained_host)
   target_link_libraries(${target} PRIVATE OpenCL::OpenCL Threads::Threads)
 endforeach()
 
@@ -29,6 +30,7 @@ target_link_libraries(opening_host PRIVATE ${CMAKE_DL_LIBS})
 
 add_library(usm_double MODULE usm_double.c)
 add_library(power_cut MODULE power_cut.c)
+add_library(meddler MODULE meddler.c)
 
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize" AND NOT CMAKE_CROSSCOMPILING)
   add_executable(asan_host linked_host.c work.c)

@@ -18,6 +18,14 @@ constexpr bool IsRefusal(int result) {
   return result == kInvalidArgument || result == kInvalidUsage;
 }
 
+// The calls that hold their thread until every rank has made them.
+constexpr bool IsHostBarrier(Api api) {
+  return api == Api::ncclCommWindowRegister || api == Api::ncclCommSuspend ||
+         api == Api::ncclCommResume;
+}
+// Unlike a message, a signal does not wait for its receiver.
+constexpr bool GivesSignal(Api api) { return api == Api::ncclSignal || api == Api::ncclPutSignal; }
+
 // Reductions from this number on were made by the program, and each rank numbers its own.
 inline constexpr int32_t kBuiltInOps = 5;
 
@@ -47,8 +55,9 @@ struct Collective {
   static constexpr auto kType = RecordType::kCollective;
   static constexpr int32_t kAbsent = -1;
   uint64_t communicator = 0;
-  // From 1, and equal on the ranks that meet. Collectives, splits, and the messages from one rank
-  // to another are each counted apart. 0 for what meets nobody.
+  // From 1, and equal on the ranks that meet. Collectives, splits, each host barrier, and the
+  // messages and the signals from one rank to another are counted apart. 0 for what meets nobody.
+  // ncclWaitSignal has a record for each peer, with the number of the last signal that it needs.
   uint64_t sequence = 0;
   uint64_t count = 0;  // Elements; for a creation, ranks.
   int32_t type = kAbsent, op = kAbsent;

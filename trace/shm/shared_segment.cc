@@ -65,6 +65,34 @@ bool SetSalvageLock(int fd, short type) {
   return fcntl64(fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
 }
 
+// Calls `visit` with the name and stem of each segment that is a file of this user.
+template <typename Visit>
+void ForEachSegment(Visit visit) {
+  constexpr std::string_view kStart = "clwatch-";
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(kSegmentFolder, error), end; entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    const size_t dash = name.find_first_not_of("0123456789", kStart.size());
+    if (!name.starts_with(kStart) || dash == name.npos || name[dash] != '-' ||
+        name.find('.') != name.npos)
+      continue;
+    struct stat64 status {};
+    if (lstat64(entry->path().c_str(), &status) == 0 && status.st_uid == geteuid()) {
+      visit(name, name.substr(dash + 1));
+    }
+  }
+}
+
+// Sets errno on failure.
+Descriptor OpenSegment(const std::string& name) {
+  Descriptor file = OpenRegular(std::filesystem::path(kSegmentFolder) / name, O_RDWR);
+  struct stat64 status {};
+  if (!file || (fstat64(file.get(), &status) == 0 && status.st_uid == geteuid())) return file;
+  errno = EACCES;
+  return Descriptor();
+}
+
 template <typename T>
 bool ReadObject(int fd, size_t offset, T& object) {
   return pread(fd, &object, sizeof object, static_cast<off_t>(offset)) == sizeof object;
@@ -101,41 +129,51 @@ void DisownSegment(Segment* segment) { MapPrivate(segment); }
 
 std::vector<std::string> ListSegments() {
   std::vector<std::string> stems;
-  const std::string prefix = SegmentPrefix();
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(kSegmentFolder, error), end; entry != end;
-       entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (name.starts_with(prefix) && name.find('.') == std::string::npos) {
-      stems.push_back(name.substr(prefix.size()));
-    }
-  }
+  ForEachSegment([&](const std::string&, const std::string& stem) { stems.push_back(stem); });
   return stems;
 }
 
+bool DescriptorsAreScarce(const Descriptor& latest) {
+  constexpr uint64_t kReserve = 48;
+  rlimit64 limit{};
+  return latest && getrlimit64(RLIMIT_NOFILE, &limit) == 0 &&
+         latest.get() + kReserve > limit.rlim_cur;
+}
+
+// The segment's descriptor, for the length of one operation. It is -1 if the segment has gone.
+class SegmentReader::Opened {
+ public:
+  explicit Opened(const SegmentReader& reader)
+      : own_(reader.file_ ? Descriptor() : OpenSegment(reader.name_)),
+        fd(reader.file_ ? reader.file_.get() : own_.get()) {}
+
+ private:
+  Descriptor own_;
+
+ public:
+  const int fd;
+};
+
 std::optional<SegmentReader> SegmentReader::Open(const std::string& stem) {
-  Descriptor file;
-  try {
-    // For writing too, since a read-only open would block on a planted FIFO.
-    const ipc::shared_memory_object object(ipc::open_only, SegmentName(stem).c_str(),
-                                           ipc::read_write);
-    file = Descriptor(fcntl(object.get_mapping_handle().handle, F_DUPFD_CLOEXEC, 3));
-  } catch (const ipc::interprocess_exception&) {
-    return std::nullopt;
+  SegmentReader reader(stem, SegmentName(stem));
+  Descriptor file = OpenSegment(reader.name_);
+  if (!file) {
+    ForEachSegment([&](const std::string& name, const std::string& its_stem) {
+      if (its_stem == stem && !file) file = OpenSegment(reader.name_ = name);
+    });
   }
-  struct stat64 status {};
-  if (fstat64(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink > 1 ||
-      status.st_uid != geteuid()) {
-    return std::nullopt;
-  }
-  return SegmentReader(stem, std::move(file));
+  if (!file) return std::nullopt;
+  reader.kept_ = !DescriptorsAreScarce(file);
+  if (reader.kept_) reader.file_ = std::move(file);
+  return reader;
 }
 
 std::optional<SegmentHeader> SegmentReader::Header() const {
+  const Opened file(*this);
   uint64_t magic = 0;
   SegmentHeader header;
-  const bool ready = ReadObject(file_.get(), 0, magic) && magic == SegmentHeader::kMagic;
-  if (!ready || !ReadObject(file_.get(), 0, header)) return std::nullopt;
+  const bool ready = ReadObject(file.fd, 0, magic) && magic == SegmentHeader::kMagic;
+  if (!ready || !ReadObject(file.fd, 0, header)) return std::nullopt;
   header.folder[sizeof header.folder - 1] = '\0';
   return header;
 }
@@ -147,27 +185,30 @@ std::optional<ProcessFiles> SegmentReader::Files() const {
 }
 
 bool SegmentReader::ProcessAlive() const {
-  if (flock(file_.get(), LOCK_SH | LOCK_NB) != 0) return true;
-  flock(file_.get(), LOCK_UN);
+  const Opened file(*this);
+  if (file.fd < 0) return errno != ENOENT;
+  if (flock(file.fd, LOCK_SH | LOCK_NB) != 0) return true;
+  flock(file.fd, LOCK_UN);
   return false;
 }
 
 void SegmentReader::ReadOutbox(uint64_t& position, std::string& blocks) const {
   constexpr size_t kRange = offsetof(SegmentHeader, outbox);
   constexpr size_t kRing = sizeof(Segment) - kOutboxSize;
+  const Opened file(*this);
   // A copy that the scribe overtook is made again.
   for (int attempt = 0; attempt < 3; ++attempt) {
     blocks.clear();
     OutboxRange range{};
-    if (!ReadObject(file_.get(), kRange, range) || range.head <= position) return;
+    if (!ReadObject(file.fd, kRange, range) || range.head <= position) return;
     const uint64_t from = std::max(position, range.tail);
     const uint64_t to = range.head;
     std::string piece;
     ForEachPiece(from, to, [&](size_t at, size_t size) {
-      ReadAt(file_.get(), kRing + at, size, piece);
+      ReadAt(file.fd, kRing + at, size, piece);
       blocks += piece;
     });
-    if (ReadObject(file_.get(), kRange, range) && range.tail <= from && !blocks.empty()) {
+    if (ReadObject(file.fd, kRange, range) && range.tail <= from && !blocks.empty()) {
       position = to;
       return;
     }
@@ -177,33 +218,40 @@ void SegmentReader::ReadOutbox(uint64_t& position, std::string& blocks) const {
 
 bool SegmentReader::LockForSalvage() const {
   if (ProcessAlive()) return false;
+  if (!file_) file_ = OpenSegment(name_);
   // Another may be salvaging at this moment, and the trace is not whole until it has finished.
-  for (int attempt = 0; !SetSalvageLock(file_.get(), F_WRLCK); ++attempt) {
-    if (attempt == 2500) return false;
+  bool locked = SetSalvageLock(file_.get(), F_WRLCK);
+  for (int attempt = 0; !locked && attempt < 2500; ++attempt) {
     SleepFor(2 * kMillisecond);
+    locked = SetSalvageLock(file_.get(), F_WRLCK);
   }
   struct stat64 status {};
-  if (fstat64(file_.get(), &status) == 0 && status.st_nlink != 0) return true;
-  SetSalvageLock(file_.get(), F_UNLCK);
+  if (locked && fstat64(file_.get(), &status) == 0 && status.st_nlink != 0) return true;
+  Unlock();
   return false;
+}
+
+void SegmentReader::Unlock() const {
+  SetSalvageLock(file_.get(), F_UNLCK);
+  if (!kept_) file_ = Descriptor();
 }
 
 std::unique_ptr<Segment> SegmentReader::Copy() const {
   auto copy = std::make_unique<Segment>();
-  if (!ReadObject(file_.get(), 0, *copy) || copy->header.magic != SegmentHeader::kMagic) {
+  if (!ReadObject(Opened(*this).fd, 0, *copy) || copy->header.magic != SegmentHeader::kMagic) {
     return nullptr;
   }
   return copy;
 }
 
 void SegmentReader::Remove() const {
-  ipc::shared_memory_object::remove(SegmentName(stem_).c_str());
-  SetSalvageLock(file_.get(), F_UNLCK);
+  ipc::shared_memory_object::remove(name_.c_str());
+  Unlock();
 }
 
 Nanos SegmentReader::Age() const {
   struct stat64 status {};
-  if (fstat64(file_.get(), &status) != 0) return 0;
+  if (fstat64(Opened(*this).fd, &status) != 0) return 0;
   return ReadClock(CLOCK_REALTIME) - status.st_mtime * kSecond;
 }
 

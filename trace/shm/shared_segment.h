@@ -21,8 +21,12 @@ std::string SegmentPath(const std::string& stem);
 // in its place for whatever still points there.
 void DisownSegment(Segment* segment);
 
-// The stems of this user's segments.
+// The stems of this user's segments, whatever its id was in the user namespace that made them.
 std::vector<std::string> ListSegments();
+
+// Whether `latest`, which was just opened, is better not kept: the rest of ulimit -n is needed for
+// reading traces and symbols.
+bool DescriptorsAreScarce(const Descriptor& latest);
 
 // Reads by copying, never through a mapping: the other process could truncate that and crash us.
 class SegmentReader {
@@ -47,13 +51,20 @@ class SegmentReader {
   std::unique_ptr<Segment> Copy() const;
   void Remove() const;
   Nanos Age() const;
+  const std::string& name() const { return name_; }
 
  private:
-  SegmentReader(std::string stem, Descriptor file)
-      : stem_(std::move(stem)), file_(std::move(file)) {}
+  class Opened;
 
-  std::string stem_;
-  Descriptor file_;
+  SegmentReader(std::string stem, std::string name)
+      : stem_(std::move(stem)), name_(std::move(name)) {}
+
+  void Unlock() const;
+
+  std::string stem_, name_;
+  // Kept only while descriptors are plentiful, or for the sake of a lock. See Opened.
+  mutable Descriptor file_;
+  bool kept_ = true;
 };
 
 }  // namespace clwatch

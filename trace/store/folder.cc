@@ -8,12 +8,15 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <set>
+#include <tuple>
 
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {
@@ -56,6 +59,11 @@ std::vector<Number> Numbered(const ProcessFiles& files, std::string_view extensi
   });
   std::sort(numbers.begin(), numbers.end());
   return numbers;
+}
+
+uint64_t DroppedProcesses(const fs::path& folder) {
+  const std::vector<uint64_t> counts = Numbered<uint64_t>({folder, "dropped"}, "processes");
+  return counts.empty() ? 0 : counts.back();
 }
 
 }  // namespace
@@ -137,13 +145,50 @@ std::vector<ProcessFiles> FindProcesses(const fs::path& path) {
   }
   if (!processes.empty()) return processes;
   if (access((path / kRunMarker).c_str(), F_OK) == 0) {
-    throw TraceError(path.string() + ": " + kNoCallsExplanation);
+    const std::vector<std::string> missing = MissingProcesses(path);
+    throw TraceError(path.string() + ": " + (missing.empty() ? kNoCallsExplanation : missing[0]));
   }
   throw TraceError(path.string() + " holds no clwatch trace");
 }
 
 int MarkAsRun(const fs::path& folder) {
   return OpenRegular(folder / kRunMarker, O_WRONLY | O_CREAT) ? 0 : errno;
+}
+
+void MarkAsUnrecorded(const ProcessFiles& files, const std::string& reason) {
+  MakePrivateFolder(files.folder);
+  // A link holds the text, since writing to a file could raise SIGXFSZ in the program.
+  std::ignore = symlink(reason.c_str(), files.File("why.unrecorded").c_str());
+}
+
+void CountDroppedProcess(const fs::path& folder) {
+  const ProcessFiles tally{folder, "dropped"};
+  const uint64_t before = DroppedProcesses(folder);
+  const fs::path marker = tally.File(std::to_string(before + 1) + ".processes");
+  if (std::rename(tally.File(std::to_string(before) + ".processes").c_str(), marker.c_str()) != 0) {
+    OpenRegular(marker, O_WRONLY | O_CREAT);
+  }
+}
+
+std::vector<std::string> MissingProcesses(const fs::path& folder) {
+  std::map<std::string, uint64_t> reasons;
+  ForEachFile(folder, [&](const FileName& name) {
+    if (name.extension != "unrecorded") return;
+    std::error_code error;
+    const ProcessFiles files{folder, std::string(name.stem)};
+    ++reasons[fs::read_symlink(files.File("why.unrecorded"), error)];
+  });
+  std::vector<std::string> lines;
+  lines.reserve(reasons.size() + 1);
+  for (const auto& [reason, count] : reasons) {
+    lines.push_back(Counted(count, "process was", "processes were") + " not recorded: " + reason);
+  }
+  if (const uint64_t dropped = DroppedProcesses(folder)) {
+    lines.push_back(
+        Counted(dropped, "process that had exited was", "processes that had exited were") +
+        " dropped, to stay within --max-trace");
+  }
+  return lines;
 }
 
 fs::path StateFolder() {

@@ -4,6 +4,9 @@
 //   STEM.base.clw     what is still needed of the parts that --max-trace dropped
 //   STEM.notes.clw    what watchdogs learnt about it from outside
 //   STEM.N.total      empty; made when the disk refuses records, to say that there were N in all
+//   STEM.why.unrecorded   a link whose text says why recording could not start
+//
+// An empty file dropped.N.processes counts those that --max-trace has removed whole.
 #pragma once
 
 #include <cstdint>
@@ -59,6 +62,12 @@ std::vector<ProcessFiles> FindProcesses(const std::filesystem::path& path);
 // Returns an errno, or 0.
 int MarkAsRun(const std::filesystem::path& folder);
 extern const char* const kNoCallsExplanation;
+
+void MarkAsUnrecorded(const ProcessFiles& files, const std::string& reason);
+// The caller holds the folder's lock.
+void CountDroppedProcess(const std::filesystem::path& folder);
+// A line for each reason why processes that ran have no records in `folder`.
+std::vector<std::string> MissingProcesses(const std::filesystem::path& folder);
 inline constexpr const char* kNoCallsYet = "no OpenCL call had been seen by then";
 
 // $XDG_STATE_HOME/clwatch, where traces go by default.

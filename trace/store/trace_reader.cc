@@ -87,6 +87,11 @@ std::vector<std::string> TraceReader::Damage() const {
   for (const auto& reader : readers_) {
     for (std::string& line : reader->Damage()) damage.push_back(std::move(line));
   }
+  std::set<fs::path> folders;
+  for (const ProcessFiles& files : processes_) folders.insert(files.folder);
+  for (const fs::path& folder : folders) {
+    for (std::string& line : MissingProcesses(folder)) damage.push_back(std::move(line));
+  }
   return damage;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "trace/shm/salvage.h"
+#include "trace/store/evict.h"
 #include "trace/store/needed_records.h"
 #include "trace/store/part_writer.h"
 #include "trace/store/record_stream.h"
@@ -54,8 +55,7 @@ struct Part {
 // Whether a process can still append to its last part. That of another host may, for all we know.
 bool MayGrow(const ProcessFiles& files, const Part& last) {
   constexpr Nanos kQuiet = 2 * kSecond;  // A process without a segment writes more often.
-  return !files.stem.starts_with(HostInStems() + "-") ||
-         access(SegmentPath(files.stem).c_str(), F_OK) == 0 ||
+  return !files.stem.starts_with(HostInStems() + "-") || SegmentReader::Open(files.stem) ||
          ReadClock(CLOCK_REALTIME) - last.modified < kQuiet;
 }
 
@@ -122,10 +122,15 @@ bool ThinParts(const ProcessFiles& files, uint32_t last_part,
   return true;
 }
 
-void TrimFolder(const fs::path& folder, uint64_t max_bytes,
-                const std::function<void()>& meanwhile) {
+void TrimFolder(const fs::path& folder, uint64_t max_bytes, const std::function<void()>& meanwhile,
+                Nanos grace) {
   const Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock || (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return;
+
+  // Thinning a small process gains nothing, so those go first.
+  constexpr uint64_t kSmall = 16 << 10;
+  const uint64_t room = max_bytes - std::min(max_bytes, PartSize(max_bytes));
+  EvictProcesses(folder, room, kSmall, grace);
 
   uint64_t total = PartSize(max_bytes);
   std::map<std::string, uint32_t> last_to_drop;
@@ -141,6 +146,7 @@ void TrimFolder(const fs::path& folder, uint64_t max_bytes,
       continue;  // A newer clwatch wrote it, and can trim it.
     }
   }
+  EvictProcesses(folder, max_bytes, UINT64_MAX, grace);
   // Explicitly: a child forked meanwhile would hold the lock through its copy of the descriptor.
   flock(lock.get(), LOCK_UN);
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "base/nanos.h"
 #include "trace/store/folder.h"
 
 namespace clwatch {
@@ -13,8 +14,9 @@ bool ThinParts(const ProcessFiles& files, uint32_t last_part,
                const std::function<void()>& meanwhile);
 
 // Thins the oldest parts, of whichever process, until the folder's records fit in `max_bytes`
-// with room for one more part. Does nothing while another process is at it.
+// with room for one more part, and removes old processes whole where that is not enough (evict.h).
+// Does nothing while another process is at it.
 void TrimFolder(const std::filesystem::path& folder, uint64_t max_bytes,
-                const std::function<void()>& meanwhile);
+                const std::function<void()>& meanwhile, Nanos grace = 2 * kSecond);
 
 }  // namespace clwatch

@@ -1,6 +1,7 @@
 #include <fstream>
 #include <set>
 
+#include "base/proc.h"
 #include "base/text_cursor.h"
 #include "watchdog/probes/memory_sources.h"
 
@@ -91,7 +92,10 @@ class DrmMemory {
  private:
   std::map<std::string, uint64_t> UsedByProcess(uint32_t pid) {
     const auto [files, added] = info_files_.try_emplace(pid);
-    if (added) files->second = FindDrmInfoFiles(sources_.proc / std::to_string(pid));
+    if (added) {
+      const fs::path shown = ProcFolder(static_cast<pid_t>(pid));
+      if (!shown.empty()) files->second = FindDrmInfoFiles(sources_.proc / shown.filename());
+    }
     std::map<std::string, uint64_t> used;
     std::set<std::pair<std::string, std::string>> clients;  // Duplicated descriptors share one.
     for (const fs::path& file : files->second) {

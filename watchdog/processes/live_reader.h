@@ -31,6 +31,7 @@ class LiveReader {
   void AwaitRelease();
 
   bool has_segment() const { return segment_.has_value(); }
+  const std::string& segment_name() const { return segment_->name(); }
   const ProcessFiles& files() const { return files_; }
   PartWriter* copy() const { return copy_.get(); }
 

@@ -7,6 +7,8 @@
 #include <csignal>
 #include <map>
 
+#include "trace/shm/shared_segment.h"
+
 namespace clwatch {
 namespace {
 
@@ -24,6 +26,7 @@ static_assert(sizeof(PidfdInfo) == 64);
 std::optional<ProcessHandle> ProcessHandle::Open(pid_t pid) {
   if (pid <= 0) return std::nullopt;
   Descriptor pidfd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  if (DescriptorsAreScarce(pidfd)) pidfd = Descriptor();
   const std::optional<ProcessStatus> status = ReadProcessStatus(pid);
   if (!status) return std::nullopt;
   return ProcessHandle(pid, status->start_ticks, std::move(pidfd));
@@ -65,11 +68,8 @@ std::optional<int> ProcessHandle::WaitStatus() const {
 
 std::vector<ProcessHandle> Descendants(pid_t root, const std::set<pid_t>& spared_sessions) {
   std::multimap<pid_t, pid_t> children;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end;
-       entry.increment(error)) {
-    const pid_t pid = std::atoi(entry->path().filename().c_str());
-    const std::optional<ProcessStatus> status = pid > 0 ? ReadProcessStatus(pid) : std::nullopt;
+  for (const pid_t pid : ListPids()) {
+    const std::optional<ProcessStatus> status = ReadProcessStatus(pid);
     if (status && !spared_sessions.contains(status->session)) children.emplace(status->parent, pid);
   }
   std::vector<ProcessHandle> found;

@@ -34,7 +34,7 @@ class ProcessHandle {
 
   pid_t pid_;
   uint64_t start_ticks_;
-  Descriptor pidfd_;  // Not there before Linux 5.3.
+  Descriptor pidfd_;  // Not there before Linux 5.3, nor when descriptors are scarce.
 };
 
 // All that descend from `root`, but for those in `spared_sessions`.

@@ -73,8 +73,7 @@ bool HoldsCollectives(const std::string& path) {
 
 StaticCollectives::StaticCollectives(pid_t program) : next_look_(MonotonicNow() + kSecond) {
   std::error_code ignored;
-  program_file_ =
-      std::filesystem::read_symlink("/proc/" + std::to_string(program) + "/exe", ignored);
+  program_file_ = std::filesystem::read_symlink(ProcFolder(program) / "exe", ignored);
 }
 
 void StaticCollectives::Poll() {

@@ -22,6 +22,24 @@ rec::Settings Stricter(rec::Settings settings, const rec::Settings& other) {
   return settings;
 }
 
+// Anyone of this user can plant a segment under any name, and in a container pids differ.
+bool MapsSegment(pid_t pid, const LiveReader& reader) {
+  constexpr size_t kLongestMaps = size_t{64} << 20;
+  return reader.has_segment() &&
+         ReadProcFile(pid, "maps", kLongestMaps).find("/" + reader.segment_name()) !=
+             std::string::npos;
+}
+
+// Our pid for the process, which named its files by its own.
+pid_t Locate(const LiveReader& reader) {
+  const pid_t named = ParseStem(reader.files().stem).pid;
+  if (!reader.has_segment() || MapsSegment(named, reader)) return named;
+  for (const pid_t pid : ListPids()) {
+    if (pid != named && InnermostPid(pid) == named && MapsSegment(pid, reader)) return pid;
+  }
+  return named;
+}
+
 }  // namespace
 
 WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Probes& probes,
@@ -33,12 +51,13 @@ WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Probes& probes
       peer_(sighting.peer),
       launched_by_another_(sighting.launched_by_another),
       reader_(std::move(sighting.files), std::move(sighting.segment)),
-      pid_(ParseStem(files().stem).pid),
+      pid_(Locate(reader_)),
       handle_(reader_.has_segment() ? OpenVerified() : ProcessHandle::Open(pid_)) {
   if (peer_) return;
   probes_.Watch(pid_);
   std::error_code error;
-  if (!options.out.empty() && !std::filesystem::equivalent(options.out, files().folder, error)) {
+  if (!options.out.empty() && options.out != files().folder &&
+      !std::filesystem::equivalent(options.out, files().folder, error)) {
     const ProcessFiles copy{options.out, files().stem};
     // An earlier monitor's copy is replaced, since ours starts from the beginning.
     for (const uint32_t part : copy.Parts()) std::filesystem::remove(copy.Part(part), error);
@@ -48,14 +67,8 @@ WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Probes& probes
 }
 
 std::optional<ProcessHandle> WatchedProcess::OpenVerified() const {
-  // Anyone of this user can plant a segment under any name, and in a container pids differ.
-  constexpr size_t kLongestMaps = size_t{64} << 20;
   std::optional<ProcessHandle> handle = ProcessHandle::Open(pid_);
-  const std::string mapped = "/" + SegmentPrefix() + files().stem;
-  if (handle && ReadProcFile(pid_, "maps", kLongestMaps).find(mapped) != std::string::npos) {
-    return handle;
-  }
-  return std::nullopt;
+  return handle && MapsSegment(pid_, reader_) ? std::move(handle) : std::nullopt;
 }
 
 void WatchedProcess::Refresh() {

@@ -1,0 +1,15 @@
+// Keeping clear of preloaded libraries that wrap functions of the C library. These rebind the calls
+// of the module that they are linked into, and none of a watched program's.
+#pragma once
+
+namespace clwatch {
+
+// A wrapper may fake the time, as libfaketime does. The shim's and the watchdog's must be real.
+// Takes the dynamic linker's lock.
+void BypassPreloadedClocks();
+
+// Call the above first. The shim's last records are written after every destructor, when a wrapper
+// may no longer work. The allocator alone stays as it is: what it gave out only it can take back.
+void BypassPreloads();
+
+}  // namespace clwatch

@@ -60,10 +60,12 @@ size_t Engine::AddProcess() {
 
 void Engine::Feed(size_t process, const Record& record) {
   while (process >= trackers_.size()) AddProcess();
+  findings_.OnNextRecord();
   if (trackers_[process]) trackers_[process]->Feed(record);
 }
 
 void Engine::Finish() {
+  findings_.OnNextRecord();
   for (const Process& process : models_) {
     if (process.end) continue;
     for (Listener* listener : audience_->OnLastWord) listener->OnLastWord(process);
@@ -73,7 +75,7 @@ void Engine::Finish() {
 
 void Engine::Forget(size_t process) {
   if (process >= trackers_.size() || !processes_[process]->end) return;
-  findings_.WithdrawIf(*processes_[process], [](const Finding&) { return true; });
+  findings_.Forget(*processes_[process]);
   trackers_[process].reset();
   const auto free = [](auto&... tables) { ((tables = std::decay_t<decltype(tables)>()), ...); };
   Process& model = models_[process];

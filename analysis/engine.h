@@ -51,6 +51,7 @@ class Engine {
 
   // Worst first.
   std::vector<Finding> AllFindings() const { return findings_.All(); }
+  std::vector<Caveat> CaveatsOf(size_t process) const { return findings_.CaveatsOf(process); }
   // What has happened since the last call, with each finding once and as it is now. Cheap if empty.
   std::vector<News> TakeNews() { return findings_.TakeNews(); }
 

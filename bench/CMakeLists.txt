@@ -9,6 +9,9 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 add_executable(tiny_launches tiny_launches.cc)
 target_link_libraries(tiny_launches PRIVATE clwatch_kernels)
 
+add_executable(stuck_queues stuck_queues.cc)
+target_link_libraries(stuck_queues PRIVATE clwatch_kernels)
+
 add_library(null_driver SHARED null_driver.c)
 add_executable(call_cost call_cost.cc)
 target_link_libraries(call_cost PRIVATE null_driver benchmark::benchmark_main)

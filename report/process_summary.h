@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "analysis/findings/finding.h"
+#include "analysis/findings/findings.h"
 #include "analysis/model/model.h"
 
 namespace clwatch {
@@ -32,6 +32,7 @@ struct ProcessSummary {
   std::vector<BusyQueue> busy_queues;
   uint64_t callbacks = 0;               // Of the program, which the driver is running.
   std::vector<std::string> kernel_log;  // Lines that no finding has taken.
+  std::vector<Caveat> caveats;
 };
 
 // As given by torchrun, Open MPI, MPICH or Slurm.

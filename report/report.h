@@ -16,6 +16,10 @@ struct Report {
 
   bool HasProblems() const;  // An error or a warning.
   uint64_t CallCount() const;
+  // Why finding no fault does not show that there was none; each is a clause.
+  std::vector<std::string> Doubts() const;
+  // "problem", "no-calls", "unsure" or "ok"
+  std::string_view Verdict() const;
 
   std::vector<ProcessSummary> processes;
   std::vector<Finding> findings;  // Worst first.

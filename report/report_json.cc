@@ -58,6 +58,10 @@ Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
   for (const auto& device : process.devices) json["devices"].push_back(DeviceJson(*device));
   json["facts"] = Json::object();
   for (const auto& [name, value] : process.facts) json["facts"][name] = value;
+  json["unchecked"] = Json::array();
+  for (const auto& [line, doubts] : summary.caveats) {
+    json["unchecked"].push_back({{"label", line.label}, {"text", line.text}});
+  }
   AddActivity(summary, symbolizer, json);
   if (!summary.kernel_log.empty()) json["kernel_log"] = summary.kernel_log;
   return json;
@@ -66,7 +70,10 @@ Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
 }  // namespace
 
 Json ReportJson(const Report& report, Symbolizer& symbolizer) {
-  Json json = {{"schema", kSchema}, {"processes", Json::array()}};
+  Json json = {{"schema", kSchema},
+               {"verdict", report.Verdict()},
+               {"doubts", report.Doubts()},
+               {"processes", Json::array()}};
   std::map<size_t, int64_t> ranks;
   for (const ProcessSummary& summary : report.processes) {
     json["processes"].push_back(ProcessJson(summary, symbolizer));

@@ -48,6 +48,7 @@ constexpr std::pair<Cause, std::string_view> kSentences[] = {
     {Cause::kLostInFlight, "{event} while {subject} had been in flight for {age}"},
     {Cause::kLostAmong, "{event} while {count} commands had been in flight for up to {age}"},
     {Cause::kLostInEnqueue, "{event} inside the call that enqueues {subject}"},
+    {Cause::kCrashedInCall, "the process crashed with {signal} inside {subject}"},
     {Cause::kStillUnfinished, "{wait} reported success while {subject} was still {state}"},
     {Cause::kTooQuick,
      "{subject} was reported complete after {took}, but it usually takes {usual}"},
@@ -62,6 +63,8 @@ constexpr std::pair<Cause, std::string_view> kSentences[] = {
      "{subject}[ of {size}] failed with {error}[: the device allows {largest} in one allocation]"},
     {Cause::kMemoryPilesUp,
      "{amount} from one call site piled up as the work went on, and are not released"},
+    {Cause::kMemoryKept,
+     "{amount} from one call site piled up as the work went on, and were released only after it"},
     {Cause::kMemoryReleased, "{count} buffers piled up, and were then released"},
     {Cause::kEventsLeft, "{count} events from {subject} were never released"},
     {Cause::kEventsPileUp, "{count} events from {subject} are not released, and more keep coming"},
@@ -99,6 +102,8 @@ constexpr std::pair<Cause, std::string_view> kSentences[] = {
     {Cause::kFirmwareRefused, "{subject} was refused by the firmware after {age} ({error})"},
     {Cause::kAfterEarlyReturn,
      "an early return: {early}[ (#{id})]; that job may have been running still"},
+    {Cause::kWithdrawn, "withdrawn, as later evidence tells otherwise: {earlier}"},
+    {Cause::kRecalled, "{summary}"},
 };
 
 std::string DescribeHistory(const CommandSnapshot& command) {

@@ -54,14 +54,12 @@ class FindingWriter {
                               ? "nothing tells them apart; the first is " + Name(first)
                               : "the likeliest is " + Name(first) + ", which " + first.grounds);
     }
-    const bool of_candidate = !finding_.stack && finding_.likeliest();
-    const std::string_view role = of_candidate ? "enqueued" : finding_.stack_role;
-    const Frames frames = symbolizer_.Resolve(
-        of_candidate ? finding_.likeliest()->stack : finding_.stack, finding_.time);
+    const std::string role = finding_.stack ? finding_.stack_role : "enqueued";
+    const Frames frames = symbolizer_.Resolve(finding_.place(), finding_.time);
     const CallSite site = FindCallSite(frames);
     std::string options = BuildOptions(finding_.likeliest());
     if (site.frame != nullptr) {
-      std::string line = role.empty() ? "in " : std::string(role) + " by ";
+      std::string line = role.empty() ? "in " : role + " by ";
       line += Describe(*site.frame);
       if (site.library != nullptr) line += ", through " + Describe(*site.library);
       if (!options.empty() && options.size() <= kMaxOptionsBesideSite) {

@@ -43,6 +43,7 @@ class ReportWriter {
   std::string Write() {
     if (!report_.HasProblems()) WriteAllClear();
     WriteFindings();
+    WriteCaveats();
     WriteProcesses();
     page_.Gap();
     Listed(report_.damage, kMaxEntries, "Damage", std::identity());
@@ -64,14 +65,13 @@ class ReportWriter {
       page_.Lead(0, "NO CALLS", 10, Ink::kYellow, report_.at ? kNoCallsYet : kNoCallsExplanation);
       return;
     }
-    const bool gaps = !report_.damage.empty() || AnyProcess([](const ProcessSummary& summary) {
-      return summary.process->losses != 0 || EndingName(*summary.process) == "cut-off";
-    });
+    const std::vector<std::string> doubts = report_.Doubts();
+    const bool gaps = !doubts.empty();
     std::string verdict = "no fault found in " + Counted(report_.CallCount(), "call");
     if (report_.processes.size() > 1) {
       verdict += " of " + Counted(report_.processes.size(), "process");
     }
-    if (gaps) verdict += ", but the trace is not whole";
+    if (gaps) verdict += ", but " + Joined(doubts, ", and ");
     if (!AnyProcess([](const ProcessSummary& summary) { return !summary.idle(); })) {
       // The first process may be a launcher, which does none of the work.
       const auto worker = std::ranges::max_element(
@@ -82,6 +82,21 @@ class ReportWriter {
       verdict += "; some work is unfinished, but none of it counts as a stall";
     }
     page_.Lead(0, gaps ? "UNSURE" : "OK", gaps ? 8 : 4, gaps ? Ink::kYellow : Ink::kGreen, verdict);
+  }
+
+  // Many processes of one program have the same ones, and a finding may have told of one.
+  void WriteCaveats() {
+    std::set<std::string> labels;
+    for (const Finding& finding : report_.findings) {
+      if (finding.severity == Severity::kNote) continue;
+      for (const Evidence& line : finding.evidence) labels.insert(line.label);
+    }
+    page_.Gap();
+    for (const ProcessSummary& summary : report_.processes) {
+      for (const auto& [line, doubts] : summary.caveats) {
+        if (labels.insert(line.label).second) page_.Field(line.label, line.text);
+      }
+    }
   }
 
   std::string Whose(const Group& group) const {

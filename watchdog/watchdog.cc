@@ -131,14 +131,14 @@ void Watchdog::Announce() {
   announced_at_ = MonotonicNow();
   for (const News& news : engine_.TakeNews()) {
     const Finding& finding = news.finding;
-    const WatchedProcess* watched = Find(finding.process);
+    WatchedProcess* watched = Find(finding.process);
     if (watched ? watched->peer() : own_seen_ == 0) continue;
     if (metrics_) metrics_->CountNews(news);
     metrics_at_ = 0;  // A scrape that follows the announcement should agree with it.
     const TextStyle style{.color = cli::UseColor(STDERR_FILENO), .name_process = own_seen_ > 1};
     const bool brief = finding.severity == Severity::kNote;
     SayRendered(brief ? renderer_.Headline(finding, style) : renderer_.Text(finding, style));
-    if (watched) watched->SyncTrace();
+    if (watched) watched->Keep(finding);
     if (hooks_.enabled()) {
       hooks_.Run(renderer_.Json(finding), watched ? watched->files().folder : options_.out);
     }

@@ -51,7 +51,8 @@ std::vector<OperationRef> WaitingOf(const Member& member) {
     const OperationRef& operation = member.open[i];
     if (operation->over() || operation->state == State::kHeld) continue;
     if (oldest == nullptr) oldest = operation.get();
-    if (operation->launch != oldest->launch) break;
+    const bool one_call = operation->command != 0 && operation->command == oldest->command;
+    if (operation->launch != oldest->launch && !one_call) break;
     if (operation->state != State::kEnqueued || IsBlind(*member.process)) {
       waiting.push_back(operation);
     }

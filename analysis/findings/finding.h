@@ -111,7 +111,7 @@ struct Finding {
   CommandRef command;       // The command at fault. Null if there is none, or only `candidates`.
   std::vector<CommandRef> candidates;  // One of these is at fault. The likeliest comes first.
   StackRef stack;                      // Where the user should look.
-  std::string_view stack_role;         // What happened there: "enqueued", "created", "allocated".
+  std::string stack_role;              // What happened there: "enqueued", "created", "allocated".
 
   std::vector<Evidence> evidence;
   std::vector<Site> chain;  // Who waits for what, from a blocked thread down to the root.
@@ -136,6 +136,8 @@ struct Finding {
     return stall && Has(KindInfo::kMayKill) && !resolved && severity == Severity::kError;
   }
   const CommandRef& likeliest() const { return candidates.empty() ? command : candidates.front(); }
+  // Where the user should look, also if there are only candidates.
+  const StackRef& place() const { return stack || !likeliest() ? stack : likeliest()->stack; }
   // Whether it is the command at fault, or a candidate.
   bool Blames(const CommandRef& one) const;
 

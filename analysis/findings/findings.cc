@@ -21,9 +21,12 @@ auto Rank(const Finding& finding) {
                     finding.id);
 }
 
-ApiFamily FamilyOf(const Process& process, const Finding& finding) {
+void Own(const Process& process, Finding& finding) {
+  finding.process = process.index;
+  finding.pid = process.pid;
+  finding.host = process.host;
   const Api api = finding.command ? finding.command->api : finding.statement.subject.api;
-  return api != Api::kNone ? InfoOf(api).family : process.calls.MainFamily();
+  finding.family = api != Api::kNone ? InfoOf(api).family : process.calls.MainFamily();
 }
 
 }  // namespace
@@ -42,11 +45,8 @@ void Findings::Publish(const Process& process, const std::string& key, Finding f
   finding.time = old != nullptr ? old->time : process.now;
   finding.updated = process.now;
   if (finding.began == 0) finding.began = finding.time;
-  finding.process = process.index;
-  finding.pid = process.pid;
-  finding.host = process.host;
   finding.stall |= finding.Has(KindInfo::kStall);
-  finding.family = FamilyOf(process, finding);
+  Own(process, finding);
   if (!review_(process, finding)) return;
 
   if (old == nullptr) {
@@ -73,16 +73,62 @@ void Findings::Resolve(const Process& process, const std::string& key, Statement
 }
 
 void Findings::Withdraw(const Process& process, const std::string& key) {
-  findings_.erase({process.index, key});
+  auto node = findings_.extract({process.index, key});
   news_.erase({process.index, key});
+  if (!node) return;
+  Finding& finding = node.mapped();
+  if (finding.id >= first_fresh_ || (finding.severity == Severity::kNote && !finding.resolved)) {
+    return;
+  }
+  const std::string note = "withdrawn/" + std::to_string(finding.id);
+  const Statement outcome{Cause::kWithdrawn, {}, {{"earlier", finding.statement.Quoted()}}};
+  finding.resolved = false;
+  findings_.emplace(Key{process.index, note}, std::move(finding));
+  Resolve(process, note, outcome);
 }
 
-void Findings::WithdrawIf(const Process& process,
-                          const std::function<bool(const Finding&)>& condition) {
+void Findings::WithdrawIf(const Process& process, const Condition& condition) {
+  std::vector<std::string> keys;
+  for (auto [it, end] = RangeOf(process); it != end; ++it) {
+    const Finding& finding = it->second;
+    const bool withdrawn = finding.outcome && finding.outcome->cause == Cause::kWithdrawn;
+    if (!withdrawn && condition(finding)) keys.push_back(it->first.second);
+  }
+  for (const std::string& key : keys) Withdraw(process, key);
+}
+
+void Findings::EraseIf(const Process& process, const Condition& condition) {
   for (auto [it, end] = RangeOf(process); it != end;) {
     const auto found = it++;
-    if (condition(found->second)) Withdraw(process, std::string(found->first.second));
+    if (!condition(found->second)) continue;
+    news_.erase(found->first);
+    findings_.erase(found);
   }
+}
+
+void Findings::Restore(const Process& process, Finding finding) {
+  if (!MakeRoom(process, finding.kind)) return;
+  finding.id = next_id_++;
+  Own(process, finding);
+  findings_.emplace(Key{process.index, "restored/" + std::to_string(finding.id)}, finding);
+}
+
+void Findings::AddCaveat(const Process& process, Caveat caveat) {
+  const Key key{process.index, caveat.line.label};
+  caveats_.emplace(key, std::move(caveat));
+}
+
+std::vector<Caveat> Findings::CaveatsOf(size_t process) const {
+  std::vector<Caveat> result;
+  const auto end = caveats_.lower_bound({process + 1, ""});
+  for (auto it = caveats_.lower_bound({process, ""}); it != end; ++it) result.push_back(it->second);
+  return result;
+}
+
+void Findings::Forget(const Process& process) {
+  EraseIf(process, [](const Finding&) { return true; });
+  caveats_.erase(caveats_.lower_bound({process.index, ""}),
+                 caveats_.lower_bound({process.index + 1, ""}));
 }
 
 std::vector<Finding*> Findings::Of(const Process& process) {

@@ -21,6 +21,13 @@ struct News {
   Finding finding;
 };
 
+// A check that could not be made.
+struct Caveat {
+  Evidence line;
+  bool doubts =
+      false;  // It might have found a fault in this very run, which is then not called OK.
+};
+
 class Findings {
  public:
   // A process keeps at most this many of a kind. Resolved ones make way for new ones.
@@ -40,9 +47,25 @@ class Findings {
   // The trouble ended by itself: the finding becomes a resolved note, which tells of `outcome`.
   void Resolve(const Process& process, const std::string& key, Statement outcome);
 
-  // Removes a finding that a better one replaces.
+  // The finding was wrong, or a better one replaces it. Its key is free again. One that has stood
+  // since an earlier record may have been announced, so it stays as a resolved note.
   void Withdraw(const Process& process, const std::string& key);
-  void WithdrawIf(const Process& process, const std::function<bool(const Finding&)>& condition);
+  using Condition = std::function<bool(const Finding&)>;
+  void WithdrawIf(const Process& process, const Condition& condition);
+  // Leaves no note and makes no news.
+  void EraseIf(const Process& process, const Condition& condition);
+
+  // Adds a finding as it once was, with no say for any rule.
+  void Restore(const Process& process, Finding finding);
+
+  // A process keeps the first with each label.
+  void AddCaveat(const Process& process, Caveat caveat);
+  std::vector<Caveat> CaveatsOf(size_t process) const;
+
+  // Frees all that is kept of the process.
+  void Forget(const Process& process);
+
+  void OnNextRecord() { first_fresh_ = next_id_; }
 
   // Those of one process, oldest first.
   std::vector<Finding*> Of(const Process& process);
@@ -61,7 +84,9 @@ class Findings {
   Review review_;
   std::map<Key, Finding> findings_;
   std::map<Key, News::What> news_;
+  std::map<Key, Caveat> caveats_;
   uint64_t next_id_ = 1;
+  uint64_t first_fresh_ = 1;  // The first id that the current record gave.
 };
 
 }  // namespace clwatch

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace clwatch {
@@ -13,6 +14,7 @@ namespace clwatch {
   X(kCallbackDeadlock, "callback-deadlock", kStall | kMayKill)                                   \
   X(kCollectiveHang, "collective-hang", kMayKill | kLogged | kOfRanks)                           \
   X(kCollectiveMismatch, "collective-mismatch", kMayKill | kOfRanks)                             \
+  X(kCrashInCall, "crash-in-call", kFatal)                                                       \
   X(kDeviceLost, "device-lost", kMayKill | kFatal | kLogged | kMemory | kKernelCode | kOfDevice) \
   X(kDriverCallHang, "driver-call-hang", kStall | kMayKill | kLogged | kMemory | kOfDevice)      \
   X(kEarlyReturn, "early-return", kLogged | kOfDevice)                                           \
@@ -61,5 +63,13 @@ constexpr KindInfo InfoOf(FindingKind kind) {
 }
 
 constexpr std::string_view NameOf(FindingKind kind) { return InfoOf(kind).name; }
+
+constexpr std::optional<FindingKind> FindKind(std::string_view wanted) {
+#define CLWATCH_KIND(kind, name, traits) \
+  if (wanted == (name)) return FindingKind::kind;
+  CLWATCH_FINDING_KINDS(CLWATCH_KIND)
+#undef CLWATCH_KIND
+  return std::nullopt;
+}
 
 }  // namespace clwatch

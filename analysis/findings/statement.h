@@ -22,12 +22,12 @@ enum class Cause : uint8_t {
   kCallbackReturned, kCallEnded, kExitWentOn, kForkedAndUses, kForkedAndHangs,
   // A lost device: the event, and then where it struck.
   kDeviceFailed, kCrashed, kKilled, kDied, kTraceStops, kLostIdle, kLostInFlight, kLostAmong,
-  kLostInEnqueue,
+  kLostInEnqueue, kCrashedInCall,
   // Stale data.
   kStillUnfinished, kTooQuick, kStayedQuick, kResultChanged, kUnordered,
   // Memory and waste.
-  kPastMemory, kNearlyFull, kNoRoom, kMemoryPilesUp, kMemoryReleased, kEventsLeft, kEventsPileUp,
-  kEventsReleased, kReallocated, kRebuilt, kRunsAhead,
+  kPastMemory, kNearlyFull, kNoRoom, kMemoryPilesUp, kMemoryKept, kMemoryReleased, kEventsLeft,
+  kEventsPileUp, kEventsReleased, kReallocated, kRebuilt, kRunsAhead,
   // A slowdown, and then what grew.
   kStepSlowed, kRecovered, kPartGrew, kWorkBetweenGrew, kCommunicationGrew, kRanksTakeTurns,
   kRankIsLate,
@@ -35,6 +35,8 @@ enum class Cause : uint8_t {
   kNotCome, kNotThrough, kCircle, kUndecided, kAllCame, kCameLate, kTookLong, kMismatch,
   // The firmware mailbox.
   kTimedOut, kFirmwareFailed, kFirmwareRefused, kAfterEarlyReturn,
+  // Of any finding.
+  kWithdrawn, kRecalled,
 };
 // clang-format on
 

@@ -1,6 +1,7 @@
 #include "analysis/model/model.h"
 
 #include <algorithm>
+#include <csignal>
 #include <numeric>
 
 namespace clwatch {
@@ -24,6 +25,13 @@ std::pair<bool, ApiFamily> CallCounts::Main() const {
     main = std::max(main, {info.role != Role::kQuery, info.family});
   }
   return main;
+}
+
+bool Process::crashed() const {
+  if (!end || end->how != rec::End::How::kSignal) return false;
+  const int signal = end->code;
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+         signal == SIGABRT || signal == SIGTRAP;
 }
 
 StackRef Process::StackOf(StackId id) const {

@@ -148,6 +148,8 @@ struct Process {
   // From `since` to `now`, less the time for which the process was stopped.
   Nanos AwakeSince(Nanos since) const;
   bool LostRecordsSince(Nanos since) const { return losses != 0 && last_loss >= since; }
+  // It ended by a signal that a fault of its own raises.
+  bool crashed() const;
 };
 
 }  // namespace clwatch

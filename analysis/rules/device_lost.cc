@@ -22,9 +22,16 @@ constexpr size_t kMaxQuotedError = 200;
 // Drivers' own time-outs start at about this.
 constexpr Nanos kLongRun = 500 * kMillisecond;
 
-bool IsCrash(int signal) {
-  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-         signal == SIGABRT || signal == SIGTRAP;
+// A kernel may start, and crash, before its enqueue returns. So the call is blamed only for a
+// transfer, or where it was given something that we do not know to exist.
+bool MayCrashInCall(const Process& process, const Command& command) {
+  if (command.returned != 0 || command.blocking || command.placeholder) return false;
+  if (!command.shape->variant || command.queue->id == 0) return true;
+  const auto gone = [&](const Arguments::Slot& slot) {
+    return slot.kind == Arguments::Kind::kMemory && !process.memory.contains(slot.object);
+  };
+  return std::ranges::any_of(command.arguments.slots, gone) ||
+         std::ranges::count(command.waits, Dependency{}) != 0;
 }
 
 Finding Describe(const Process& process, Cause event, const std::optional<InFlight>& in_flight) {
@@ -290,7 +297,7 @@ class DeviceLost : public Rule {
     Cause event{};
     std::string doubt;
     Severity severity = Severity::kWarning;
-    if (how == How::kSignal && IsCrash(code)) {
+    if (process.crashed()) {
       event = Cause::kCrashed;
       doubt = "the host's own code crashed at the same time";
       severity = Severity::kError;
@@ -314,8 +321,8 @@ class DeviceLost : public Rule {
     finding.severity = severity;
     finding.statement.Set("signal", SignalName(code));
     const Command& command = *in_flight->head.command;
-    if (severity == Severity::kError && command.returned == 0 && !command.blocking &&
-        !command.placeholder && in_flight->head.candidates.empty()) {
+    if (severity == Severity::kError && in_flight->head.candidates.empty() &&
+        MayCrashInCall(process, command)) {
       finding.statement.cause = Cause::kLostInEnqueue;
       finding.advice =
           "check that call's arguments: drivers crash on a released or null handle, "

@@ -6,6 +6,7 @@
 
 #include "analysis/rule.h"
 #include "base/units.h"
+#include "trace/capture/records.h"
 
 namespace clwatch {
 namespace {
@@ -25,6 +26,8 @@ constexpr Nanos kPatience = 250 * kMillisecond;
 // A buffer of up to this size that the host writes and the kernel only reads is as good as an
 // argument, and we do not know its value.
 constexpr uint64_t kLargestSetting = 64;
+// With --verify, also for its second reading.
+constexpr Nanos kVerifyPatience = kSecond;
 constexpr size_t kMaxSeries = 16384;
 constexpr size_t kMaxSuspects = 16;
 
@@ -131,9 +134,26 @@ class EarlyReturn : public Rule {
     } else if (state.suspects.size() < kMaxSuspects) {
       series.last_was_quick = true;
       ++series.lapses;
-      const Nanos due = process.now + std::max(kPatience, 4 * series.Median());
+      const Nanos patience = process.settings.verify ? kVerifyPatience : kPatience;
+      const Nanos due = process.now + std::max(patience, 4 * series.Median());
       state.suspects.push_back({key, LikelyKey(shape), due, Suspect(process, command, series)});
     }
+  }
+
+  // Work that was still going on would have shown in the launch's usual time.
+  void OnOtherRecord(const Process& process, const Record& record) override {
+    if (record.type != rec::ResultStayed::kType) return;
+    const auto cleared = [&](const Finding& finding) {
+      return finding.statement.cause == Cause::kTooQuick && finding.command->id == record.id &&
+             record.As<rec::ResultStayed>().within >= finding.command->timing.usual;
+    };
+    State& state = states_[process];
+    std::erase_if(state.suspects, [&](const Pending& suspect) {
+      const auto series = state.series.find(suspect.series);
+      if (cleared(suspect.finding) && series != state.series.end()) --series->second.lapses;
+      return cleared(suspect.finding);
+    });
+    findings().WithdrawIf(process, cleared);
   }
 
   void OnGap(const Process& process, bool dropped) override {
@@ -163,7 +183,10 @@ class EarlyReturn : public Rule {
   static Finding About(const Process& process, const Command& command, Cause cause) {
     Finding finding{FindingKind::kEarlyReturn, {cause, Subject::Of(*command.shape)}};
     finding.Blame(Snapshot(process, command));
-    finding.advice = kEarlyReturnAdvice;
+    finding.advice = process.settings.verify
+                         ? "treat its results as stale, unless it had less to do; "
+                           "--verify could not tell for this launch"
+                         : kEarlyReturnAdvice;
     finding.began = process.now;
     return finding;
   }

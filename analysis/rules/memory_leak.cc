@@ -12,6 +12,9 @@ namespace {
 constexpr uint64_t kRoundsAtEnd = 32, kRoundsWhileRunning = 64;
 constexpr Nanos kGrowthWhileRunning = 10 * kSecond;
 constexpr uint64_t kLeastBytes = 1 << 20, kManyBuffers = 256;
+// A pile that is released in the end counts if it grew for this long, or to this size.
+constexpr Nanos kLongPile = 2 * kSecond;
+constexpr uint64_t kLargePile = 64 << 20;
 // Allocations this far apart are not one burst, even with no command between them.
 constexpr Nanos kPause = 5 * kMillisecond;
 
@@ -29,6 +32,9 @@ struct MemorySite {
   uint64_t kernel_rounds = 0, rounds = 0;
   Work first, last;  // When `most` first and last rose.
   uint64_t examined = 0, reported = 0;
+  Amount peak;
+  bool falling = false;  // A tenth of the peak has been released.
+  bool kept = false;     // It looked like a leak then, and no work has come since.
 };
 
 // When a buffer was last used, as the newest memory id of that moment.
@@ -39,6 +45,7 @@ struct LastUse {
 struct MemoryLeakState {
   SiteTable<MemorySite> sites;
   Work work;
+  bool any_kept = false;
   uint64_t newest = 0;
   uint64_t newest_at_gap = 0;        // The release of an older one may be lost.
   std::array<LastUse, 8192> uses{};  // By id; a clash only makes one buffer look idle.
@@ -82,6 +89,7 @@ class MemoryLeak : public Rule {
           static_cast<uint32_t>((use.memory->parent ? use.memory->parent.get() : use.memory)->id);
       state.uses[id % state.uses.size()] = {id, static_cast<uint32_t>(state.newest)};
     }
+    if (state.any_kept) OnWorkAfterRelease(process, command);
   }
 
   void OnCreated(const Process& process, const Object& object) override {
@@ -98,6 +106,8 @@ class MemoryLeak : public Rule {
     if (site.live.count <= site.most) return;
     if (site.most == 0) site.first = site.last = state.work;
     site.most = site.live.count;
+    site.peak = site.live;
+    site.falling = site.kept = false;
     site.kernel_rounds += state.work.kernels != site.last.kernels;
     site.rounds +=
         state.work.commands != site.last.commands || Elapsed(site.last.time, process.now) >= kPause;
@@ -111,10 +121,13 @@ class MemoryLeak : public Rule {
     MemorySite& site = state.sites[memory->stack];
     if (site.live.count == 0) return;
     site.live = {site.live.count - 1, site.live.bytes - memory->size};
-    if (site.live.count >= site.reported / 2) return;
-    findings().Resolve(process, MemoryLeakKey(memory->stack),
-                       {Cause::kMemoryReleased, {}, {{"count", site.most}}});
-    site.reported = 0;
+    if (!site.falling && site.live.count <= site.most - site.most / 10) {
+      site.falling = true;
+      site.kept =
+          site.reported != 0 || (IsLarge(site) && Leaks(process, state, memory->stack, site));
+      state.any_kept |= site.kept;
+    }
+    ResolveIfReleased(process, memory->stack, site);
   }
 
   void OnGap(const Process& process, bool) override {
@@ -143,13 +156,40 @@ class MemoryLeak : public Rule {
       // A program that was cut short might have gone on to use or release them.
       const bool had_time = exited || (site.kernel_rounds >= kRoundsAtEnd &&
                                        Elapsed(site.first.time, site.last.time) >= kSecond);
-      if (site.reported != 0 || (had_time && Leaks(process, state, stack, site))) {
+      if (site.reported != 0 || site.kept || (had_time && Leaks(process, state, stack, site))) {
         Report(process, stack, site);
       }
     }
   }
 
  private:
+  static bool IsLarge(const MemorySite& site) {
+    return site.kernel_rounds >= kRoundsWhileRunning &&
+           (site.peak.bytes >= kLargePile || Elapsed(site.first.time, site.last.time) >= kLongPile);
+  }
+
+  // A pile that makes way for more work, or is read as it is released, was the program's plan.
+  void OnWorkAfterRelease(const Process& process, const Command& command) {
+    MemoryLeakState& state = states_[process];
+    state.any_kept = false;
+    for (auto& [stack, site] : state.sites) {
+      const auto is_ours = [id = stack](const Use& use) { return use.memory->stack == id; };
+      if (command.shape->kind == rec::CommandKind::kKernel ||
+          std::ranges::any_of(command.uses, is_ours)) {
+        site.kept = false;
+        ResolveIfReleased(process, stack, site);
+      }
+      state.any_kept |= site.kept;
+    }
+  }
+
+  void ResolveIfReleased(const Process& process, StackId stack, MemorySite& site) {
+    if (site.kept || site.live.count >= site.reported / 2) return;
+    findings().Resolve(process, MemoryLeakKey(stack),
+                       {Cause::kMemoryReleased, {}, {{"count", site.most}}});
+    site.reported = 0;
+  }
+
   static bool Leaks(const Process& process, const MemoryLeakState& state, StackId stack,
                     const MemorySite& site) {
     if (site.live.count < kRoundsAtEnd || site.live.count < site.most / 2) return false;
@@ -163,10 +203,12 @@ class MemoryLeak : public Rule {
   }
 
   void Report(const Process& process, StackId stack, MemorySite& site) {
+    const bool released = site.kept && site.live.count < site.most / 2;
+    const Amount amount = released ? site.peak : site.live;
     Finding finding{FindingKind::kMemoryLeak,
-                    {Cause::kMemoryPilesUp,
+                    {released ? Cause::kMemoryKept : Cause::kMemoryPilesUp,
                      Subject::Of(site.api),
-                     {{"amount", DescribeAmount(site.live, site.kind)}}},
+                     {{"amount", DescribeAmount(amount, site.kind)}}},
                     Severity::kWarning,
                     Confidence::kLikely};
     finding.advice = site.kind == rec::Memory::Kind::kSvm
@@ -178,10 +220,10 @@ class MemoryLeak : public Rule {
     finding.began = site.first.time;
     finding.evidence.push_back(
         {"Growth", std::to_string(site.made) + " allocated here and " +
-                       std::to_string(site.made - site.live.count) + " released over " +
+                       std::to_string(site.made - amount.count) + " released over " +
                        FormatDuration(Elapsed(site.first.time, site.last.time)) +
                        "; the older ones are no longer used"});
-    site.reported = site.live.count;
+    site.reported = amount.count;
     findings().Publish(process, MemoryLeakKey(stack), std::move(finding));
   }
 

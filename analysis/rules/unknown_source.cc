@@ -11,17 +11,17 @@ class UnknownSource : public Rule {
     const Kernel* kernel = object.As<Kernel>();
     if (kernel == nullptr || !kernel->program || !HidesItsSource(*kernel->program)) return;
     std::string& remedy = remedies_[process];
-    if (remedy.empty()) remedy = RunWithoutCache(process, *kernel->program);
+    if (!remedy.empty()) return;
+    remedy = RunWithoutCache(process, *kernel->program);
+    findings().AddCaveat(process, {{"Source", Lost(process, *kernel->variant)}});
   }
 
   void AddEvidence(const Process& process, const Finding& finding,
                    std::vector<Evidence>& evidence) override {
-    const CommandRef& command = finding.command;
+    const CommandRef& command = finding.likeliest();
     if (!command || !command->variant || !IsOurs(process, *command->variant)) return;
     SetEvidence(evidence, {"Source", Lost(process, *command->variant)});
   }
-
-  void AfterEnd(const Process& process) override { remedies_.Erase(process); }
 
  private:
   bool IsOurs(const Process& process, const Variant& variant) {

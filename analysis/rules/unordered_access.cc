@@ -1,24 +1,30 @@
 // unordered-access: two commands touch the same bytes, one writes, and nothing orders them. It
 // costs nothing until a process has a second queue, or one that is out of order.
 #include <algorithm>
+#include <map>
 #include <set>
 #include <unordered_map>
 
 #include "analysis/model/command_order.h"
 #include "analysis/model/mentions.h"
+#include "analysis/opencl_c/kernel_signature.h"
 #include "analysis/rule.h"
+#include "base/units.h"
 
 namespace clwatch {
 namespace {
 
 constexpr size_t kMaxAccesses = 16;  // For each buffer.
 constexpr size_t kMaxBuffers = 16384;
+constexpr size_t kMaxPairs = 256;  // Of call sites.
+constexpr size_t kMaxOtherPlaces = 4;
 
 // One command's use of a range of the object that owns the storage.
 struct Touch {
   uint64_t command = 0;
   std::shared_ptr<const Shape> shape;
   uint64_t queue = 0;
+  StackId queue_site = 0;
   uint64_t begin = 0, end = 0;
   uint8_t mode = 0;
   uint64_t arguments = 0;       // A fingerprint.
@@ -29,6 +35,11 @@ struct Touch {
   bool by_kernel() const { return shape->kind == rec::CommandKind::kKernel; }
   bool surely_writes() const {
     return (mode & rec::Access::kWrite) != 0 && (mode & Use::kUnsure) == 0;
+  }
+  // With a kernel that came from a binary, nothing shows whether it does.
+  bool may_write() const {
+    return surely_writes() ||
+           ((mode & Use::kUnsure) != 0 && shape->variant && shape->variant->source->opaque());
   }
   bool partial() const { return (mode & rec::Access::kPartial) != 0; }
   bool Contains(const Touch& other) const { return begin <= other.begin && other.end <= end; }
@@ -45,7 +56,7 @@ struct History {
 // suggests that the program has divided the buffer up.
 bool Conflict(const Touch& a, const Touch& b, const History& history) {
   if (a.end <= b.begin || b.end <= a.begin) return false;
-  if (!a.surely_writes() && !b.surely_writes()) return false;
+  if (!a.may_write() && !b.may_write()) return false;
   if (a.by_kernel() && b.by_kernel()) {
     if ((a.mode & b.mode & Use::kAtomic) != 0) return false;
     if (a.has_offset || b.has_offset || history.in_pieces) return false;
@@ -102,6 +113,12 @@ Finding Describe(const Process& process, const Command& command, const Memory& m
   }
   if (!exact) finding.evidence.push_back({"Unless", "they keep to different parts of the buffer"});
   return finding;
+}
+
+bool WaitsForFlag(const Command& command) {
+  if (!command.shape->variant) return false;
+  const std::vector<SourceHint> hints = HintsFor(*command.shape->variant, command.arguments);
+  return std::ranges::count(hints, SourceHint::Kind::kSpin, &SourceHint::kind) != 0;
 }
 
 class UnorderedAccess : public Rule {
@@ -164,12 +181,26 @@ class UnorderedAccess : public Rule {
     if (const Queue* queue = object.As<Queue>()) state->order.Forget(*queue);
   }
 
-  // Many drivers finish a queue when it is released, and programs rely on it.
-  void OnReleased(const Process& process, const Object& object) override {
+  // It did not wait in vain, so its race is no part of a hang.
+  void OnCommandEnd(const Process& process, const Command& command) override {
     State* const state = Active(process);
-    if (state != nullptr && object.type == Queue::kType) {
-      state->order.FinishedQueue(*object.As<Queue>());
+    if (state == nullptr || state->spinning.empty()) return;
+    for (auto node = state->spinning.extract(command.id); node;
+         node = state->spinning.extract(command.id)) {
+      Publish(process, std::move(node.mapped()));
     }
+  }
+
+  void AddEvidence(const Process& process, const Finding& finding,
+                   std::vector<Evidence>& evidence) override {
+    State* const state = Active(process);
+    if (state == nullptr || !finding.stall || !finding.likeliest()) return;
+    const auto race = state->spinning.find(finding.likeliest()->id);
+    if (race == state->spinning.end()) return;
+    const CommandSnapshot& other = *race->second.finding.command;
+    SetEvidence(evidence, {"Flag", "it may be waiting for #" + std::to_string(other.id) + " " +
+                                       other.name + " on queue " + std::to_string(other.queue) +
+                                       ", but nothing promises that two commands run at once"});
   }
 
   // The waits that put things in order may be among what is missing.
@@ -179,15 +210,30 @@ class UnorderedAccess : public Rule {
     state->order.FinishedEverything();
     if (!dropped) return;
     state->reported.clear();
-    findings().WithdrawIf(process,
-                          [](const Finding& f) { return f.kind == FindingKind::kUnorderedAccess; });
+    state->groups.clear();
+    state->spinning.clear();
+    findings().EraseIf(process,
+                       [](const Finding& f) { return f.kind == FindingKind::kUnorderedAccess; });
   }
 
  private:
+  struct Race {
+    Finding finding;
+    std::set<StackId> queue_sites;
+  };
+  // Races that share a queue have one cause, that it is not waited for, and so one finding.
+  struct Group {
+    Race first;
+    std::set<StackRef> places;
+  };
   struct State {
     CommandOrder order;
     std::unordered_map<uint64_t, History> buffers;     // By the id of the storage's owner.
     std::set<std::pair<uint64_t, uint64_t>> reported;  // Pairs of call sites.
+    std::vector<Group> groups;
+    // Races with an unfinished kernel that waits for a flag, by its id. If it hangs, that is the
+    // finding, and ordering the two would only make it certain.
+    std::multimap<uint64_t, Race> spinning;
   };
 
   State* Active(const Process& process) { return states_[process].get(); }
@@ -210,7 +256,7 @@ class UnorderedAccess : public Rule {
     State& state = *Active(process);
     if (command.queue->id == 0) return;
     if (state.buffers.size() >= kMaxBuffers) state.buffers.clear();
-    Touch touch{command.id, command.shape, command.queue->id};
+    Touch touch{command.id, command.shape, command.queue->id, command.queue->stack};
     touch.blocking = command.blocking && !command.ReturnsComplete();
     touch.has_offset = command.global_offset != decltype(command.global_offset){};
     if (touch.by_kernel()) touch.arguments = command.arguments.Fingerprint();
@@ -262,10 +308,51 @@ class UnorderedAccess : public Rule {
       return uint64_t{touch.shape->stack} << 16 | static_cast<uint16_t>(touch.shape->api);
     };
     const std::pair<uint64_t, uint64_t> sites = std::minmax({site(earlier), site(later)});
-    auto& reported = Active(process)->reported;
-    if (reported.size() >= Findings::kMaxOfKind || !reported.insert(sites).second) return;
-    findings().Publish(process, "unordered-access/" + std::to_string(reported.size()),
-                       Describe(process, command, owner, earlier, later));
+    State& state = *Active(process);
+    if (state.reported.size() >= kMaxPairs || !state.reported.insert(sites).second) return;
+    if (!earlier.surely_writes() && !later.surely_writes()) {
+      const std::string text = "nothing orders " + Mention(earlier.command, *earlier.shape) +
+                               " and " + Mention(later.command, *later.shape) +
+                               ", which share buffer " + std::to_string(owner.id) +
+                               "; only the source shows if that is a race";
+      return findings().AddCaveat(process, {{"Unchecked", text}, /*doubts=*/true});
+    }
+    Race race{Describe(process, command, owner, earlier, later),
+              {earlier.queue_site, later.queue_site}};
+    const Command* first = process.commands.Find(earlier.command);
+    if (first == nullptr || !WaitsForFlag(*first) || !later.surely_writes()) {
+      return Publish(process, std::move(race));
+    }
+    race.finding.advice =
+        "#{earlier} waits for a flag: if #{later} is to set it, split that kernel at its wait, "
+        "since "
+        "nothing promises that two commands run at once; if not, order the two by an event";
+    state.spinning.emplace(earlier.command, std::move(race));
+  }
+
+  void Publish(const Process& process, Race race) {
+    std::vector<Group>& groups = Active(process)->groups;
+    auto group = std::ranges::find_if(groups, [&](const Group& each) {
+      return std::ranges::find_first_of(each.first.queue_sites, race.queue_sites) !=
+             each.first.queue_sites.end();
+    });
+    const StackRef place = race.finding.stack;
+    if (group == groups.end()) {
+      group = groups.insert(group, {std::move(race), {place}});
+    } else if (group->first.queue_sites.merge(race.queue_sites);
+               group->places.insert(place).second) {
+      Finding& finding = group->first.finding;
+      const size_t others = group->places.size() - 1;
+      if (others <= kMaxOtherPlaces) {
+        const CommandSnapshot& command = *race.finding.command;
+        finding.related.push_back(
+            {"also unordered: #" + std::to_string(command.id) + " " + command.name, place});
+      }
+      SetEvidence(finding.evidence,
+                  {"In all", Counted(others + 1, "place") + " with these queues"});
+    }
+    findings().Publish(process, "unordered-access/" + std::to_string(group - groups.begin()),
+                       group->first.finding);
   }
 
   PerProcess<std::unique_ptr<State>> states_;  // Null while there is nothing to find.

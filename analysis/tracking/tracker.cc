@@ -55,6 +55,7 @@ void Tracker::Feed(const Record& record) {
       process_.settings = record.As<rec::Settings>();
       process_.settings.stall_after =
           std::clamp(process_.settings.stall_after, kMillisecond, kMaxSpan);
+      if (process_.settings.flush_each) process_.facts["--flush-each"] = "on";
       return;
     case RecordType::kModule:
       return OnModule(record.As<rec::Module>());

@@ -102,6 +102,7 @@ Json ProcessFacts(const ProcessSummary& summary) {
   add("State", DescribeEnding(process) + "; " + Counted(summary.calls, "call"));
   if (process.losses != 0) add("Lost", "records are missing in " + Counted(process.losses, "gap"));
   if (process.dropped_until != 0) add("Dropped", "the oldest history, to stay within --max-trace");
+  for (const auto& [line, doubts] : summary.caveats) add(line.label, line.text);
   for (const auto& device : process.devices) {
     add("Device",
         device->name + " (" + device->platform + ", driver " + device->driver_version + ")");

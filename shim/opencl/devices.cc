@@ -1,4 +1,8 @@
+#include <glob.h>
+
 #include <cstdio>
+#include <cstdlib>
+#include <filesystem>
 #include <set>
 #include <string>
 
@@ -8,14 +12,17 @@
 namespace clwatch::shim::opencl {
 namespace {
 
-// Only advertised questions are asked: a refusal could reach the program's error callback.
-std::string PciAddress(const Driver& driver, cl_device_id device) {
+// Only advertised questions are asked: a refusal could reach the program's error callback. The
+// vendors' own do not tell the domain, which is then "*".
+std::string AskForAddress(const Driver& driver, cl_device_id device) {
   const auto extensions =
       driver.AskAll<Api::clGetDeviceInfo, std::string>(device, CL_DEVICE_EXTENSIONS);
   const auto has = [&](const char* name) { return extensions.find(name) != std::string::npos; };
   cl_device_pci_bus_info_khr pci{};
+  char domain[16] = "*";
   if (has("cl_khr_pci_bus_info")) {
     pci = driver.Ask<Api::clGetDeviceInfo, decltype(pci)>(device, CL_DEVICE_PCI_BUS_INFO_KHR);
+    std::snprintf(domain, sizeof domain, "%04x", pci.pci_domain);
   } else if (has("cl_nv_device_attribute_query")) {
     constexpr cl_uint kBus = 0x4008, kSlot = 0x4009;
     const auto slot = driver.Ask<Api::clGetDeviceInfo, cl_uint>(device, kSlot);
@@ -29,16 +36,40 @@ std::string PciAddress(const Driver& driver, cl_device_id device) {
     return {};
   }
   char text[48];
-  std::snprintf(text, sizeof text, "%04x:%02x:%02x.%x", pci.pci_domain, pci.pci_bus, pci.pci_device,
+  std::snprintf(text, sizeof text, "%s:%02x:%02x.%x", domain, pci.pci_bus, pci.pci_device,
                 pci.pci_function);
   return text;
 }
 
-// Its place among its platform's devices, which tells two cards of one model apart.
-size_t IndexOf(const Driver& driver, cl_platform_id platform, cl_device_id device) {
-  std::array<cl_device_id, 64> all{};
-  driver.Call<Api::clGetDeviceIDs>(platform, CL_DEVICE_TYPE_ALL, all.size(), all.data(), nullptr);
-  return (std::ranges::find(all, device) - all.begin()) % all.size();
+using DeviceList = std::array<cl_device_id, 64>;
+
+// Empty unless the address is this device's alone: large machines repeat a bus in each domain.
+std::string PciAddress(const Driver& driver, const DeviceList& all, cl_device_id device) {
+  std::string address = AskForAddress(driver, device);
+  if (!address.starts_with('*')) return address;
+  for (cl_device_id other : all) {
+    if (other != nullptr && other != device && AskForAddress(driver, other) == address) return {};
+  }
+  const std::string folder = "/sys/bus/pci/devices/";
+  glob_t found{};
+  glob((folder + address + "/drm").c_str(), 0, nullptr, &found);
+  address = found.gl_pathc == 0 ? "0000" + address.substr(1)
+            : found.gl_pathc == 1
+                ? std::filesystem::path(found.gl_pathv[0]).parent_path().filename().string()
+                : "";
+  globfree(&found);
+  return address;
+}
+
+// Its place among its platform's devices tells two cards of one model apart, but only between
+// processes that are shown the same ones.
+std::string PlaceOf(const DeviceList& all, cl_device_id device) {
+  std::string place = std::to_string((std::ranges::find(all, device) - all.begin()) % all.size());
+  for (const char* name :
+       {"ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
+    if (const char* shown = std::getenv(name)) place += std::string("/") + shown;
+  }
+  return place;
 }
 
 bool IsNew(const Session& session, cl_device_id device) {
@@ -64,10 +95,11 @@ void DefineDevice(Invocation& call, cl_device_id device) {
   const auto platform_name =
       driver.AskAll<Api::clGetPlatformInfo, std::string>(platform, CL_PLATFORM_NAME);
   const std::string name = text(CL_DEVICE_NAME);
-  const std::string pci = PciAddress(driver, device);
-  const std::string key = !pci.empty() ? pci
-                                       : platform_name + "/" + name + "/" +
-                                             std::to_string(IndexOf(driver, platform, device));
+  DeviceList all{};
+  driver.Call<Api::clGetDeviceIDs>(platform, CL_DEVICE_TYPE_ALL, all.size(), all.data(), nullptr);
+  const std::string pci = PciAddress(driver, all, device);
+  const std::string key =
+      !pci.empty() ? pci : platform_name + "/" + name + "/" + PlaceOf(all, device);
   call.Define(rec::Device{ToHandle(device), name, text(CL_DEVICE_VENDOR), text(CL_DEVICE_VERSION),
                           text(CL_DRIVER_VERSION), platform_name, number(CL_DEVICE_TYPE),
                           number(CL_DEVICE_GLOBAL_MEM_SIZE), number(CL_DEVICE_MAX_MEM_ALLOC_SIZE),

@@ -43,8 +43,9 @@ def catch_hang(box, name, mark, *options):
     return outcome, hang
 
 
-def test_program_far_ahead_of_its_device_is_left_alone(box, batching):
-    outcome = box.run_watched(scenario("far_ahead"), "--stall-after", "500ms", "--on-hang", "kill")
+@pytest.mark.parametrize("name", ["far_ahead", "known_batch"])
+def test_program_far_ahead_of_its_device_is_left_alone(box, batching, name):
+    outcome = box.run_watched(scenario(name), "--stall-after", "500ms", "--on-hang", "kill")
     assert (outcome.returncode, outcome.report.problems) == (0, [])
 
 

@@ -57,9 +57,17 @@ def test_cache_that_was_filled_without_us(box):
     assert "PYOPENCL_NO_CACHE=1 clwatch run -- " in source and source.endswith("cached.py hang")
 
 
-def test_binary_of_a_linked_program_replays_on_another_driver(box):
+def test_race_that_cannot_be_checked_is_not_ok(box):
+    assert box.run([*SCRIPT, "race"]).returncode == 0
+    outcome = box.run_watched([*SCRIPT, "race"])
+    assert (outcome.report.data["verdict"], outcome.report.problems) == ("unsure", [])
+    text = box.inspect("report", outcome.trace).stdout
+    assert text.startswith("UNSURE") and "nothing orders" in text and "PYOPENCL_NO_CACHE=1" in text
+
+
+def test_binary_of_a_linked_program_replays_from_its_source(box):
     trace = box.run_watched(scenario("linked_through_binary"), "--capture").trace
-    box.use_driver("rusticl")
+    box.use_faults("rename")  # A binary is refused on a platform of another name.
     verdict = box.inspect_json("replay", trace)
     assert (verdict["outcome"], verdict["read_backs"]["compared"]) == ("complete", 1), verdict
     assert verdict["read_backs"]["differing"] == 0
@@ -67,4 +75,8 @@ def test_binary_of_a_linked_program_replays_on_another_driver(box):
 
 def test_store_that_cannot_be_written_changes_nothing(box):
     outcome = box.run_watched(scenario("program_from_binary"), env={"CLWATCH_SOURCES": "/proc/x"})
-    assert (outcome.returncode, outcome.stdout, outcome.report.problems) == (0, "last 3072\n", [])
+    assert (outcome.returncode, outcome.stdout, outcome.report.problems) == (
+        0,
+        "last 3072\ndone\n",
+        [],
+    )

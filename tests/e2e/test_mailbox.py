@@ -107,9 +107,10 @@ def test_timeout_replaces_the_stall_that_it_ends(box):
     argv = client("long-chain", 3)
     watch = box.watch(argv, "--stall-after", "300ms", env={"FIRMWARE_TIMEOUT": 1})
     watch.process.wait()
-    (finding,) = box.report(watch.trace).findings
+    finding, *notes = box.report(watch.trace).findings
     assert finding["kind"] == "mailbox-timeout" and finding["command"]["id"] == 1
     assert not evidence(finding, "In all")
+    assert all(note["resolved"] and "withdrawn" in note["summary"] for note in notes)
 
 
 def test_job_that_never_returns(box):

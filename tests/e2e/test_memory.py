@@ -79,6 +79,21 @@ def test_memory_leak(box):
     assert re.search(r"300(\.0)? MiB", text)
 
 
+def test_pile_that_is_released_only_after_the_work(box):
+    leak = box.run_watched(scenario("keep_buffers")).report.only("memory-leak", "kept-buffer")
+    assert "200 buffers" in leak["summary"] and "released only after" in leak["summary"]
+    assert box.run_watched(scenario("keep_buffers", 1)).report.findings == []
+
+
+def test_devices_whose_addresses_differ_only_in_the_domain(box):
+    box.use_faults("amd-topology")
+    box.env["POCL_DEVICES"] = "pthread pthread"
+    apart, together = (
+        box.run_watched(scenario("two_devices", same), "--mem-limit", "64MiB") for same in (0, 1)
+    )
+    assert (apart.report.kinds, together.report.kinds) == ([], ["overcommit"])
+
+
 def test_memory_command_shows_the_peak(box):
     trace = box.run_watched(scenario("grow_to_80_mib")).trace
     text = box.inspect("memory", trace).stdout

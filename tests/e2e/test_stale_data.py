@@ -50,6 +50,40 @@ def test_out_of_order_queue_orders_nothing(box):
     check_unordered(outcome, "out-of-order-launch", "out-of-order-read")
 
 
+def test_releasing_a_queue_is_no_wait(box):
+    check_unordered(box.run_watched(scenario("release_instead_of_wait")), "read-after-release")
+
+
+def test_one_queue_that_is_never_waited_for_is_one_finding(box):
+    race = box.run_watched(scenario("set_up_elsewhere")).report.only(
+        "unordered-access", "first-use"
+    )
+    assert blames(race["related"][-1], "third-use")
+    assert {"label": "In all", "text": "3 places with these queues"} in race["evidence"]
+
+
+def test_kernel_that_hangs_on_a_flag_gets_no_advice_to_order_it(box):
+    outcome = box.catch(scenario("spin_on_flag", 0), "kernel-hang", at="await-flag")
+    assert "raise on queue 2" in str(outcome.report.only("kernel-hang")["evidence"])
+    assert "unordered-access" not in [finding["kind"] for finding in outcome.live]
+
+
+def test_kernel_that_gets_its_flag(box):
+    race = box.run_watched(scenario("spin_on_flag", 1)).report.only("unordered-access")
+    assert "split that kernel" in race["advice"]
+
+
+def test_finding_outlives_its_records(box):
+    watch = box.watch(scenario("early_race"), "--max-trace", "200K")
+    live = watch.wait_for_finding("unordered-access", "unordered-read")
+    box.go()
+    report = watch.finish().report
+    assert report.processes[0]["history_dropped"]
+    race = report.only("unordered-access", "unordered-read")
+    assert (race["summary"], race["advice"]) == (live["summary"], live["advice"])
+    assert race["evidence"][-1]["label"] == "Dropped"
+
+
 def test_fir_filter_that_does_not_wait(box):
     report = box.run_watched(workload("fir", "--blocks", "10", "--fault")).report
     assert set(report.kinds) == {"unordered-access"}

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import CLWATCH, SHIM, TEST_LIB, is_running, scenario, wait_until
+from harness import CLWATCH, SHIM, TEST_LIB, scenario, wait_until
 from harness.hosts import RESULT, WORK, host, preloaded, whole_calls
 
 MEDDLER = TEST_LIB / "libmeddler.so"
@@ -135,7 +135,8 @@ def test_more_processes_than_descriptors(box):
 def test_a_kill_in_a_pid_namespace_with_the_outer_proc(box):
     script = f"sleep 120 & {words(host('strained', 'hang'))}"
     # The shell outlives the run, or the end of the namespace would kill what the run had missed.
-    outer = 'sleep 120 & "$@"; echo $?; kill -0 $! && echo spared; kill -0 -1; kill $!; wait; kill -0 -1 || echo alone'
+    outer = 'sleep 120 & "$@"; echo $?; kill -0 $! && echo spared; kill $!; wait;'
+    outer += " kill -0 -1 || echo alone"
     argv = ["bash", "-c", outer, "bash", *kill_hangs("trace", ["sh", "-c", script])]
     result = box.run([*namespaces("-Urpf"), *argv])
     assert result.stdout == "124\nspared\nalone\n" and "outlives" not in result.stderr
@@ -155,9 +156,9 @@ def test_a_daemon_that_has_made_no_call_yet(box):
     script = f"(exec > out; until [ -e go ]; do sleep 0.5; done; exec {words(host('linked'))}) &"
     result = box.run([CLWATCH, "run", "--out", "trace", "--", "sh", "-c", script])
     assert "runs on and is still recorded" in result.stderr and "Likely" not in result.stderr
-    pid = int(result.stderr.split()[-1])
     box.go()
-    wait_until(lambda: not is_running(pid), "the daemon's end")
+    wait_until(lambda: (box.path / "out").read_text() == RESULT, "the daemon's result")
+    wait_until(lambda: box.report("trace").processes[0]["state"] == "exited", "its end")
     assert whole_calls(box.report("trace")) == [WORK]
 
 

@@ -54,6 +54,10 @@ def test_lawful_change(box, program):
     assert not outcome.report.all("early-return")
 
 
+def test_quick_launch_whose_result_stays_put(box):
+    assert box.run_watched(scenario("work_depends_on_data"), "--verify").report.problems == []
+
+
 def test_sound_driver_gives_the_same_results(box, each_driver):
     outcome = box.run_watched(workload("fir", "--blocks", "3", "--taps", "64"), "--verify")
     assert "0 of 3 blocks were stale" in outcome.stdout

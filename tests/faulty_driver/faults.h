@@ -70,6 +70,7 @@ void Rocm(Table& table, int);
 void Intel(Table& table, int);
 void Vc4cl(Table& table, int);
 void Rename(Table& table, int);
+void AmdTopology(Table& table, int);
 void TellDisturbances(Table& table, int);
 
 }  // namespace clwatch::faulty

@@ -61,6 +61,8 @@ constexpr struct Fault {
     {"vc4cl", Vc4cl},
     // The platform gets a name that nobody knows.
     {"rename", Rename},
+    // Every device tells one PCI bus in AMD's way, which has no domain.
+    {"amd-topology", AmdTopology},
     // Each query for a status that flushes or blocks is told on standard error.
     {"tell-disturbances", TellDisturbances},
 };

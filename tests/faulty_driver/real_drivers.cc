@@ -86,6 +86,25 @@ void Rename(Table& table, int) {
   };
 }
 
+void AmdTopology(Table& table, int) {
+  static const Table next = table;
+  table.clGetDeviceInfo = [](cl_device_id device, cl_device_info what, size_t size, void* value,
+                             size_t* size_out) {
+    // cl_device_topology_amd: the type PCIe, 17 unused bytes, then bus, device and function.
+    constexpr cl_device_info kTopology = 0x4037;
+    constexpr struct {
+      cl_uint type = 1;
+      cl_uchar unused[17] = {}, bus = 0xc1, device = 0, function = 0;
+    } kAddress;
+    if (what == CL_DEVICE_EXTENSIONS)
+      return AnswerText("cl_amd_device_attribute_query", size, value, size_out);
+    if (what != kTopology) return next.clGetDeviceInfo(device, what, size, value, size_out);
+    if (size < sizeof kAddress) return CL_INVALID_VALUE;
+    std::memcpy(value, &kAddress, sizeof kAddress);
+    return CL_SUCCESS;
+  };
+}
+
 void HookEnqueues(Table& table, EnqueueHook hook) {
   enqueue_hook = hook;
   HookEnqueue<&Table::clEnqueueNDRangeKernel>(table);

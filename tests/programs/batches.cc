@@ -36,8 +36,8 @@ SCENARIO(innocent_then_endless) {
 SCENARIO(endless_late_in_batch) {
   for (int round = 0;; ++round) {
     for (int i = 1; i <= 40; ++i) {
-      rig.Launch(
-          {.tag = i, .turns = round == 3 && i == 35 ? kForever : 1});  // blame: late-in-batch
+      const int turns = round == 3 && i == 35 ? kForever : 1;
+      rig.Launch({.tag = i, .turns = turns});  // blame: late-in-batch
     }
     rig.Finish();
   }

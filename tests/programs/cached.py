@@ -10,13 +10,14 @@ SOURCE = """
 __kernel void fill(__global float* values, float value) { values[0] = value; }
 __kernel void peek(__global const float* values, __global float* seen) { seen[0] = values[0]; }
 __kernel void drain(__global volatile float* values, float amount) {
-  while (values[0] > 0) values[0] -= STRIDE * amount;
+  for (float left = values[0]; left > 0; left -= amount) values[0] = STRIDE * left;
 }
 """
 
 context = pyopencl.Context(pyopencl.get_platforms()[0].get_devices(pyopencl.device_type.CPU))
 queue, other_queue = pyopencl.CommandQueue(context), pyopencl.CommandQueue(context)
-program = pyopencl.Program(context, SOURCE).build(["-I", "."], cache_dir="pyopencl-cache")
+options = ["-I", ".", "-cl-kernel-arg-info"]
+program = pyopencl.Program(context, SOURCE).build(options, cache_dir="pyopencl-cache")
 values, seen = (pyopencl.Buffer(context, 0, 4) for _ in "ab")
 program.fill(queue, (1,), None, values, numpy.float32(8))
 if sys.argv[1] == "race":

@@ -53,6 +53,26 @@ SCENARIO(hold_40_mib) {
   AwaitGo();
 }
 
+// 40 MiB on each of two devices, or with `number` twice on the first.
+SCENARIO(two_devices) {
+  const Device first("0:0"), second(rig.number == 0 ? "0:1" : "0:0");
+  const Buffer buffers[] = {first.NewBuffer(40 * kMiB), second.NewBuffer(40 * kMiB)};
+}
+
+// Keeps every result until the end. With `number`, it reads each as it lets go of it.
+SCENARIO(keep_buffers) {
+  std::vector<Buffer> kept;
+  for (int i = 0; i < 200; ++i) {
+    kept.push_back(NewLargeCell(rig, kMiB / 2));  // blame: kept-buffer
+    rig.Launch({.cell = kept.back()});
+    rig.Finish();
+  }
+  for (Buffer& buffer : kept) {
+    if (rig.number != 0) rig.Read(rig.queue, buffer);
+    buffer = Buffer();
+  }
+}
+
 // Creates, enqueues and releases with no wait, much faster than the device works: 600 MiB in all.
 SCENARIO(run_ahead) {
   const int turns = rig.TurnsFor(0.002);

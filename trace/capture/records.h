@@ -62,6 +62,13 @@ struct ResultChanged {
   CLWATCH_FIELDS(memory, within, alone)
 };
 
+// The like of ResultChanged, where a pause gave late work the time to land and nothing changed.
+struct ResultStayed {
+  static constexpr auto kType = RecordType::kResultStayed;
+  Nanos within = 0;
+  CLWATCH_FIELDS(within)
+};
+
 }  // namespace rec
 
 // Extends the ContentHash of the chunks before (0 for none) by the Hash of one more.

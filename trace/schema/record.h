@@ -50,8 +50,10 @@ enum class RecordType : uint8_t {
   // Written by a watchdog.
   kKernelLog = 48,
   kDriverMemory = 49,
+  kAnnouncement = 50,
   // Options and other APIs, each with a header of its own.
   kResultChanged = 56,
+  kResultStayed = 57,
   kCapturedData = 60,
   kCapturedHeader = 61,
   kCaptureEnd = 62,

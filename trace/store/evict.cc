@@ -84,7 +84,7 @@ void EvictProcesses(const fs::path& folder, uint64_t room, uint64_t largest, Nan
     const bool unread =
         ParseStem(tenant.stem).launched() && ReadClock(CLOCK_REALTIME) - tenant.written < grace;
     if (unread || tenant.captured || !IsUneventful({folder, tenant.stem})) continue;
-    CountDroppedProcess(folder);
+    CountDroppedProcess(std::ranges::min(tenant.paths));
     for (const fs::path& path : tenant.paths) unlink(path.c_str());
     total -= tenant.size;
   }

@@ -161,13 +161,16 @@ void MarkAsUnrecorded(const ProcessFiles& files, const std::string& reason) {
   std::ignore = symlink(reason.c_str(), files.File("why.unrecorded").c_str());
 }
 
-void CountDroppedProcess(const fs::path& folder) {
-  const ProcessFiles tally{folder, "dropped"};
-  const uint64_t before = DroppedProcesses(folder);
-  const fs::path marker = tally.File(std::to_string(before + 1) + ".processes");
-  if (std::rename(tally.File(std::to_string(before) + ".processes").c_str(), marker.c_str()) != 0) {
-    OpenRegular(marker, O_WRONLY | O_CREAT);
-  }
+void CountDroppedProcess(const fs::path& file) {
+  const ProcessFiles tally{file.parent_path(), "dropped"};
+  const auto marker = [&](uint64_t count) {
+    return tally.File(std::to_string(count) + ".processes");
+  };
+  const std::vector<uint64_t> old = Numbered<uint64_t>(tally, "processes");
+  const fs::path next = marker(old.empty() ? 1 : old.back() + 1);
+  if (std::rename(file.c_str(), next.c_str()) != 0) return;
+  OpenRegular(next, O_WRONLY | O_TRUNC);
+  for (const uint64_t count : old) unlink(marker(count).c_str());
 }
 
 std::vector<std::string> MissingProcesses(const fs::path& folder) {

@@ -65,7 +65,8 @@ extern const char* const kNoCallsExplanation;
 
 void MarkAsUnrecorded(const ProcessFiles& files, const std::string& reason);
 // The caller holds the folder's lock.
-void CountDroppedProcess(const std::filesystem::path& folder);
+// One of its files becomes the new tally, so that both happen at once even if we exit meanwhile.
+void CountDroppedProcess(const std::filesystem::path& file);
 // A line for each reason why processes that ran have no records in `folder`.
 std::vector<std::string> MissingProcesses(const std::filesystem::path& folder);
 inline constexpr const char* kNoCallsYet = "no OpenCL call had been seen by then";

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "watchdog/announcement.h"
 
 namespace clwatch {
 namespace {
@@ -127,6 +128,16 @@ void WatchedProcess::AddNote(RecordType type, std::string payload) {
   const OwnedRecord note{type, process().now + 1, std::move(payload)};
   Write(note);
   engine_.Feed(index_, note.View());
+}
+
+void WatchedProcess::Keep(const Finding& finding) {
+  // Stalls that come and go for weeks must not fill the notes, or crowd out a lasting finding.
+  constexpr size_t kMaxPassing = 500, kMaxKept = 1000;
+  if (findings_kept_ < (finding.stall ? kMaxPassing : kMaxKept)) {
+    ++findings_kept_;
+    Write({RecordType::kAnnouncement, process().now, EncodeAnnouncement(finding)});
+  }
+  SyncTrace();
 }
 
 void WatchedProcess::MarkKilled() {

@@ -39,6 +39,8 @@ class WatchedProcess {
   bool Conclude(bool now);
 
   void AddNote(RecordType type, std::string payload);
+  // Notes a finding that has been announced, and makes it and its evidence outlast a power cut.
+  void Keep(const Finding& finding);
   void SetWaitStatus(int status) { wait_status_ = status; }
   void MarkKilled();
   void SyncTrace() const;
@@ -75,6 +77,7 @@ class WatchedProcess {
   std::optional<int> wait_status_;
   Nanos alive_at_ = 0, gone_since_ = 0;  // By our monotonic clock.
   bool killed_ = false;
+  size_t findings_kept_ = 0;
   StackId suspect_ = 0;
   Nanos suspect_since_ = 0;
 };

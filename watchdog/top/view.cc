@@ -151,7 +151,7 @@ void TopView::WriteFinding(const Finding& finding, bool evidence, TopLines& line
   std::string where = "      pid " + std::to_string(finding.pid);
   if (watchdog_.engine().process(finding.process).end) where += " (ended)";
   if (finding.stack) {
-    where += finding.stack_role.empty() ? ", in " : ", " + std::string(finding.stack_role) + " by ";
+    where += finding.stack_role.empty() ? ", in " : ", " + finding.stack_role + " by ";
     where += renderer.symbolizer().Site(finding.stack);
   }
   const std::vector<std::string> texts =

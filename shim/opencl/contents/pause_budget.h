@@ -12,21 +12,26 @@ class PauseBudget {
  public:
   static constexpr Nanos kPause = 250 * kMillisecond;
 
+  enum class Reason : uint8_t { kNone, kRoutine, kQuick };
+
   // Whether a launch deserves a pause: the 1st, 2nd, 4th, 8th... of each kernel that a wait has
   // ended, and any that took a small part of the usual time from its enqueue to that wait's return.
-  bool Suspects(cl_kernel kernel, Nanos took) {
+  Reason Judge(cl_kernel kernel, Nanos took) {
     History& history = kernels_[kernel];
     const bool quick = history.usual > kMillisecond && took < history.usual / 4;
     history.usual += (took - history.usual) / 4;
     ++history.count;
-    return quick || (history.count & (history.count - 1)) == 0;
+    if (quick) return Reason::kQuick;
+    return (history.count & (history.count - 1)) == 0 ? Reason::kRoutine : Reason::kNone;
   }
   void Forget(cl_kernel kernel) { kernels_.erase(kernel); }
 
-  // Pauses add up to at most two seconds and a quarter of the run.
-  bool GrantPause(Nanos now) {
+  // Pauses add up to at most a quarter of the run and two seconds, or four for quick launches.
+  bool GrantPause(Reason reason, Nanos now) {
+    if (reason == Reason::kNone) return false;
     if (first_ == 0) first_ = now;
-    if (granted_ + kPause > 2 * kSecond + (now - first_) / 4) return false;
+    if (granted_ + kPause > (reason == Reason::kQuick ? 4 : 2) * kSecond + (now - first_) / 4)
+      return false;
     granted_ += kPause;
     return true;
   }

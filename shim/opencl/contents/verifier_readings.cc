@@ -53,9 +53,10 @@ void Verifier::AfterWait(const Driver& driver, const Wait& wait) {
     watches.emplace_back(storage, *watch);
     if (last.kernel) launches[last.kernel] = now - last.enqueued;
   }
-  bool suspect = false;
-  for (const auto& [kernel, took] : launches) suspect |= pauses_.Suspects(kernel, took);
-  const Nanos pause = suspect && pauses_.GrantPause(now) ? PauseBudget::kPause : 0;
+  PauseBudget::Reason reason{};
+  for (const auto& [kernel, took] : launches)
+    reason = std::max(reason, pauses_.Judge(kernel, took));
+  const Nanos pause = pauses_.GrantPause(reason, now) ? PauseBudget::kPause : 0;
   lock.unlock();
 
   for (auto& [storage, watch] : watches) {
@@ -97,7 +98,12 @@ void Verifier::Recheck(Storage& storage) {
   const Nanos due = watch->read_at + watch->pause;
   for (Nanos now = MonotonicNow(); now < due; now = MonotonicNow()) SleepFor(due - now);
   const std::optional<uint64_t> hash = Reread(storage, *watch);
-  if (!hash || *hash == watch->hash) return;
+  if (!hash) return;
+  if (*hash == watch->hash) {
+    if (watch->pause != 0)
+      Write(rec::ResultStayed{MonotonicNow() - watch->read_at}, watch->command);
+    return;
+  }
 
   lock.lock();
   ++changes_;

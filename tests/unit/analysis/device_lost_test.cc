@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "report/report.h"
 #include "tests/unit/analysis/script.h"
 
 namespace clwatch {
@@ -145,6 +146,48 @@ TEST(DeviceLost, ACrashAfterAWaitIsTheHostsOwn) {
   s.Return();
   s.End(How::kSignal, SIGSEGV);
   EXPECT_THAT(s.All(), IsEmpty());
+}
+
+TEST(DeviceLost, AKernelMayCrashBeforeItsEnqueueReturns) {
+  for (const bool released : {false, true}) {
+    Script s;
+    const Handle kernel = s.Kernel("wild"), buffer = s.Buffer(64);
+    s.SetArg(kernel, 0, buffer);
+    if (released) s.Call(Api::clReleaseMemObject, buffer);
+    s.Launch(s.queue, kernel, {.returns = false});
+    s.End(How::kSignal, SIGSEGV);
+    EXPECT_THAT(SummaryOf(s.Only()),
+                HasSubstr(released ? "inside the call" : "kernel wild had been in flight"));
+  }
+}
+
+TEST(CrashInCall, NamesTheCallUnlessItWasAsleepOrTheProcessWasToldToStop) {
+  for (const int signal : {SIGSEGV, SIGINT}) {
+    Script s;
+    s.BeginBuild(s.Program("kernel void k() {}"));
+    s.End(How::kSignal, signal);
+    EXPECT_EQ(s.Alarms(), std::vector<std::string>(signal == SIGSEGV, "crash-in-call"));
+  }
+  Script s;
+  s.BeginWait({s.UserEvent()});
+  s.Pass(kSecond);
+  s.End(How::kSignal, SIGABRT);
+  EXPECT_THAT(s.All(), IsEmpty());
+  EXPECT_EQ(Report(s.engine()).Verdict(), "unsure");
+}
+
+TEST(DeviceLost, TheHangThatWasAnnouncedBeforeItIsWithdrawnAloud) {
+  Script s;
+  RunFor(s, 6 * kSecond);
+  const uint64_t hang = s.engine().TakeNews().at(0).finding.id;
+  s.Return(-5);
+  s.Tick();
+  const std::vector<News> news = s.engine().TakeNews();
+  ASSERT_EQ(news.size(), 2);
+  EXPECT_EQ(news[0].what, News::What::kResolved);
+  EXPECT_EQ(news[0].finding.id, hang);
+  EXPECT_THAT(SummaryOf(s.OfKind("kernel-hang").at(0)), HasSubstr("withdrawn"));
+  EXPECT_EQ(s.Alarms(), std::vector<std::string>{"device-lost"});
 }
 
 TEST(DeviceLost, AStallKeepsItsKindWhenTheProcessDies) {

@@ -119,7 +119,8 @@ class Script {
   std::vector<Finding> OfKind(std::string_view kind) const;
   // The kinds of all errors and warnings, worst first.
   std::vector<std::string> Alarms() const;
-  // The only finding. With none or several it fails the test, and gives an empty one.
+  // The only finding that is not withdrawn. With none or several it fails the test, and gives an
+  // empty one.
   Finding Only() const;
 
   Nanos now = kStart;   // Each record takes a microsecond.

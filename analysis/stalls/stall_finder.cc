@@ -244,10 +244,12 @@ void StallFinder::Judge(const Process& process, Stall& stall) const {
 
   if (GetsCompilersTime(stall)) {
     const bool idle = IsIdle(process);
-    const Nanos leash = kBusyCompilerFactor * stall_after;
+    // A threshold that was lowered for quick kernels makes no compiler quicker.
+    const Nanos leash = kBusyCompilerFactor * std::max(stall_after, rec::Settings{}.stall_after);
     const Nanos most_starved = (kStarvedCompilerFactor - 1) * leash;
     stall.limit = idle ? stall_after : leash + std::min(meter_.starved(), most_starved);
     stall.proven = idle && command == nullptr;
+    stall.may_be_meant = !idle && stall.age < kStarvedCompilerFactor * leash;
   }
   switch (stall.kind) {
     case StallKind::kUnflushed:

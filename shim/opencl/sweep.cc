@@ -5,6 +5,7 @@
 
 #include "base/doorbell.h"
 #include "shim/opencl/callback_events.h"
+#include "shim/opencl/contents/contents.h"
 #include "shim/thread_state.h"
 
 namespace clwatch::shim::opencl {
@@ -159,6 +160,7 @@ void Follower::Sweep::AddTimed(const Followed& command) {
     return queued != 0 ? queued : start;
   });
   if (command.work != 0) f_.picker_.Learn(command.work, static_cast<Nanos>(end - start));
+  if (command.kernel) Contents::AfterTimedLaunch(command.kernel, static_cast<Nanos>(end - start));
 }
 
 void Follower::Sweep::Collect(Followed& command, cl_int status) {

@@ -105,8 +105,8 @@ def test_output_that_waits_for_a_pager_at_exit(box):
 
 
 def test_busy_compiler_gets_a_longer_leash(box):
-    box.use_faults("busy-compiler=2500")
-    outcome = box.run_watched(scenario("healthy"), "--stall-after", "1s")
+    box.use_faults("busy-compiler=7000")
+    outcome = box.run_watched(scenario("healthy"), "--stall-after", "500ms")
     check_clean(outcome)
     assert not outcome.report.all("build-hang")
 

@@ -60,9 +60,8 @@ def test_transfer_that_never_ends(box):
     assert finding["command"]["type"] == "clEnqueueReadBuffer"
 
 
-@pytest.mark.parametrize("compiler", ["sleeping-compiler", "busy-compiler"])
-def test_compiler_that_never_returns(box, compiler):
-    box.use_faults(compiler)
+def test_compiler_that_never_returns(box):
+    box.use_faults("sleeping-compiler")
     outcome = box.catch(scenario("healthy"), "build-hang", "--stall-after", "200ms")
     outcome.report.only("build-hang", "build")
 

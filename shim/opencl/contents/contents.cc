@@ -76,6 +76,13 @@ void Contents::AfterWait(const Driver& driver, const Wait& wait) {
   if (verifier_ && wait.began != 0) verifier_->AfterWait(driver, wait);
 }
 
+void Contents::AfterTimedLaunch(cl_kernel kernel, Nanos took) {
+  const Contents* const contents = current;
+  if (contents && &contents->session_ == current_session && contents->verifier_) {
+    contents->verifier_->AfterTimedLaunch(kernel, took);
+  }
+}
+
 Contents::TicketPointer Contents::BeforeCommand(const rec::Enqueue& record,
                                                 const Arguments* arguments, bool in_order) {
   TicketPointer ticket(new Ticket{*this, arguments, FromWord<cl_kernel>(record.kernel)});

@@ -44,6 +44,8 @@ class Contents {
   // Also follows a call that may have told the program of ended commands, with an empty `wait`.
   void AfterWait(const Driver& driver, const Wait& wait);
 
+  static void AfterTimedLaunch(cl_kernel kernel, Nanos took);
+
   // `arguments` is null for clEnqueueNDRangeKernel, and must outlive the ticket.
   TicketPointer BeforeCommand(const rec::Enqueue& record, const Arguments* arguments,
                               bool in_order);

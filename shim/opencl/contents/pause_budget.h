@@ -2,6 +2,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <utility>
 
 #include "shim/opencl/driver.h"
 #include "trace/schema/record.h"
@@ -18,11 +19,16 @@ class PauseBudget {
   // ended, and any that took a small part of the usual time from its enqueue to that wait's return.
   Reason Judge(cl_kernel kernel, Nanos took) {
     History& history = kernels_[kernel];
-    const bool quick = history.usual > kMillisecond && took < history.usual / 4;
-    history.usual += (took - history.usual) / 4;
+    bool quick = IsQuick(history.on_host, took);
+    quick |= std::exchange(history.was_quick, false);
     ++history.count;
     if (quick) return Reason::kQuick;
     return (history.count & (history.count - 1)) == 0 ? Reason::kRoutine : Reason::kNone;
+  }
+  // On a crowded host a quick launch can still be waited for long, so its own time counts too.
+  void NoteDeviceTime(cl_kernel kernel, Nanos took) {
+    History& history = kernels_[kernel];
+    history.was_quick |= IsQuick(history.on_device, took);
   }
   void Forget(cl_kernel kernel) { kernels_.erase(kernel); }
 
@@ -39,8 +45,15 @@ class PauseBudget {
  private:
   struct History {
     uint64_t count = 0;
-    Nanos usual = 0;
+    Nanos on_host = 0, on_device = 0;  // Its usual times.
+    bool was_quick = false;
   };
+
+  static bool IsQuick(Nanos& usual, Nanos took) {
+    const bool quick = usual > kMillisecond && took < usual / 4;
+    usual += (took - usual) / 4;
+    return quick;
+  }
 
   std::unordered_map<cl_kernel, History> kernels_;
   Nanos first_ = 0, granted_ = 0;

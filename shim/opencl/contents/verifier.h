@@ -40,6 +40,7 @@ class Verifier {
   void AfterCommand(const Driver& driver, const Targets& targets, const Arguments* arguments,
                     cl_kernel kernel, const Accepted* command);
   void AfterWait(const Driver& driver, const Wait& wait);
+  void AfterTimedLaunch(cl_kernel kernel, Nanos took);
   void BeforeExit();
 
  private:

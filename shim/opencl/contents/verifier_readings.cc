@@ -70,6 +70,11 @@ void Verifier::AfterWait(const Driver& driver, const Wait& wait) {
   }
 }
 
+void Verifier::AfterTimedLaunch(cl_kernel kernel, Nanos took) {
+  const std::lock_guard lock(mutex_);
+  if (arguments_.contains(kernel)) pauses_.NoteDeviceTime(kernel, took);
+}
+
 // Empty unless no command has touched the storage from the plan of `watch` to the reading's end.
 std::optional<uint64_t> Verifier::Reread(Storage& storage, const Watch& watch) {
   const auto untouched = [&] {

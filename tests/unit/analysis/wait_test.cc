@@ -236,6 +236,18 @@ TEST(Build, ABusyCompilerGetsTwelveTimesAsLong) {
   }
 }
 
+TEST(Build, ABusyCompilerKeepsItsMinuteUnderALowThresholdAndIsKilledOnlyAfterTen) {
+  Script s({.settings = {.stall_after = kSecond}});
+  s.cpu_load = 1;
+  s.BeginBuild(s.Program("source"));
+  s.Pass(59 * kSecond);
+  EXPECT_THAT(s.All(), IsEmpty());
+  s.Pass(530 * kSecond);
+  EXPECT_EQ(s.Only().severity, Severity::kWarning);
+  s.Pass(20 * kSecond);
+  EXPECT_TRUE(s.Only().IsLiveStall());
+}
+
 TEST(Build, TimeWithoutAProcessorDoesNotCountAgainstACompiler) {
   Script s;
   s.cpu_load = 0.25;

@@ -41,7 +41,7 @@ bool IsCode(std::string_view name) {
 }  // namespace
 
 std::string ObjectName(const Object& object) {
-  const std::string name = std::string(NounOf(object)) + " " + std::to_string(object.id);
+  const std::string name = NameOf(object);
   const Kernel* kernel = object.As<Kernel>();
   return kernel == nullptr ? name : name + " (" + Abridged(kernel->variant->name, 200) + ")";
 }

@@ -56,9 +56,11 @@ void CallLog::OnEnqueue(const Process& process, const Command& command,
 void CallLog::OnCallEnd(const Process& process, const Call& call, const rec::Return& result) {
   const Kernel* made = call.made ? call.made->As<Kernel>() : nullptr;
   const auto describe_reply = DialectOf(call.api).describe_reply;
-  if (call.role != Role::kSetArg && made == nullptr && !describe_reply) return;
+  if (call.role != Role::kSetArg && made == nullptr && !describe_reply && result.result == 0)
+    return;
   Waiting* waiting = FindRecent(KeyOf(process, call.position));
   if (waiting == nullptr) return;
+  if (result.result != 0) waiting->entry.stack = process.StackOf(call.stack);
   if (describe_reply) {
     waiting->entry.reply = describe_reply(call.api, result);
   } else if (made != nullptr) {

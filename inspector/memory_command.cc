@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/memory/holders.h"
+#include "analysis/memory/kept_contexts.h"
 #include "analysis/model/times.h"
 #include "base/printable.h"
 #include "base/units.h"
@@ -54,7 +55,7 @@ std::string HoldersText(const std::string& title, const MemoryAccount& account, 
   return table.rows.empty() ? "" : "\n" + title + "\n" + table.Text(kHoldersInText);
 }
 
-std::string AccountText(const MemoryAccount& account, const Engine& engine,
+std::string AccountText(const MemoryAccount& account, const Engine& engine, bool contexts_kept,
                         Symbolizer& symbolizer) {
   Nanos start = INT64_MAX, end = 0;
   bool running = false;
@@ -81,7 +82,7 @@ std::string AccountText(const MemoryAccount& account, const Engine& engine,
   text += HoldersText("Held at the peak", account, HeldWhen::kAtPeak, with_pids, symbolizer);
   const std::string left = HoldersText(running ? "Not released so far" : "Never released", account,
                                        HeldWhen::kUnreleased, with_pids, symbolizer);
-  return text + (left.empty() ? "\nEverything was released.\n" : left);
+  return text + (left.empty() && !contexts_kept ? "\nEverything was released.\n" : left);
 }
 
 Json HoldersJson(const MemoryAccount& account, HeldWhen when, Symbolizer& symbolizer) {
@@ -135,21 +136,44 @@ int ShowMemory(const cli::Arguments& arguments) {
   });
 
   Symbolizer symbolizer;
-  Json devices = Json::array();
-  std::string text;
+  Json devices = Json::array(), kept = Json::array();
+  std::string text, kept_text;
+  for (const Process* process : playback.engine().processes()) {
+    for (const ContextKeepers& keepers : FindContextKeepers(*process)) {
+      const StackRef stack = process->StackOf(keepers.stack);
+      if (kept.size() < kHoldersInText) {
+        kept_text += "  " + Counted(keepers.contexts.size(), "context") + " by " +
+                     Counted(keepers.count, keepers.noun) + " from " +
+                     Printable(symbolizer.Site(stack, 2)) + "\n";
+      }
+      if (kept.size() == kHoldersInJson) break;
+      kept.push_back({{"pid", process->pid},
+                      {"contexts", keepers.contexts.size()},
+                      {"by", keepers.noun},
+                      {"count", keepers.count},
+                      {"stack", StackJson(stack, symbolizer)}});
+    }
+  }
   for (const MemoryAccount& account : ledger.accounts()) {
     if (!WasUsed(account)) continue;
     if (arguments.Has("--json")) {
       devices.push_back(AccountJson(account, symbolizer));
     } else {
-      text += (text.empty() ? "" : "\n") + AccountText(account, playback.engine(), symbolizer);
+      text += (text.empty() ? "" : "\n") +
+              AccountText(account, playback.engine(), !kept.empty(), symbolizer);
     }
   }
   if (arguments.Has("--json")) {
-    cli::Print(Dump({{"schema", 1}, {"complete", !incomplete}, {"devices", devices}}) + "\n");
+    cli::Print(Dump({{"schema", 1},
+                     {"complete", !incomplete},
+                     {"devices", devices},
+                     {"kept_contexts", kept}}) +
+               "\n");
     return 0;
   }
   if (text.empty()) text = "No device memory was allocated.\n";
+  if (!kept.empty())
+    text += "\nReleased, but kept alive with all that the driver holds for them\n" + kept_text;
   cli::Print(text);
   return 0;
 }

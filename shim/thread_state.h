@@ -25,6 +25,10 @@ struct ThreadState {
   // same call arriving again by another route. See Beneath.
   bool beneath_call = false;
   bool joining = false;
+  // Memory of this thread's stack that a transfer was given, or 0; and that transfer.
+  uintptr_t lent = 0;
+  uint64_t lent_to = 0;
+  uintptr_t stack_bottom = 0, stack_top = 0;  // Asked when first needed.
 
   // Starts the session and attaches this thread if need be. False if nothing can be recorded.
   [[gnu::always_inline]] bool Ready() {

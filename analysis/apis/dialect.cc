@@ -23,7 +23,13 @@ Dialect NeutralDialect() {
                     {"release_memory", "its release"},
                     {"free_shared", "its release"},
                     {"no_optimising", "that stops optimising"},
-                    {"checker", "a memory checker"}}};
+                    {"checker", "a memory checker"},
+                    {"clone_kernel", "a copy"},
+                    {"unmap", "its unmap"},
+                    {"fill", "a fill"},
+                    {"read_write", "for reading and writing"},
+                    {"read_only", "read-only"},
+                    {"write_only", "write-only"}}};
 }
 
 const Dialect::Result* FindResult(Api api, int32_t code) {

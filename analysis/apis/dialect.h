@@ -13,6 +13,7 @@ namespace clwatch {
 enum class ResultClass : uint8_t {
   kOther,
   kBadArgument,
+  kBadObject,  // A bad handle, or an object that is not ready: an earlier failure may explain it.
   kTooLarge,   // A size that no single allocation may have.
   kNoMemory,   // The device has no room. It may come as late as the first use.
   kExhausted,  // From an allocation, no room; from a wait, a fault of the device.
@@ -22,7 +23,8 @@ enum class ResultClass : uint8_t {
 };
 
 constexpr bool IsRefusal(ResultClass result) {
-  return result == ResultClass::kBadArgument || result == ResultClass::kTooLarge;
+  using enum ResultClass;
+  return result == kBadArgument || result == kBadObject || result == kTooLarge;
 }
 // Whether a wait that fails so says that the device did.
 constexpr bool IsDeviceError(ResultClass result) {

@@ -9,8 +9,11 @@ namespace clwatch {
 
 // Users' scripts know these names: add rows, and rename none.
 #define CLWATCH_FINDING_KINDS(X)                                                                 \
+  X(kAccessConflict, "access-conflict", 0)                                                       \
   X(kAllocationChurn, "allocation-churn", 0)                                                     \
+  X(kBuildFailed, "build-failed", 0)                                                             \
   X(kBuildHang, "build-hang", kStall | kMayKill)                                                 \
+  X(kCallFailed, "call-failed", 0)                                                               \
   X(kCallbackDeadlock, "callback-deadlock", kStall | kMayKill)                                   \
   X(kCollectiveHang, "collective-hang", kMayKill | kLogged | kOfRanks)                           \
   X(kCollectiveMismatch, "collective-mismatch", kMayKill | kOfRanks)                             \
@@ -21,15 +24,20 @@ namespace clwatch {
   X(kEventLeak, "event-leak", 0)                                                                 \
   X(kExitHang, "exit-hang", kStall | kMayKill | kLogged)                                         \
   X(kForkAfterInit, "fork-after-init", kMayKill)                                                 \
+  X(kHostMemoryRace, "host-memory-race", 0)                                                      \
+  X(kInvalidObject, "invalid-object", 0)                                                         \
   X(kKernelHang, "kernel-hang", kStall | kMayKill | kLogged | kMemory | kKernelCode | kOfDevice) \
   X(kMailboxTimeout, "mailbox-timeout", kLogged | kMemory | kOfDevice)                           \
   X(kMemoryLeak, "memory-leak", 0)                                                               \
+  X(kObjectLeak, "object-leak", 0)                                                               \
   X(kOvercommit, "overcommit", kLogged)                                                          \
   X(kQueueBacklog, "queue-backlog", 0)                                                           \
   X(kRebuildChurn, "rebuild-churn", 0)                                                           \
+  X(kSharedKernel, "shared-kernel", 0)                                                           \
   X(kSlowdown, "slowdown", 0)                                                                    \
   X(kTransferHang, "transfer-hang", kStall | kMayKill | kLogged | kMemory | kOfDevice)           \
   X(kUnflushedQueue, "unflushed-queue", kStall | kMayKill)                                       \
+  X(kUninitialisedRead, "uninitialised-read", 0)                                                 \
   X(kUnorderedAccess, "unordered-access", 0)                                                     \
   X(kUnsetUserEvent, "unset-user-event", kStall | kMayKill)
 

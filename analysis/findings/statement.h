@@ -22,7 +22,7 @@ enum class Cause : uint8_t {
   kCallbackReturned, kCallEnded, kExitWentOn, kForkedAndUses, kForkedAndHangs,
   // A lost device: the event, and then where it struck.
   kDeviceFailed, kCrashed, kKilled, kDied, kTraceStops, kLostIdle, kLostInFlight, kLostAmong,
-  kLostInEnqueue, kCrashedInCall,
+  kLostInEnqueue, kLostAfter, kCrashedInCall,
   // Stale data.
   kStillUnfinished, kTooQuick, kStayedQuick, kResultChanged, kUnordered,
   // Memory and waste.
@@ -35,6 +35,10 @@ enum class Cause : uint8_t {
   kNotCome, kNotThrough, kCircle, kUndecided, kAllCame, kCameLate, kTookLong, kMismatch,
   // The firmware mailbox.
   kTimedOut, kFirmwareFailed, kFirmwareRefused, kAfterEarlyReturn,
+  // Misuse.
+  kRefused, kMadeUpFor, kBuildFailed, kUsedAfterRelease, kReleasedTooOften, kArgumentOverwritten,
+  kFrameLeft, kSourceChanged, kUsesMapped, kImageReadAndWritten, kOverlapWritten, kBreaksFlags,
+  kOtherContext, kReadsUnwritten, kObjectsPileUp, kObjectsReleased, kContextsKept,
   // Of any finding.
   kWithdrawn, kRecalled,
 };

@@ -60,6 +60,13 @@ struct Arguments {
   uint64_t Fingerprint() const;
 };
 
+// What a kernel does through a pointer whatever its arguments are, bounds checks aside.
+struct SureUse {
+  bool reads = false, writes = false;
+  bool reads_first = false;  // Before it can have written anything there.
+  bool operator==(const SureUse&) const = default;
+};
+
 // One kernel of one source built with one set of options, whichever handles it has had.
 struct Variant {
   uint32_t id = 0;  // Counted from 1 in each process.
@@ -70,10 +77,11 @@ struct Variant {
 
   // What the source says that the kernel does through a pointer parameter, as in Use::mode.
   uint8_t ModeOf(size_t parameter, const Arguments& arguments) const;
+  SureUse SureUseOf(size_t parameter, const Arguments& arguments) const;
 
  private:
   // Read from the source at the first launch: most kernels of a large program never get one.
-  mutable std::vector<uint8_t> modes_;
+  mutable std::vector<std::pair<uint8_t, SureUse>> modes_;
   mutable bool has_modes_ = false;
 };
 

@@ -19,6 +19,10 @@ std::string_view NounOf(const Object& object) {
   return memory != nullptr ? NounOf(memory->kind) : kNouns[static_cast<size_t>(object.type)];
 }
 
+std::string NameOf(const Object& object) {
+  return std::string(NounOf(object)) + " " + std::to_string(object.id);
+}
+
 std::string Mention(const Command& command) { return Mention(command.id, *command.shape); }
 
 std::string Mention(uint64_t id, const Shape& shape) {

@@ -12,6 +12,9 @@ namespace clwatch {
 std::string_view NounOf(rec::Memory::Kind kind);
 std::string_view NounOf(const Object& object);
 
+// "buffer 17"
+std::string NameOf(const Object& object);
+
 // "#4812 sgemm"
 std::string Mention(const Command& command);
 std::string Mention(uint64_t id, const Shape& shape);

@@ -4,6 +4,8 @@
 #include <csignal>
 #include <numeric>
 
+#include "trace/schema/misuse.h"
+
 namespace clwatch {
 
 uint64_t CallCounts::Total() const {
@@ -25,6 +27,19 @@ std::pair<bool, ApiFamily> CallCounts::Main() const {
     main = std::max(main, {info.role != Role::kQuery, info.family});
   }
   return main;
+}
+
+const Call* Process::CurrentCall(bool returned) const {
+  const auto found = threads.find(current_thread);
+  if (found == threads.end()) return nullptr;
+  const Thread& thread = found->second;
+  if (returned) return thread.returned();
+  return thread.depth == 0 ? nullptr : &thread.calls().back();
+}
+
+bool Process::SawAllSince(Nanos since) const {
+  return !LostRecordsSince(since) && dropped_until < since && untracked == 0 &&
+         Fact(rec::kUnrecordedFunction).empty();
 }
 
 bool Process::crashed() const {

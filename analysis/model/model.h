@@ -27,9 +27,10 @@ struct Call {
   // The last object defined inside it. An allocation that failed leaves a Memory with handle 0.
   std::shared_ptr<Object> made;
   std::vector<Dependency> awaited;  // The events that it works on.
-  // Of a rec::Call, its encoded values; of a rec::SetArg, nothing but `kernel`, `index` and `size`.
+  // Its encoded values; of a rec::SetArg, nothing but `kernel`, `index` and `size`.
   std::string encoded_values;
   rec::SetArg set_arg;
+  std::string failure;  // Its rec::Failure, encoded, if it has failed.
 
   const ApiInfo& info() const { return InfoOf(api); }
   Packed<rec::Value> values() const { return {encoded_values}; }
@@ -142,12 +143,16 @@ struct Process {
   mutable std::vector<std::shared_ptr<void>> attachments;  // See PerProcess.
 
   StackRef StackOf(StackId id) const;
+  // The call that the latest record opened, stands in or closed. May be null.
+  const Call* CurrentCall(bool returned) const;
   // Empty if it was not recorded.
   std::string_view Fact(std::string_view name) const;
   std::string_view Variable(std::string_view name) const;
   // From `since` to `now`, less the time for which the process was stopped.
   Nanos AwakeSince(Nanos since) const;
   bool LostRecordsSince(Nanos since) const { return losses != 0 && last_loss >= since; }
+  // Whether all that has been done to an object of that age is known.
+  bool SawAllSince(Nanos since) const;
   // It ended by a signal that a fault of its own raises.
   bool crashed() const;
 };

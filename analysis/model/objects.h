@@ -21,8 +21,9 @@ struct Object {
   Nanos created = 0;
   Api api{};  // The call that made it, and where.
   StackId stack = 0;
-  uint32_t references = 1;  // The program's.
-  uint32_t holds = 0;       // Unfinished commands, and objects that use its storage.
+  StackId release_stack = 0;  // Of its last release.
+  uint32_t references = 1;    // The program's.
+  uint32_t holds = 0;         // Unfinished commands, and objects that use its storage.
   bool destroyed = false;
 
   bool released() const { return references == 0; }
@@ -155,6 +156,8 @@ struct Event {
   StackId stack = 0;
   uint32_t references = 1;
   Api api{};
+  uint32_t context = 0;  // Its id, if known.
+  Handle handle = 0;
 };
 
 }  // namespace clwatch

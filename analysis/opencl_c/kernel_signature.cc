@@ -96,6 +96,12 @@ std::vector<KernelParameter> ParametersOf(const Variant& variant, const Argument
   return Fits(told, arguments) ? told : std::vector<KernelParameter>();
 }
 
+std::string NameOfArgument(const Variant& variant, const Arguments& arguments, size_t index) {
+  const std::vector<KernelParameter> parameters = ParametersOf(variant, arguments);
+  const bool named = index < parameters.size() && !parameters[index].name.empty();
+  return std::to_string(index) + (named ? " (" + parameters[index].name + ")" : "");
+}
+
 std::vector<SourceHint> HintsFor(const Variant& variant, const Arguments& arguments) {
   std::vector<std::string_view> values;
   values.reserve(arguments.slots.size());

@@ -12,6 +12,9 @@ bool Fits(const std::vector<KernelParameter>& parameters, const Arguments& argum
 // One for each argument. From the source, or else from the driver; empty if neither fits.
 std::vector<KernelParameter> ParametersOf(const Variant& variant, const Arguments& arguments);
 
+// "2 (count)", or "2" if its name is not known.
+std::string NameOfArgument(const Variant& variant, const Arguments& arguments, size_t index);
+
 std::vector<SourceHint> HintsFor(const Variant& variant, const Arguments& arguments);
 
 }  // namespace clwatch

@@ -21,6 +21,7 @@ void KeepAgreed(KernelParameter& kept, const KernelParameter& other) {
   }
   kept.read_only = kept.read_only && other.read_only;
   kept.writes = kept.writes && other.writes;
+  if (kept.sure != other.sure) kept.sure = {};
   kept.only_atomic = kept.only_atomic || other.only_atomic;
   kept.may_read = kept.may_read || other.may_read;
   kept.may_write = kept.may_write || other.may_write;

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/model/launch.h"
 #include "trace/schema/records.h"
 
 namespace clwatch {
@@ -44,6 +45,7 @@ struct KernelParameter {
   bool may_write = true;     // False if it is read_only, or every use in the body is a plain read.
   bool writes = false;       // The body has a store to it.
   bool only_atomic = false;  // Every use in the body is by an atomic function.
+  SureUse sure;
 
   // Whether clSetKernelArg may pass this size for it.
   bool Accepts(uint64_t size) const;

@@ -19,10 +19,15 @@ uint8_t Variant::ModeOf(size_t parameter, const Arguments& arguments) const {
   if (!has_modes_) {
     has_modes_ = true;
     for (const KernelParameter& each : ParametersOf(*this, arguments)) {
-      modes_.push_back(ModeFor(each) | (each.only_atomic ? Use::kAtomic : 0));
+      modes_.emplace_back(ModeFor(each) | (each.only_atomic ? Use::kAtomic : 0), each.sure);
     }
   }
-  return parameter < modes_.size() ? modes_[parameter] : kUnknownMode;
+  return parameter < modes_.size() ? modes_[parameter].first : kUnknownMode;
+}
+
+SureUse Variant::SureUseOf(size_t parameter, const Arguments& arguments) const {
+  if (!has_modes_) ModeOf(parameter, arguments);
+  return parameter < modes_.size() ? modes_[parameter].second : SureUse{};
 }
 
 }  // namespace clwatch

@@ -21,17 +21,16 @@ constexpr size_t kMaxSigns = 4;
 constexpr size_t kMaxQuotedError = 200;
 // Drivers' own time-outs start at about this.
 constexpr Nanos kLongRun = 500 * kMillisecond;
+constexpr const char* kTimeOutAdvice =
+    "drivers reset a device that one launch holds too long: look for a loop that does not end, or "
+    "split the launch; the kernel log (dmesg) tells a time-out from a bad access";
 
 // A kernel may start, and crash, before its enqueue returns. So the call is blamed only for a
 // transfer, or where it was given something that we do not know to exist.
-bool MayCrashInCall(const Process& process, const Command& command) {
+bool MayCrashInCall(const Command& command) {
   if (command.returned != 0 || command.blocking || command.placeholder) return false;
   if (!command.shape->variant || command.queue->id == 0) return true;
-  const auto gone = [&](const Arguments::Slot& slot) {
-    return slot.kind == Arguments::Kind::kMemory && !process.memory.contains(slot.object);
-  };
-  return std::ranges::any_of(command.arguments.slots, gone) ||
-         std::ranges::count(command.waits, Dependency{}) != 0;
+  return std::ranges::count(command.waits, Dependency{}) != 0;
 }
 
 Finding Describe(const Process& process, Cause event, const std::optional<InFlight>& in_flight) {
@@ -52,11 +51,7 @@ Finding Describe(const Process& process, Cause event, const std::optional<InFlig
                        {{"event", event},
                         {"count", uint64_t{head.candidates.size()}},
                         {"age", Statement::Time{in_flight->ran}}}};
-  if (in_flight->ran >= kLongRun) {
-    finding.advice =
-        "drivers reset a device that one launch holds too long: look for a loop that does not "
-        "end, or split the launch; the kernel log (dmesg) tells a time-out from a bad access";
-  }
+  if (in_flight->ran >= kLongRun) finding.advice = kTimeOutAdvice;
   AdviseOnCandidates(process, head, finding);
   return finding;
 }
@@ -86,6 +81,7 @@ class DeviceLost : public Rule {
   void OnCommandEnd(const Process& process, const Command& command) override {
     if (command.outcome == Command::Outcome::kCompleted) {
       if (any_lost_) OnCompleted(process, command);
+      if (command.shape->kind == rec::CommandKind::kKernel) RememberIfLong(process, command);
       return;
     }
     const Api api = command.shape->api;
@@ -95,7 +91,11 @@ class DeviceLost : public Rule {
     // An enqueue that does not wait fails with the other errors for reasons of its own, such as a
     // kernel that needs too many registers.
     const ResultClass result = ClassOf(api, command.status);
-    if (command.blocking || result == ResultClass::kQueueLost || result == ResultClass::kNoMemory) {
+    // But some drivers call the launch that they cut short complete, and refuse the next command.
+    const bool after_reset =
+        IsDeviceError(result) && (states_[process].long_launch || command.shape->completed != 0);
+    if (command.blocking || after_reset || result == ResultClass::kQueueLost ||
+        result == ResultClass::kNoMemory) {
       OnCallFailed(process, api, command.queue, command.status);
     }
   }
@@ -118,6 +118,13 @@ class DeviceLost : public Rule {
     if (object.type != Context::kType) return;
     PublishLoss(process);
     states_[process].loss.reset();
+  }
+
+  // A lost device refuses all that follows.
+  bool Withholds(const Process& process, const Finding& finding) override {
+    if (finding.kind != FindingKind::kCallFailed) return false;
+    const Nanos since = states_[process].first_loss;
+    return since != 0 && finding.began >= since;
   }
 
   // What was queued on a lost device may never finish, and is no further hang.
@@ -167,9 +174,43 @@ class DeviceLost : public Rule {
     // An error that spreads to other commands though the device is sound: one that the program set
     // on a user event, or a lack of memory.
     int32_t excuse = 0;
+    Nanos first_loss = 0;  // When the call began that gave the first sign.
     // At the last tick, the id of each queue's head and how long it had run.
     std::vector<std::pair<uint64_t, Nanos>> running;
+    // The latest launch to complete, if it ran for as long as a driver's time-out; and how long.
+    CommandRef long_launch;
+    Nanos long_run = 0;
   };
+
+  void RememberIfLong(const Process& process, const Command& command) {
+    const Nanos ran = command.measure != Command::Measure::kNone ? command.duration : 0;
+    if (ran < kLongRun && !any_long_) return;
+    any_long_ = true;
+    State& state = states_[process];
+    state.long_launch = ran >= kLongRun ? Snapshot(process, command) : nullptr;
+    state.long_run = ran;
+  }
+
+  Finding DescribeLoss(const Process& process, const Device* device) {
+    std::optional<InFlight> in_flight = FindInFlight(process, device);
+    // A command that is being refused never reached the device.
+    if (in_flight && in_flight->head.candidates.empty() &&
+        in_flight->head.command->outcome == Command::Outcome::kRejected) {
+      in_flight.reset();
+    }
+    Finding finding = Describe(process, Cause::kDeviceFailed, in_flight);
+    const State& state = states_[process];
+    if (!state.long_launch || (in_flight && in_flight->head.command->shape->variant))
+      return finding;
+    finding = Describe(process, Cause::kDeviceFailed, std::nullopt);
+    finding.Blame(state.long_launch);
+    finding.statement.cause = Cause::kLostAfter;
+    finding.statement.subject = {Subject::Kind::kKernel, state.long_launch->api,
+                                 state.long_launch->name};
+    finding.statement.Set("age", Statement::Time{state.long_run});
+    finding.advice = kTimeOutAdvice;
+    return finding;
+  }
 
   void RememberRunning(const Process& process) {
     auto& running = states_[process].running;
@@ -258,8 +299,11 @@ class DeviceLost : public Rule {
     std::optional<Loss>& loss = states_[process].loss;
     if (!loss) {
       any_lost_ = true;
+      const Call* call = process.CurrentCall(/*returned=*/true);
+      Nanos& first_loss = states_[process].first_loss;
+      if (first_loss == 0) first_loss = call != nullptr ? call->begin : process.now;
       loss = Loss{"device-lost/" + std::to_string(process.records), process.now, device,
-                  Describe(process, Cause::kDeviceFailed, FindInFlight(process, device))};
+                  DescribeLoss(process, device)};
     }
     loss->only_passed_on = false;
     if (loss->signs.size() < kMaxSigns &&
@@ -322,7 +366,7 @@ class DeviceLost : public Rule {
     finding.statement.Set("signal", SignalName(code));
     const Command& command = *in_flight->head.command;
     if (severity == Severity::kError && in_flight->head.candidates.empty() &&
-        MayCrashInCall(process, command)) {
+        MayCrashInCall(command)) {
       finding.statement.cause = Cause::kLostInEnqueue;
       finding.advice =
           "check that call's arguments: drivers crash on a released or null handle, "
@@ -334,7 +378,7 @@ class DeviceLost : public Rule {
   }
 
   PerProcess<State> states_;
-  bool any_lost_ = false;  // Spares healthy runs a look-up for each command.
+  bool any_lost_ = false, any_long_ = false;  // Spares healthy runs a look-up for each command.
 };
 
 const RegisterRule<DeviceLost> kDeviceLostRule("device-lost");

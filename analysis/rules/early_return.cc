@@ -193,8 +193,7 @@ class EarlyReturn : public Rule {
 
   static Finding Prove(const Process& process, const Command& command) {
     Finding finding = About(process, command, Cause::kStillUnfinished);
-    const auto thread = process.threads.find(process.current_thread);
-    const Call* wait = thread != process.threads.end() ? thread->second.returned() : nullptr;
+    const Call* wait = process.CurrentCall(/*returned=*/true);
     const std::string name(wait != nullptr ? InfoOf(wait->api).name : "a wait");
     const char* state = command.status == rec::kRunning     ? "running"
                         : command.status == rec::kSubmitted ? "only submitted"

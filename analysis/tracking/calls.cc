@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/tracking/arguments.h"
+#include "trace/schema/misuse.h"
 
 namespace clwatch {
 namespace {
@@ -56,6 +57,7 @@ Call& CallTracker::OpenCall(uint32_t thread_id, Api api, StackId stack) {
   call.made.reset();
   call.awaited.clear();
   call.encoded_values.clear();
+  call.failure.clear();
   process_.calls.Add(api);
   process_.last_call = process_.now;
   return call;
@@ -98,6 +100,7 @@ void CallTracker::OnEnqueue(const Record& record) {
   Call& call = OpenCall(record.thread, enqueue.api, enqueue.stack);
   call.role = Role::kEnqueue;
   call.command = record.id;
+  if (!enqueue.values.empty()) call.encoded_values = enqueue.values.bytes;
   call.object = references_.FindOrInventQueue(enqueue.queue, call.api);
   Tell(audience_.call_begin[IndexOf(call.role)], &Listener::OnCallBegin, call);
   if (call.object) commands_.OnEnqueue(record, enqueue, static_cast<Queue&>(*call.object));
@@ -122,7 +125,7 @@ void CallTracker::ApplyEntry(const Call& call) {
   if (call.role == Role::kFinish || call.role == Role::kWaitEvents) ++process_.waits;
   if (call.role == Role::kRetain || call.role == Role::kRelease || call.role == Role::kFree) {
     ForEachObject(call.info(), call.values(),
-                  [&](Handle handle) { references_.Apply(call.info(), handle); });
+                  [&](Handle handle) { references_.Apply(call, handle); });
   } else if (call.role == Role::kBuild && call.On<Program>() && !call.On<Program>()->recalled) {
     static_cast<Program&>(*call.object).build_options = call.detail().bytes;
   }
@@ -140,6 +143,13 @@ void CallTracker::ApplyEntry(const Call& call) {
       event.user->status = std::min(status, rec::kComplete);
     }
   }
+}
+
+void CallTracker::OnFailure(const Record& record) {
+  Call* const call = InnermostCall(record.thread);
+  if (call == nullptr) return;
+  call->failure = record.payload;
+  call->stack = record.As<rec::Failure>().stack;
 }
 
 void CallTracker::OnReturn(const Record& record) {

@@ -14,6 +14,7 @@ class CallTracker : ModelWriter {
   void OnCall(const Record& record);
   void OnSetArg(const Record& record);
   void OnEnqueue(const Record& record);
+  void OnFailure(const Record& record);
   void OnReturn(const Record& record);
   void OnCallbackBegin(const Record& record);
   void OnCallbackEnd(const Record& record);

@@ -106,7 +106,8 @@ const std::shared_ptr<Queue>& References::FindOrInventQueue(Handle handle, Api u
   return last_queue_;
 }
 
-void References::Apply(const ApiInfo& call, Handle handle) {
+void References::Apply(const Call& by, Handle handle) {
+  const ApiInfo& call = by.info();
   const bool retains = call.role == Role::kRetain;
   if (call.role == Role::kFree) return Free(handle);
   if (call.object == ObjectType::kEvent) {
@@ -114,7 +115,10 @@ void References::Apply(const ApiInfo& call, Handle handle) {
     const auto event = process_.events.find(handle);
     if (event != process_.events.end()) ++event->second.references;
   } else if (const auto object = Find(call.object, handle); object && !object->As<Device>()) {
-    if (!retains && object->references == 1) return Release(*object);
+    if (!retains && object->references == 1) {
+      object->release_stack = by.stack;
+      return Release(*object);
+    }
     object->references += retains ? 1 : -1;
   }
 }
@@ -155,7 +159,9 @@ void References::AddEvent(Handle handle, const Call& call, Dependency source) {
   }
   const auto [entry, added] = events.try_emplace(handle);
   if (!added) Tell(audience_.OnEventReleased, &Listener::OnEventReleased, entry->second);
-  entry->second = {std::move(source), process_.now, call.stack, 1, call.api};
+  const Queue* queue = call.On<Queue>();
+  const auto context = static_cast<uint32_t>(queue && queue->context ? queue->context->id : 0);
+  entry->second = {std::move(source), process_.now, call.stack, 1, call.api, context, handle};
   Tell(audience_.OnEventCreated, &Listener::OnEventCreated, entry->second);
 }
 

@@ -29,7 +29,7 @@ class References : ModelWriter {
   const std::shared_ptr<Queue>& FindOrInventQueue(Handle handle, Api used_by);
 
   // Does to an object what a retain, release or free does.
-  void Apply(const ApiInfo& call, Handle handle);
+  void Apply(const Call& by, Handle handle);
   // The program's last reference goes. The caller keeps `object` alive.
   void Release(Object& object);
   // A command or another object needs it no longer. This may free `object`.

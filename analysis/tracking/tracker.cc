@@ -37,6 +37,8 @@ void Tracker::Feed(const Record& record) {
       return calls_.OnSetArg(record);
     case RecordType::kEnqueue:
       return calls_.OnEnqueue(record);
+    case RecordType::kFailure:
+      return calls_.OnFailure(record);
     case RecordType::kReturn:
       return calls_.OnReturn(record);
     case RecordType::kDone:

@@ -1,7 +1,9 @@
 #include "shim/opencl/commands.h"
 
+#include "shim/opencl/contents/lent_stack.h"
 #include "shim/opencl/objects.h"
 #include "shim/opencl/queues.h"
+#include "shim/opencl/refusals.h"
 #include "shim/stacks/stacks.h"
 
 namespace clwatch::shim::opencl {
@@ -22,6 +24,7 @@ bool ReturnProvesCompletion(Api api) {
 // Where the arguments that most enqueues share stand in one of them; -1 if absent.
 struct Places {
   int8_t blocking = -1, wait_count = -1, waits = -1, event = -1;
+  int8_t source = -1, target = -1;  // Pointers that may be into the host's memory.
 };
 
 constexpr auto kPlaces = [] {
@@ -34,6 +37,8 @@ constexpr auto kPlaces = [] {
       if (name == "num_events") all[id].wait_count = i;
       if (name == "wait_list" || name == "event_list") all[id].waits = i;
       if (name == "event") all[id].event = i;
+      if (name == "ptr" || name == "src_ptr") all[id].source = i;
+      if (name == "dst_ptr") all[id].target = i;
     }
   }
   return all;
@@ -83,7 +88,10 @@ Submission::Submission(Invocation& call, const Arguments& arguments) : call_(cal
   record.unfollowed = places.event < 0 || (arguments.api == Api::clEnqueueMarker && !event);
   Begin(record, 0, word(places.wait_count), FromWord<void*>(word(places.waits)), event, &arguments);
 
-  if (!record.blocking) return;
+  if (!record.blocking) {
+    for (const int place : {places.source, places.target}) WatchIfOnStack(word(place), command_.id);
+    return;
+  }
   blocking_.emplace(call.session());
   if (follower_) follower_->NoteFlush();
   if (follower_ && !follower_->out_of_order() && ReturnProvesCompletion(arguments.api)) {
@@ -187,6 +195,9 @@ cl_int Launch(Invocation& call, decltype(&clEnqueueNDRangeKernel) real, cl_comma
   Submission submission(call, record, sampled_work, wait_count, waits, event);
   const cl_int error = call.Forward(real, queue, kernel, dimensions, offset, global, local,
                                     wait_count, waits, submission.event());
+  if (error != CL_SUCCESS) [[unlikely]] {
+    ExplainLaunch(call, error, queue, kernel);
+  }
   submission.Finish(error);
   return error;
 }

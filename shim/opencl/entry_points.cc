@@ -28,6 +28,7 @@ struct Entry<kApi, Returned (*)(Parameters...)> {
 
   template <size_t kRoute>
   static Result CL_API_CALL Routed(Parameters... parameters) {
+    NoteEntry();
     return Through(parameters..., kRoute);
   }
 
@@ -35,6 +36,7 @@ struct Entry<kApi, Returned (*)(Parameters...)> {
     if (!drivers[0].Get<kApi>()) [[unlikely]] {
       ConnectExports(__builtin_return_address(0));
     }
+    NoteEntry();
     return Through(parameters..., 0);
   }
 
@@ -78,6 +80,7 @@ void* EntryPoint(size_t route, Api api) {
   CLWATCH_EXPORT Entry<Api::name>::Result name(BOOST_PP_ENUM(arity, CLWATCH_PARAMETER, name)) { \
     return Entry<Api::name>::Exported(BOOST_PP_ENUM_PARAMS(arity, argument));                   \
   }
+#include "shim/opencl/contents/lent_stack.h"
 #include "trace/schema/api_opencl.inc"
 #undef CLWATCH_API
 

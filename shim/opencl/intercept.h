@@ -9,6 +9,7 @@
 #include "shim/opencl/objects.h"
 #include "shim/opencl/programs.h"
 #include "shim/opencl/queues.h"
+#include "shim/opencl/refusals.h"
 #include "shim/opencl/routes.h"
 #include "shim/opencl/waits.h"
 
@@ -152,6 +153,7 @@ Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Par
     if (kApi == Api::clSVMAlloc && !made) {
       spare = arguments["size"] == 0 ? CL_INVALID_BUFFER_SIZE : CL_MEM_OBJECT_ALLOCATION_FAILURE;
     }
+    if constexpr (kApi == Api::clLinkProgram) ExplainBuild(call, *error, made);
     call.End({*error, ToHandle(made)});
     return made;
   } else {
@@ -169,6 +171,7 @@ Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Par
         DropClosure(Pick<kData>(parameters...));
       }
     }
+    if constexpr (kRole == Role::kBuild) ExplainBuild(call, result, Pick<0>(parameters...));
     call.End({result, 0, polled});
     if (kRole == Role::kPoll && polled <= CL_COMPLETE) {
       if (Contents* contents = Contents::Of(call)) contents->AfterWait(call.driver, {});

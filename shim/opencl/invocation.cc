@@ -7,8 +7,7 @@ namespace {
 
 bool DeservesStack(Api api) {
   const Role role = InfoOf(api).role;
-  return role != Role::kQuery && role != Role::kRetain && role != Role::kRelease &&
-         role != Role::kOther;
+  return role != Role::kQuery && role != Role::kRetain && role != Role::kOther;
 }
 
 }  // namespace
@@ -18,6 +17,12 @@ void Invocation::BeginCall(const Arguments& arguments) {
   Packer<rec::Value> values;
   PackValues(arguments, values);
   Begin(rec::Call{arguments.api, stack, values});
+}
+
+void Invocation::Explain(rec::Failure failure) {
+  explained_ = true;
+  failure.stack = stack != 0 ? stack : CaptureStack();
+  Write(failure);
 }
 
 }  // namespace clwatch::shim::opencl

@@ -3,6 +3,7 @@
 
 #include "shim/call.h"
 #include "shim/opencl/arguments.h"
+#include "trace/schema/misuse.h"
 
 namespace clwatch::shim::opencl {
 
@@ -13,9 +14,22 @@ class Invocation : public Call {
   // Publishes the rec::Call, with a stack if its role deserves one.
   void BeginCall(const Arguments& arguments);
 
+  // Publishes the Return, and before it the rec::Failure of a call that has failed.
+  [[gnu::always_inline]] void End(const rec::Return& result) {
+    if (result.result != CL_SUCCESS && !explained_) [[unlikely]] {
+      Explain({});
+    }
+    Call::End(result);
+  }
+  // Adds the stack to `failure`, and publishes it.
+  void Explain(rec::Failure failure);
+
   Driver& driver;
   uint32_t stack = 0;
   const Beneath beneath;
+
+ private:
+  bool explained_ = false;
 };
 
 }  // namespace clwatch::shim::opencl

@@ -5,10 +5,12 @@
 
 #include <string>
 
+#include "base/text.h"
 #include "shim/background.h"
 #include "shim/linking/lookup.h"
 #include "shim/linking/modules.h"
 #include "shim/thread_state.h"
+#include "trace/schema/misuse.h"
 
 namespace clwatch::shim::opencl {
 namespace {
@@ -101,7 +103,12 @@ void* FindSymbol(void* handle, const char* name) {
 
 void* WrapExtension(Driver& driver, const char* name, void* real) {
   const std::optional<Api> api = real && !IsInShim(real) ? FindOpenClApi(name) : std::nullopt;
-  if (!api) return real;
+  if (!api) {
+    if (real && !IsInShim(real) && !Contains(name, "Get")) {
+      Write(rec::Fact{rec::kUnrecordedFunction, name});
+    }
+    return real;
+  }
   if (Adopt(driver, *api, real)) return EntryPoint(&driver - drivers.data(), *api);
 
   // Another platform has its own function of this name.

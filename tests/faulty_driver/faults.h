@@ -55,6 +55,8 @@ void Reset(Table& table, int launch);
 void ResetSeenInWaits(Table& table, int launch);
 void ResetSeenInStatus(Table& table, int launch);
 void ResetSeenInCallback(Table& table, int launch);
+void ResetSeenInEnqueues(Table& table, int launch);
+void FewQueues(Table& table, int count);
 void LazySubmission(Table& table, int);
 void NoRunning(Table& table, int);
 void LateCallbacks(Table& table, int);

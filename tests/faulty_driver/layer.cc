@@ -38,6 +38,10 @@ constexpr struct Fault {
     {"reset-waits", ResetSeenInWaits},
     {"reset-status", ResetSeenInStatus},
     {"reset-callback", ResetSeenInCallback},
+    // That launch is called complete, and only the later ones fail.
+    {"reset-enqueues", ResetSeenInEnqueues},
+    // Only so many queues can be made.
+    {"few-queues", FewQueues},
     // Nothing starts before its queue is flushed.
     {"lazy-submission", LazySubmission},
     // Every unfinished command says CL_SUBMITTED.

@@ -38,4 +38,15 @@ void LateAllocationFailure(Table& table, int mib) {
   };
 }
 
+void FewQueues(Table& table, int count) {
+  static const auto next = table.clCreateCommandQueue;
+  static std::atomic<int> left = count;
+  table.clCreateCommandQueue = [](cl_context context, cl_device_id device,
+                                  cl_command_queue_properties properties, cl_int* status) {
+    if (--left >= 0) return next(context, device, properties, status);
+    if (status != nullptr) *status = CL_OUT_OF_HOST_MEMORY;
+    return cl_command_queue{};
+  };
+}
+
 }  // namespace clwatch::faulty

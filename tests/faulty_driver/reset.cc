@@ -13,6 +13,7 @@ struct Signs {
   bool waits = false;  // Waits fail, and so does each later launch.
   bool status = false;
   bool callback = false;
+  bool enqueues = false;
 };
 
 using ContextCallback = void(CL_CALLBACK*)(const char*, const void*, size_t, void*);
@@ -42,7 +43,7 @@ void RunUntilReset() {
 cl_int Launch(FAULTY_LAUNCH_PARAMETERS) {
   const int number = ++launches;
   if (number < fatal_launch) return beneath.clEnqueueNDRangeKernel(FAULTY_LAUNCH_ARGUMENTS);
-  if (lost && signs.waits) return CL_OUT_OF_RESOURCES;
+  if (lost && (signs.waits || signs.enqueues)) return CL_OUT_OF_RESOURCES;
   const auto body = [number] {
     if (number == fatal_launch) RunUntilReset();
   };
@@ -103,6 +104,10 @@ void Reset(Table& table, int launch) { InstallReset(table, launch, {true, true, 
 void ResetSeenInWaits(Table& table, int launch) { InstallReset(table, launch, {.waits = true}); }
 
 void ResetSeenInStatus(Table& table, int launch) { InstallReset(table, launch, {.status = true}); }
+
+void ResetSeenInEnqueues(Table& table, int launch) {
+  InstallReset(table, launch, {.enqueues = true});
+}
 
 void ResetSeenInCallback(Table& table, int launch) {
   InstallReset(table, launch, {.callback = true});

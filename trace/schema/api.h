@@ -67,7 +67,7 @@ enum class Api : uint16_t {
 
 // One row of a table. Operands are given by their place among the parameters; -1 is none.
 struct ApiInfo {
-  enum Trait : uint8_t {
+  enum Trait : uint16_t {
     kCompiles = 1,      // Drivers are known to run their compiler inside it.
     kStartsDriver = 2,  // It may open a device, which can take many seconds.
     kTakesData = 4,     // Even when it blocks, its return promises only that the data was taken.
@@ -75,6 +75,8 @@ struct ApiInfo {
     kByAddress = 16,    // The argument that it sets is a pointer.
     kProvesEnd = 32,    // It succeeds only for an event whose command has ended.
     kFrees = 64,        // Its command frees the memory that it is given.
+    kMaps = 1 << 14,    // Its command gives the host the memory that it touches,
+    kUnmaps = 1 << 15,  // until one like this is given that address, as its `detail`.
   };
   struct Condition {
     int8_t operand = -1;
@@ -94,7 +96,7 @@ struct ApiInfo {
   int8_t detail = -1;                                      // See Role.
   int8_t devices = -1;                                     // Those that a build is for.
   Condition only_if;  // Unless that operand has that value, the call does nothing to `object`.
-  uint8_t traits = 0;
+  uint16_t traits = 0;
 
   constexpr bool Has(Trait trait) const { return (traits & trait) != 0; }
 

@@ -27,6 +27,9 @@ enum class RecordType : uint8_t {
   kCallbackBegin = 8,
   kCallbackEnd = 9,
   kContextError = 10,
+  // Details of misuse.
+  kFailure = 11,
+  kHostMemory = 12,
   // Objects.
   kDevice = 16,
   kContext = 17,

@@ -235,7 +235,11 @@ struct Memory {
   enum Flag : uint64_t {
     kWriteOnly = 1 << 1,  // For kernels.
     kReadOnly = 1 << 2,
+    kUsesHostMemory = 1 << 3,  // Its storage is the program's own.
     kInHostMemory = 1 << 4,
+    kCopiesHostMemory = 1 << 5,
+    kHostMayNotRead = 1 << 7 | 1 << 9,
+    kHostMayNotWrite = 1 << 8 | 1 << 9,
     kFineGrained = 1 << 10,  // Several commands, and the host, may use it at once.
   };
   Handle handle = 0, context = 0;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "shim/opencl/contents/capture.h"
+#include "shim/opencl/contents/lent_bytes.h"
 #include "shim/opencl/contents/verifier.h"
 
 namespace clwatch::shim::opencl {
@@ -27,7 +28,8 @@ void Contents::TicketDeleter::operator()(Ticket* ticket) const { delete ticket; 
 Contents::Contents(Session& session)
     : session_(session),
       capture_(session.settings().capture ? new Capture(session) : nullptr),
-      verifier_(session.settings().verify ? new Verifier : nullptr) {}
+      verifier_(session.settings().verify ? new Verifier : nullptr),
+      lent_(session.settings().verify ? new LentBytes : nullptr) {}
 
 Contents& Contents::Find(Session& session) {
   const auto ready = [&] { return current && &current.load()->session_ == &session; };
@@ -52,6 +54,8 @@ bool Contents::Holds(cl_event event) const { return capture_ && capture_->Holds(
 void Contents::BeforeCall(const Driver& driver, const Arguments& arguments) {
   if (capture_) capture_->BeforeCall(driver, arguments);
   if (verifier_) verifier_->BeforeCall(driver, arguments);
+  const Role role = InfoOf(arguments.api).role;
+  if (lent_ && (role == Role::kFinish || role == Role::kWaitEvents)) lent_->BeforeWait();
 }
 
 void Contents::AfterAllocation(const Arguments& arguments, const rec::Memory& memory, uint64_t id) {
@@ -63,6 +67,7 @@ void Contents::AfterAllocation(const Arguments& arguments, const rec::Memory& me
 void Contents::AfterCreation(const Arguments& arguments, void* made) {
   if (capture_) capture_->AfterCreation(arguments, made);
   if (verifier_) verifier_->AfterCreation(arguments, made);
+  if (lent_ && arguments.api == Api::clCreateUserEvent) lent_->AfterUserEvent();
 }
 
 void Contents::AfterSetArg(cl_kernel kernel, cl_uint index, std::string_view value) {
@@ -73,6 +78,7 @@ void Contents::AfterWait(const Driver& driver, const Wait& wait) {
   // This late, so that it runs before the handlers that the driver has added by now.
   if (!awaits_exit_.exchange(true)) std::atexit(BeforeExit);
   if (capture_) capture_->AfterWait(wait);
+  if (lent_) lent_->Forget();
   if (verifier_ && wait.began != 0) verifier_->AfterWait(driver, wait);
 }
 
@@ -88,6 +94,7 @@ Contents::TicketPointer Contents::BeforeCommand(const rec::Enqueue& record,
   TicketPointer ticket(new Ticket{*this, arguments, FromWord<cl_kernel>(record.kernel)});
   if (capture_ && arguments) ticket->unmapped = capture_->BeforeCommand(*arguments);
   if (verifier_) ticket->targets = verifier_->BeforeCommand(record, arguments);
+  if (lent_ && record.blocking) lent_->BeforeWait();
   ticket->command = {.began = Now(),
                      .queue = FromWord<cl_command_queue>(record.queue),
                      .in_order = in_order,
@@ -110,6 +117,9 @@ void Contents::AfterCommand(const Driver& driver, Ticket& ticket, cl_int error, 
   const bool accepted = error == CL_SUCCESS;
   if (contents.capture_ && accepted) {
     contents.capture_->AfterCommand(driver, ticket.arguments, command, ticket.unmapped);
+  }
+  if (contents.lent_ && accepted && ticket.arguments) {
+    contents.lent_->AfterCommand(driver, *ticket.arguments, command);
   }
   if (contents.verifier_) {
     contents.verifier_->AfterCommand(driver, ticket.targets, ticket.arguments, ticket.kernel,

@@ -9,6 +9,7 @@
 namespace clwatch::shim::opencl {
 
 class Capture;
+class LentBytes;
 class Verifier;
 
 // One for each session, never destroyed.
@@ -62,6 +63,7 @@ class Contents {
   Session& session_;
   Capture* const capture_;
   Verifier* const verifier_;
+  LentBytes* const lent_;
   std::atomic<Moment> clock_ = 0;
   std::atomic<bool> awaits_exit_ = false;
 };

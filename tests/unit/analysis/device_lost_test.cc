@@ -157,7 +157,7 @@ TEST(DeviceLost, AKernelMayCrashBeforeItsEnqueueReturns) {
     s.Launch(s.queue, kernel, {.returns = false});
     s.End(How::kSignal, SIGSEGV);
     EXPECT_THAT(SummaryOf(s.Only()),
-                HasSubstr(released ? "inside the call" : "kernel wild had been in flight"));
+                HasSubstr(released ? "after its last release" : "kernel wild had been in flight"));
   }
 }
 

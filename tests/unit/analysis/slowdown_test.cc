@@ -67,7 +67,8 @@ class Loop {
   }
 
   std::mt19937 random_;
-  const Handle update_ = s.Kernel("update"), buffer_ = s.Buffer(4096);
+  const Handle update_ = s.Kernel("update"),
+               buffer_ = s.Buffer(4096, 0, rec::Memory::kCopiesHostMemory);
 };
 
 TEST(Slowdown, FindsTheStepAndThePartThatGrew) {

@@ -1,0 +1,35 @@
+#include "analysis/misuse/graves.h"
+
+#include "analysis/model/mentions.h"
+
+namespace clwatch {
+
+Grave Grave::Of(const Object& object) {
+  const Memory* memory = object.As<Memory>();
+  const bool holds_others =
+      object.type == Context::kType || object.type == Queue::kType || object.type == Program::kType;
+  return {object.handle,
+          object.type,
+          NounOf(object),
+          object.id,
+          object.created,
+          object.stack,
+          object.release_stack,
+          holds_others,
+          memory != nullptr && memory->addressed()};
+}
+
+Grave Grave::Of(const Event& event) {
+  return {event.handle,
+          ObjectType::kEvent,
+          event.source.user ? "user event" : "",
+          event.source.user ? event.source.user->id : event.source.command,
+          event.created,
+          event.stack};
+}
+
+std::string Grave::Name() const {
+  return (noun.empty() ? "the event of #" : std::string(noun) + " ") + std::to_string(id);
+}
+
+}  // namespace clwatch

@@ -1,0 +1,262 @@
+// invalid-object: an object is used after its last release, or released once too often.
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <set>
+
+#include "analysis/apis/dialect.h"
+#include "analysis/misuse/graves.h"
+#include "analysis/opencl_c/kernel_signature.h"
+#include "analysis/rule.h"
+#include "base/notation.h"
+
+namespace clwatch {
+namespace {
+
+// A crash this soon after a misuse is taken to follow from it.
+constexpr Nanos kAftermath = kSecond;
+
+class InvalidObject : public Rule {
+ public:
+  void OnCreated(const Process& process, const Object& object) override {
+    State& state = states_[process];
+    state.graves.Remove(object.handle);
+    const Memory* memory = object.As<Memory>();
+    if (memory != nullptr && memory->parent && state.parents.size() < kMaxParents)
+      state.parents.insert(memory->parent->id);
+  }
+
+  void OnEventCreated(const Process& process, const Event& event) override {
+    states_[process].graves.Remove(event.handle);
+  }
+
+  void OnReleased(const Process& process, const Object& object) override {
+    if (object.id == 0 || object.type == UserEvent::kType) return;
+    State& state = states_[process];
+    Grave grave = Grave::Of(object);
+    grave.release = state.releasing;
+    if (object.type == Memory::kType) grave.may_live_on = state.parents.erase(object.id) != 0;
+    state.graves.Add(grave);
+  }
+
+  void OnEventReleased(const Process& process, const Event& event) override {
+    State& state = states_[process];
+    Grave grave = Grave::Of(event);
+    grave.release = state.releasing;
+    state.graves.Add(grave);
+  }
+
+  void OnCallBegin(const Process& process, const Call& call) override {
+    State& state = states_[process];
+    if (call.role == Role::kSetArg) return Check(process, state, call, call.set_arg.kernel);
+    state.releasing = call.stack;
+    if (call.role == Role::kFree) {
+      ForEachObject(call.info(), call.values(),
+                    [&](Handle address) { Check(process, state, call, address); });
+    }
+    for (const rec::Value& value : call.values()) {
+      if (value.kind == rec::Value::Kind::kHandle) Check(process, state, call, value.number);
+      if (value.kind != rec::Value::Kind::kHandleList) continue;
+      for (const Handle handle : value.List()) Check(process, state, call, handle);
+    }
+  }
+
+  void OnEnqueue(const Process& process, const Command& command,
+                 const rec::Enqueue& record) override {
+    const Call* call = command.placeholder ? nullptr : process.CurrentCall(/*returned=*/false);
+    if (call == nullptr) return;
+    State& state = states_[process];
+    if (record.values.empty() && command.queue->id == 0) Check(process, state, *call, record.queue);
+    if (record.values.empty() && !command.shape->variant)
+      Check(process, state, *call, record.kernel);
+    for (const Handle event : record.waits) Check(process, state, *call, event);
+    if (command.shape->variant) CheckArguments(process, *call, command, record.kernel);
+  }
+
+  void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
+    State& state = states_[process];
+    if (call.role == Role::kSetArg && result.data.size() == process.pointer_size &&
+        !call.info().Has(ApiInfo::kByAddress)) {
+      Handle value = 0;
+      std::memcpy(&value, result.data.data(), result.data.size());
+      const Grave* grave = state.graves.Find(value);
+      if (grave != nullptr && (grave->type == Memory::kType || grave->type == Sampler::kType)) {
+        Check(process, state, call, value);
+      }
+    } else if (call.role == Role::kCreate && !call.made) {
+      // We know neither what it made nor all of the handles that they took.
+      if (result.result == 0) state.graves.Clear();
+    }
+    if (state.misuse && state.misuse->call == call.position) Conclude(process, call, result.result);
+  }
+
+  void OnGap(const Process& process, bool) override { states_[process].graves.Clear(); }
+
+  void OnLastWord(const Process& process) override {
+    State& state = states_[process];
+    if (!state.misuse || !process.end) return;
+    Misuse& misuse = *state.misuse;
+    state.explains_crash =
+        process.crashed() &&
+        (misuse.open || (misuse.told && process.now - misuse.finding.began < kAftermath));
+    if (!state.explains_crash) return;
+    misuse.finding.severity = Severity::kError;
+    SetEvidence(misuse.finding.evidence,
+                {"Crash", "the process then crashed with " + SignalName(process.end->code) +
+                              (misuse.open ? ", inside a call with it" : "")});
+    Publish(process);
+  }
+
+  // A refusal or a crash is only what came of it.
+  bool Withholds(const Process& process, const Finding& finding) override {
+    const State& state = states_[process];
+    if (finding.kind == FindingKind::kCallFailed)
+      return finding.stack && state.refused.contains(finding.stack->id);
+    return state.explains_crash && finding.Has(KindInfo::kFatal);
+  }
+
+ private:
+  static constexpr size_t kMaxParents = 65536;
+
+  struct Misuse {
+    std::string key;
+    Finding finding;
+    uint64_t call = 0;  // Its position.
+    bool open = true;
+    bool told = false;  // It is a finding even if its call succeeds.
+  };
+  struct State {
+    Graves graves;
+    std::set<uint64_t> parents;    // Memory that other memory was made of.
+    StackId releasing = 0;         // The latest call's.
+    std::optional<Misuse> misuse;  // The latest.
+    std::set<StackId> refused;
+    bool explains_crash = false;
+  };
+
+  void Check(const Process& process, State& state, const Call& call, Handle handle) {
+    if (Grave* grave = state.graves.Find(handle)) [[unlikely]] {
+      OnDeadHandle(process, call, *grave);
+    }
+  }
+
+  void OnDeadHandle(const Process& process, const Call& call, Grave& grave) {
+    const bool releases = call.role == Role::kRelease || call.role == Role::kFree;
+    // The host's allocator may give the address of shared memory to anything next.
+    if (grave.addressed && call.role != Role::kFree) return;
+    if (grave.regained != 0) {
+      grave.regained += call.role == Role::kRetain ? 1 : releases ? -1 : 0;
+      return;
+    }
+    // The driver gives a callback its object, whoever still holds that.
+    const auto thread = process.threads.find(call.thread);
+    const bool in_callback = thread != process.threads.end() && !thread->second.callbacks.empty();
+    const bool lives_on = !releases && (grave.may_live_on || in_callback);
+    if (lives_on && call.role == Role::kRetain) grave.regained = 1;
+    Finding finding = Describe(process, call, grave, releases);
+    if (lives_on) {
+      finding.severity = Severity::kNote;
+      finding.evidence.push_back(
+          {"Unless", "it got the handle from an object that keeps it alive"});
+    }
+    const bool lawful =
+        lives_on && (in_callback || call.role == Role::kRetain || call.role == Role::kQuery);
+    Open(process, call, grave, std::move(finding), !lawful);
+  }
+
+  // Setting an argument takes no reference.
+  void CheckArguments(const Process& process, const Call& call, const Command& command,
+                      Handle handle) {
+    const auto released = [](const Use& use) { return use.memory->released(); };
+    const auto bound = std::ranges::count(command.arguments.slots, Arguments::Kind::kMemory,
+                                          &Arguments::Slot::kind);
+    if (bound == std::ssize(command.uses) && std::ranges::none_of(command.uses, released)) return;
+    const auto kernel = process.kernels.find(handle);
+    if (kernel == process.kernels.end()) return;
+    const auto& all = kernel->second->bound;
+    const auto dead =
+        std::ranges::find_if(all, [](const auto& memory) { return memory && memory->released(); });
+    if (dead == all.end()) return;
+    const Grave* known = states_[process].graves.Find((*dead)->handle);
+    const Grave grave = known != nullptr && known->id == (*dead)->id ? *known : Grave::Of(**dead);
+    if (grave.regained != 0) return;
+    Finding finding = Describe(process, call, grave, /*releases=*/false);
+    finding.Blame(Snapshot(process, command));
+    finding.statement.subject = Subject::Of(*command.shape);
+    finding.statement.Set(
+        "argument", NameOfArgument(*command.shape->variant, command.arguments, dead - all.begin()));
+    finding.advice =
+        "release it only after the launch is enqueued: setting an argument takes no reference";
+    Open(process, call, grave, std::move(finding), /*told=*/true);
+  }
+
+  static Finding Describe(const Process& process, const Call& call, const Grave& grave,
+                          bool releases) {
+    Finding finding{FindingKind::kInvalidObject,
+                    {releases ? Cause::kReleasedTooOften : Cause::kUsedAfterRelease,
+                     Subject::Of(call.api),
+                     {{"object", grave.Name()}}},
+                    Severity::kWarning};
+    finding.began = process.now;
+    if (call.stack != 0) {
+      finding.At(process.StackOf(call.stack), "called");
+      finding.related.push_back(
+          {"its last reference was released", process.StackOf(grave.release)});
+    } else {
+      finding.At(process.StackOf(grave.release), "released");
+    }
+    finding.related.push_back({"it was created", process.StackOf(grave.creation)});
+    finding.advice = releases ? "release it once for its creation and once for each retain; a "
+                                "handle that a query gives is not yours to release"
+                              : "release it only after its last use, or retain it for this one";
+    return finding;
+  }
+
+  // Where we may have missed a retain or a creation, only the driver's answer makes it a finding.
+  void Open(const Process& process, const Call& call, const Grave& grave, Finding finding,
+            bool told) {
+    if (!process.SawAllSince(grave.created)) {
+      finding.confidence = Confidence::kLikely;
+      told = false;
+    }
+    // One early release is one mistake, however many uses follow it.
+    const std::string key =
+        "invalid-object/" + std::to_string(grave.release) + "/" + std::to_string(grave.creation);
+    const Finding* first = findings().Find(process, key);
+    if (first != nullptr && first->severity <= finding.severity) {
+      finding = *first;
+      finding.began = process.now;
+    }
+    states_[process].misuse = {key, std::move(finding), call.position, /*open=*/true, told};
+    if (told && (first == nullptr || first->severity > states_[process].misuse->finding.severity))
+      Publish(process);
+  }
+
+  void Conclude(const Process& process, const Call& call, int32_t result) {
+    State& state = states_[process];
+    if (!state.misuse) return;
+    Misuse& misuse = *state.misuse;
+    misuse.open = false;
+    const ResultClass meaning = ClassOf(call.api, result);
+    if (meaning != ResultClass::kBadObject && meaning != ResultClass::kQueueLost) return;
+    misuse.told = true;
+    if (state.refused.size() < kMaxParents) state.refused.insert(call.stack);
+    if (misuse.finding.severity == Severity::kError) return;
+    misuse.finding.severity = Severity::kError;
+    misuse.finding.evidence = {{"Refused", std::string(call.info().name) + " failed with " +
+                                               DescribeError(call.api, result)}};
+    Publish(process);
+  }
+
+  void Publish(const Process& process) {
+    if (const std::optional<Misuse>& misuse = states_[process].misuse)
+      findings().Publish(process, misuse->key, misuse->finding);
+  }
+
+  PerProcess<State> states_;
+};
+
+const RegisterRule<InvalidObject> kInvalidObjectRule("invalid-object");
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,163 @@
+// uninitialised-read: a command reads memory that nothing has written. Whatever may have written
+// to it counts as having done so.
+#include <algorithm>
+#include <unordered_map>
+
+#include "analysis/model/mentions.h"
+#include "analysis/opencl_c/kernel_signature.h"
+#include "analysis/rule.h"
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kMaxBlank = 65536;
+
+class UninitialisedRead : public Rule {
+ public:
+  bool WantsCalls(Role role) const override {
+    return role == Role::kAllocate || role == Role::kEnqueue;
+  }
+
+  void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
+    if (call.role == Role::kEnqueue) {
+      // A command that was refused has read nothing.
+      std::unique_ptr<Finding>& pending = states_[process].pending;
+      if (!pending || pending->command->id != call.command) return;
+      if (result.result == 0) Publish(process, std::move(*pending));
+      pending.reset();
+      return;
+    }
+    const Memory* memory = call.made ? call.made->As<Memory>() : nullptr;
+    if (memory == nullptr || memory->handle == 0 || memory->parent) return;
+    const bool plain =
+        memory->kind == rec::Memory::Kind::kBuffer || memory->kind == rec::Memory::Kind::kImage;
+    bool filled =
+        (memory->flags & (rec::Memory::kUsesHostMemory | rec::Memory::kCopiesHostMemory)) != 0;
+    // Properties may import it from elsewhere, or have it cleared.
+    for (const rec::Value& value : call.values())
+      filled |= value.kind == rec::Value::Kind::kNumberList && !value.bytes.empty();
+    auto& blank = states_[process].blank;
+    if (plain && !filled && blank.size() < kMaxBlank) blank[memory->id] = {};
+  }
+
+  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
+    State& state = states_[process];
+    if (state.blank.empty()) return;
+    // A native kernel or a recorded list of commands may write to anything.
+    if (command.shape->kind == rec::CommandKind::kKernel && !command.shape->variant)
+      return state.blank.clear();
+    for (const Use& use : command.uses) {
+      const auto found = state.blank.find(OwnerOf(use).id);
+      if (found != state.blank.end() && ReadsBlank(command, use, found->second)) {
+        if (!IsHeldBack(command) && process.SawAllSince(OwnerOf(use).created))
+          state.pending = std::make_unique<Finding>(Describe(process, command, use, found->second));
+        state.blank.erase(found);
+      }
+    }
+    for (const Use& use : command.uses) {
+      const auto found = state.blank.find(OwnerOf(use).id);
+      if (found != state.blank.end() && MayWrite(command, use))
+        NoteWritten(state, found, command, use);
+    }
+  }
+
+  void OnDestroyed(const Process& process, const Object& object) override {
+    if (object.type == Memory::kType) states_[process].blank.erase(object.id);
+  }
+
+ private:
+  // No byte outside it has been written.
+  struct Written {
+    uint64_t begin = UINT64_MAX, end = 0;
+  };
+  struct State {
+    std::unordered_map<uint64_t, Written> blank;  // By the id of the storage's owner.
+    std::unique_ptr<Finding> pending;
+  };
+
+  static const Memory& OwnerOf(const Use& use) {
+    return use.memory->parent ? *use.memory->parent : *use.memory;
+  }
+
+  // Use::mode trusts the flags of the memory, which kernels break.
+  static bool MayWrite(const Command& command, const Use& use) {
+    const Variant* kernel = command.shape->variant.get();
+    return use.writes() || InfoOf(command.shape->api).Has(ApiInfo::kMaps) ||
+           (kernel != nullptr &&
+            (kernel->ModeOf(use.argument, command.arguments) & rec::Access::kWrite) != 0);
+  }
+
+  // What is to fill it may be enqueued later, and still run first.
+  static bool IsHeldBack(const Command& command) {
+    constexpr int kMaxLookedAt = 256;
+    const Command* each = &command;
+    for (int i = 0; each != nullptr && i < kMaxLookedAt; ++i, each = each->previous) {
+      if (std::ranges::any_of(each->waits,
+                              [](const Dependency& event) { return event.command == 0; }))
+        return true;
+    }
+    return false;
+  }
+
+  static bool ReadsBlank(const Command& command, const Use& use, const Written& written) {
+    const uint64_t begin = use.memory->offset + use.offset;
+    if (begin < written.end && written.begin < begin + use.size) return false;
+    const Variant* kernel = command.shape->variant.get();
+    // Programs map a new buffer to get at its memory, and copy a whole one of which they use a
+    // part.
+    if (kernel == nullptr) return command.uses.size() == 1 && !MayWrite(command, use);
+    const auto fills_it = [&](const Use& other) {
+      return &other != &use && &OwnerOf(other) == &OwnerOf(use) && MayWrite(command, other);
+    };
+    return kernel->SureUseOf(use.argument, command.arguments).reads_first &&
+           std::ranges::none_of(command.uses, fills_it);
+  }
+
+  static void NoteWritten(State& state, auto found, const Command& command, const Use& use) {
+    Written& written = found->second;
+    written.begin = std::min(written.begin, use.memory->offset + use.offset);
+    written.end = std::max(written.end, use.memory->offset + use.offset + use.size);
+    const bool exact = !command.shape->variant && OwnerOf(use).kind == rec::Memory::Kind::kBuffer;
+    if (!exact || written.end - written.begin >= OwnerOf(use).size) state.blank.erase(found);
+  }
+
+  static Finding Describe(const Process& process, const Command& command, const Use& use,
+                          const Written& written) {
+    const Shape& shape = *command.shape;
+    Finding finding{
+        FindingKind::kUninitialisedRead,
+        {Cause::kReadsUnwritten,
+         Subject::Of(shape),
+         {{"object", NameOf(*use.memory)}, {"size", Statement::Size{use.memory->size}}}},
+        Severity::kWarning};
+    finding.command = Snapshot(process, command);
+    finding.At(process.StackOf(OwnerOf(use).stack), "allocated");
+    finding.related.push_back({Mention(command) + " was enqueued", finding.command->stack});
+    finding.advice =
+        "write it first, or clear it with {fill}: new memory holds whatever was there before, NaN "
+        "included";
+    if (shape.variant) {
+      finding.confidence = Confidence::kLikely;
+      finding.statement.Set(
+          "argument",
+          "argument " + NameOfArgument(*shape.variant, command.arguments, use.argument));
+    } else if (written.end != 0) {
+      finding.statement.Set("part", "a part");
+    }
+    return finding;
+  }
+
+  void Publish(const Process& process, Finding finding) {
+    const std::string key =
+        "uninitialised-read/" + std::to_string(finding.stack ? finding.stack->id : 0);
+    if (findings().Find(process, key) == nullptr)
+      findings().Publish(process, key, std::move(finding));
+  }
+
+  PerProcess<State> states_;
+};
+
+const RegisterRule<UninitialisedRead> kUninitialisedReadRule("uninitialised-read");
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,108 @@
+#include "trace/schema/misuse.h"
+
+#include <gmock/gmock.h>
+
+#include "analysis/misuse/build_log.h"
+#include "analysis/opencl_c/kernel_source.h"
+#include "tests/unit/analysis/script.h"
+
+namespace clwatch {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+constexpr int32_t kBadGroupSize = -54, kBadMemory = -38;
+
+TEST(BuildLog, ReadsEachCompilersForm) {
+  for (const char* log :
+       {"<kernel>:2:7: error: no x\n  y = x;\n      ^", "error: /tmp/t_1.cl:2:7: no x",
+        "\"/tmp/OCL1.cl\", line 2: error: no x", "warning: w\n1:2:7: fatal error: no x"}) {
+    const std::vector<BuildError> errors = ReadBuildLog(log, "int y;\n  y = x;\n");
+    ASSERT_EQ(errors.size(), 1) << log;
+    EXPECT_EQ(errors[0].message, "no x");
+    EXPECT_EQ(errors[0].code, "y = x;");
+  }
+}
+
+TEST(BuildLog, QuotesNoLineOfAHeaderFromTheSource) {
+  const BuildError error = ReadBuildLog("./inc/a.cl:1:1: error: no x", "#include \"a.cl\"").at(0);
+  EXPECT_EQ(error.header, "./inc/a.cl");
+  EXPECT_EQ(error.code, "");
+}
+
+TEST(SureUse, AReadIsFirstUnlessAStoreOrASwitchMayComeBefore) {
+  const auto reads_first = [](const std::string& body) {
+    const KernelSource source("kernel void k(global float* p, int n, int i) {" + body + "}", "");
+    return source.Parameters("k", 3).at(0).sure.reads_first;
+  };
+  for (const char* body : {"p[i] += 1;", "if (i < n) p[i] = 2 * p[i];", "atomic_inc(p);",
+                           "if (i >= n || i >= n) return; n = p[i];"}) {
+    EXPECT_TRUE(reads_first(body)) << body;
+  }
+  for (const char* body : {"p[i] = 1; n = p[i];", "if (n) i = p[0];", "if (n > 0) i = p[0];",
+                           "p[i] = n ? p[i] : 0;", "f(p); n = p[0];", "n = sizeof(p[0]);",
+                           "if (n == 0) return; p[i] += 1;", "atomic_xchg(p, 1);"}) {
+    EXPECT_FALSE(reads_first(body)) << body;
+  }
+}
+
+TEST(CallFailed, IsAnnouncedOnceThereHasBeenTimeToRetryAndResolvedByALateOne) {
+  Script s;
+  const Handle kernel = s.Kernel("k");
+  s.Launch(s.queue, kernel, {.local = {48}, .result = kBadGroupSize});
+  s.Pass(4 * kSecond);
+  EXPECT_THAT(s.All(), IsEmpty());
+  s.Pass(2 * kSecond);
+  EXPECT_THAT(s.Alarms(), ElementsAre("call-failed"));
+  s.Done(s.Launch(s.queue, kernel, {.local = {32}}));
+  EXPECT_TRUE(s.Only().resolved);
+}
+
+TEST(CallFailed, OtherWorkMakesUpForNothingAndATunersLastTrialIsANote) {
+  for (const bool tuner : {false, true}) {
+    Script s;
+    const Handle kernel = s.Kernel("k");
+    s.Done(s.Launch(s.queue, kernel, {.global = {64}, .local = {tuner ? 16U : 32U}}));
+    s.Launch(s.queue, kernel, {.global = {80}, .local = {32}, .result = kBadGroupSize});
+    s.Done(s.Launch(s.queue, kernel, {.global = {128}, .local = {32}}));
+    s.End();
+    EXPECT_EQ(s.Only().severity, tuner ? Severity::kNote : Severity::kWarning);
+  }
+}
+
+TEST(InvalidObject, AHandleThatANewObjectHasTakenIsSound) {
+  Script s;
+  s.reuse = s.Buffer(64);
+  const Handle handle = s.reuse;
+  s.Call(Api::clReleaseMemObject, handle);
+  ASSERT_EQ(s.Buffer(64), handle);
+  s.Call(Api::clReleaseMemObject, handle);
+  EXPECT_THAT(s.All(), IsEmpty());
+  s.Call(Api::clReleaseMemObject, handle);
+  EXPECT_THAT(SummaryOf(s.Only()), HasSubstr("buffer 2 once too often"));
+}
+
+TEST(InvalidObject, WhereObjectsMayBeMadeUnseenItTakesTheDriversWord) {
+  Script s;
+  s.Emit(rec::Fact{rec::kUnrecordedFunction, "clImportMemoryARM"});
+  const Handle handle = s.Buffer(64);
+  s.Call(Api::clReleaseMemObject, handle);
+  s.Call(Api::clReleaseMemObject, handle);
+  EXPECT_THAT(s.All(), IsEmpty());
+  s.Call(Api::clReleaseMemObject, handle, kBadMemory);
+  EXPECT_EQ(s.Only().severity, Severity::kError);
+}
+
+TEST(InvalidObject, ARetainMayBeAmongLostRecords) {
+  Script s;
+  const Handle handle = s.Buffer(64);
+  s.Emit(rec::Loss{2});
+  s.Call(Api::clReleaseMemObject, handle);
+  s.Call(Api::clReleaseMemObject, handle);
+  EXPECT_THAT(s.All(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,36 @@
+// What the shim adds about a call that goes wrong, or may.
+#pragma once
+
+#include "trace/schema/record.h"
+
+namespace clwatch::rec {
+
+// It stands inside a call that fails, before the Return.
+struct Failure {
+  static constexpr auto kType = RecordType::kFailure;
+  uint32_t stack = 0;
+  std::string_view log;  // The compiler's, for a build.
+  // For a launch that was refused for its sizes; 0 or empty where the driver does not tell.
+  uint64_t kernel_group = 0, device_group = 0;  // The most work-items in a group.
+  Packed<uint64_t> most, required;              // Its size in each dimension.
+  uint64_t local_memory = 0, device_local_memory = 0;
+  CLWATCH_FIELDS(stack, log, kernel_group, device_group, most, required, local_memory,
+                 device_local_memory)
+};
+
+// Of the host's side of the transfer with the record's id, which does not block.
+struct HostMemory {
+  static constexpr auto kType = RecordType::kHostMemory;
+  enum class What : uint8_t {
+    kWatched,    // Written before the transfer's Done. Each of the others may follow it.
+    kFrameLeft,  // It lies in a stack frame that its thread has left.
+    kChanged,    // Its bytes are no longer those of the enqueue.
+  };
+  What what{};
+  CLWATCH_FIELDS(what)
+};
+
+// The name of a Fact: the program has got a function that may make or change objects unseen.
+inline constexpr std::string_view kUnrecordedFunction = "unrecorded function";
+
+}  // namespace clwatch::rec

@@ -77,7 +77,7 @@ class AccessConflict : public Rule {
   struct State {
     std::vector<Mapping> mappings;
     std::unordered_map<uint64_t, uint64_t> host_addresses;  // Of memory that is the program's own.
-    std::set<std::tuple<Cause, uint64_t, int32_t>> reported;
+    std::set<std::tuple<Cause, uint64_t, Severity>> reported;
   };
 
   void OnAllocated(const Process& process, const Call& call) {
@@ -158,7 +158,10 @@ class AccessConflict : public Rule {
     const bool read_only = (flags & rec::Memory::kReadOnly) != 0;
     const bool stores = (mode & rec::Access::kWrite) != 0 && (mode & Use::kUnsure) == 0;
     if (read_only ? !stores : !sure.reads) return;
-    std::optional<Finding> finding = Start(process, command, use, Cause::kBreaksFlags);
+    // Reading back what it has just written does no harm on any known driver.
+    const bool doubtful = read_only ? !sure.writes : !sure.reads_first;
+    std::optional<Finding> finding = Start(process, command, use, Cause::kBreaksFlags,
+                                           doubtful ? Severity::kNote : Severity::kWarning);
     if (!finding) return;
     finding->confidence = Confidence::kLikely;
     finding->statement.Set("does", read_only ? "writes" : "reads");
@@ -168,12 +171,8 @@ class AccessConflict : public Rule {
     finding->advice =
         "create it {read_write}: some drivers do not keep what such a kernel writes, or give it "
         "nothing to read";
-    // Reading back what it has just written does no harm on any known driver.
-    if (read_only ? !sure.writes : !sure.reads_first) {
-      finding->severity = Severity::kNote;
-      if (read_only)
-        finding->evidence.push_back({"Unless", "this launch never comes to that store"});
-    }
+    if (doubtful && read_only)
+      finding->evidence.push_back({"Unless", "this launch never comes to that store"});
     Publish(process, std::move(*finding));
   }
 
@@ -214,17 +213,16 @@ class AccessConflict : public Rule {
 
   // Nothing if this has been reported: once for each kernel, or for each site of a transfer.
   std::optional<Finding> Start(const Process& process, const Command& command, const Use& use,
-                               Cause cause) {
+                               Cause cause, Severity severity = Severity::kWarning) {
     const Shape& shape = *command.shape;
     auto& reported = states_[process].reported;
     const uint64_t who =
         shape.variant ? std::hash<std::string>()(shape.variant->name) : shape.stack;
-    const int32_t which = cause == Cause::kBreaksFlags ? use.argument : 0;
-    if (reported.size() == kMaxConflicts || !reported.emplace(cause, who, which).second)
+    if (reported.size() == kMaxConflicts || !reported.emplace(cause, who, severity).second)
       return std::nullopt;
     Finding finding{FindingKind::kAccessConflict,
                     {cause, Subject::Of(shape), {{"object", NameOf(*use.memory)}}},
-                    Severity::kWarning};
+                    severity};
     finding.Blame(Snapshot(process, command));
     finding.related.push_back(
         {NameOf(*use.memory) + " was allocated", process.StackOf(use.memory->stack)});

@@ -19,6 +19,13 @@ size_t CountModules(const Process& process, const std::string& kernel) {
       process.modules, [&](const auto& entry) { return entry.second->path.ends_with(ending); });
 }
 
+// That too makes PoCL compile and load kernels, so that the modules say nothing of launches.
+bool AskedForBinaries(const Process& process) {
+  return std::ranges::any_of(process.calls.List(), [](const rec::CallCount& made) {
+    return InfoOf(made.api).role == Role::kQuery && InfoOf(made.api).Has(ApiInfo::kCompiles);
+  });
+}
+
 }  // namespace
 
 // PoCL compiles once for each variant and local size, loads the result as <kernel>.so, and only
@@ -29,7 +36,9 @@ bool AwaitsCompiler(const Process& process, const Command& command) {
   const Device& device = *command.queue->device;
   if (!device.compiles_at_launch || !shape.variant || shape.completed != 0) return false;
   if (command.status == rec::kRunning) return false;
-  if (device.shows_running && command.status_seen != 0) return true;
+  const bool tells =
+      device.shows_running || (AskedForBinaries(process) && !device.driver->batches());
+  if (tells && command.status_seen != 0) return true;
 
   std::set<std::pair<uint32_t, std::vector<uint64_t>>> compiled;
   for (const auto& other : process.shapes) {

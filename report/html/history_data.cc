@@ -180,7 +180,7 @@ void AddKernels(const Report& report, const History& history, Json& page) {
   std::map<uint64_t, std::set<uint32_t>> hinted_lines;
   for (const Finding& finding : report.findings) {
     for (SourceHint& hint : SourceHintsOf(finding)) {
-      const Variant& variant = *finding.command->variant;
+      const Variant& variant = *finding.likeliest()->variant;
       if (const Source* source = SourceOf(variant)) hinted_lines[source->hash].insert(hint.line);
       hints.emplace_back(&variant, std::move(hint));
     }

@@ -30,7 +30,7 @@ Json Tamed(const Json& json) {
 }
 
 Json StackLines(const Finding& finding, Symbolizer& symbolizer) {
-  const Frames frames = symbolizer.Resolve(finding.stack, finding.time);
+  const Frames frames = symbolizer.Resolve(finding.place(), finding.time);
   const CallSite site = FindCallSite(frames);
   Json lines = Json::array();
   if (site.frame == nullptr) return lines;

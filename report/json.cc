@@ -4,6 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/notation.h"
+#include "base/text.h"
+#include "report/inside.h"
+#include "report/kernel_files.h"
 #include "report/render.h"
 #include "report/sentences.h"
 #include "report/terminal_finding.h"
@@ -82,6 +85,16 @@ struct CellJson {
   Json operator()(Table::Duration time) const { return time.value; }
   Json operator()(Table::Size size) const { return size.value; }
 };
+
+void AddWriterStacks(const CommandSnapshot& command, Symbolizer& symbolizer, Json& json) {
+  if (!json.contains("args")) return;
+  for (const CommandSnapshot::MemoryUse& use : command.memory) {
+    if (!use.last_writer_stack || static_cast<size_t>(use.argument) >= json["args"].size())
+      continue;
+    json["args"][use.argument]["last_writer"]["stack"] =
+        StackJson(use.last_writer_stack, symbolizer);
+  }
+}
 
 }  // namespace
 
@@ -176,11 +189,17 @@ Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
                {"began_ns", finding.began},
                {"found_ns", finding.time},
                {"evidence", Json::array()}};
+  if (finding.command) AddWriterStacks(*finding.command, symbolizer, json["command"]);
+  KernelFiles files(finding.command.get(), symbolizer);
+  if (finding.inside) json["inside"] = InsideJson(files.Locate(*finding.inside));
   for (const Evidence& evidence : finding.evidence) {
     json["evidence"].push_back({{"label", evidence.label}, {"text", TextOf(finding, evidence)}});
   }
   for (const SourceHint& hint : SourceHintsOf(finding)) {
-    json["hints"].push_back({{"line", hint.line}, {"text", hint.text}});
+    const CodePlace place = files.Locate(PlaceInSource(hint.source, hint.line - 1));
+    const Json source = {
+        {"file", place.file}, {"line", place.line}, {"text", Trimmed(place.Line(place.line))}};
+    json["hints"].push_back({{"line", hint.line}, {"text", hint.text}, {"source", source}});
   }
   for (const CommandRef& candidate : finding.candidates) {
     Json& entry = json["candidates"].emplace_back(CommandJson(*candidate));

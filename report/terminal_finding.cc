@@ -11,6 +11,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/arguments.h"
+#include "report/inside.h"
+#include "report/kernel_files.h"
 #include "report/sentences.h"
 
 namespace clwatch {
@@ -24,6 +26,7 @@ constexpr size_t kMaxArguments = 40;
 constexpr size_t kMaxListed = 8;
 constexpr size_t kMaxRunnersUp = 2;
 constexpr size_t kMaxHints = 3;
+constexpr size_t kMaxWriters = 3;
 constexpr size_t kMaxOptionsBesideSite = 40;
 constexpr size_t kMaxOptionsSize = 600;
 
@@ -45,7 +48,10 @@ std::string BuildOptions(const CommandRef& command) {
 class FindingWriter {
  public:
   FindingWriter(const Finding& finding, Symbolizer& symbolizer, Page& page)
-      : finding_(finding), symbolizer_(symbolizer), page_(page) {}
+      : finding_(finding),
+        symbolizer_(symbolizer),
+        files_(finding.command.get(), symbolizer),
+        page_(page) {}
 
   void WriteSite(size_t max_callers) {
     if (!finding_.candidates.empty()) {
@@ -72,6 +78,11 @@ class FindingWriter {
       ExplainMissingLine(*site.frame);
     }
     if (!options.empty()) page_.Line(kIndent, options);
+  }
+
+  void WritePlaceInside() {
+    if (finding_.inside)
+      WriteInside(files_.Locate(*finding_.inside), finding_.command.get(), page_);
   }
 
   void WriteLaunch() {
@@ -156,12 +167,18 @@ class FindingWriter {
 
   void WriteEvidence(const std::string& whose) {
     page_.Gap();
-    if (SuspectsKernel(finding_)) WriteChanges(*finding_.likeliest());
+    if (SuspectsKernel(finding_)) {
+      WriteChanges(*finding_.likeliest());
+      WriteLastWriters(*finding_.likeliest());
+    }
     for (const Evidence& evidence : finding_.evidence)
       page_.Field(evidence.label, TextOf(finding_, evidence));
     const std::vector<SourceHint> hints = SourceHintsOf(finding_);
-    for (size_t i = 0; i < std::min(hints.size(), kMaxHints); ++i) {
+    for (size_t i = 0; !finding_.inside && i < std::min(hints.size(), kMaxHints); ++i) {
       page_.Field("Possibly", hints[i].text);
+      const CodePlace place = files_.Locate(PlaceInSource(hints[i].source, hints[i].line - 1));
+      page_.Field("Possibly",
+                  "  " + PlaceName(place) + ": " + std::string(Trimmed(place.Line(place.line))));
     }
     if (!finding_.ranks.empty()) page_.Field("Ranks", NumberRanges(finding_.ranks));
     if (!symbols_advice_.empty()) page_.Field("Symbols", symbols_advice_);
@@ -215,8 +232,24 @@ class FindingWriter {
     }
   }
 
+  // The latest first, since what has just changed is the likeliest cause.
+  void WriteLastWriters(const CommandSnapshot& command) {
+    std::vector<CommandSnapshot::MemoryUse> uses = command.memory;
+    std::ranges::stable_sort(uses, std::greater(), &CommandSnapshot::MemoryUse::last_writer);
+    const std::vector<ArgumentValue> values = ArgumentValues(command, parameters_);
+    for (size_t i = 0; i < std::min(uses.size(), kMaxWriters); ++i) {
+      const CommandSnapshot::MemoryUse& use = uses[i];
+      const std::string site = symbolizer_.Site(use.last_writer_stack, 0, finding_.time);
+      if (site.empty() || static_cast<size_t>(use.argument) >= values.size()) continue;
+      page_.Field("Data", values[use.argument].Label() + " was last written by " +
+                              Id(use.last_writer) + " " + Abridged(use.last_writer_name, 100) +
+                              ", from " + site);
+    }
+  }
+
   const Finding& finding_;
   Symbolizer& symbolizer_;
+  KernelFiles files_;
   Page& page_;
   std::vector<KernelParameter> parameters_;
   std::string symbols_advice_;
@@ -243,6 +276,7 @@ void WriteFinding(const Finding& finding, const std::string& whose, Symbolizer& 
   WriteHeadline(finding, page);
   FindingWriter writer(finding, symbolizer, page);
   writer.WriteSite(kMaxCallers);
+  writer.WritePlaceInside();
   writer.WriteLaunch();
   writer.WriteCandidates();
   writer.WriteSites(finding.chain, true);

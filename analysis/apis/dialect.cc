@@ -13,6 +13,7 @@ Dialect NeutralDialect() {
                     {"nothing_in_flight",
                      "nothing: no work is unfinished, so a hang would be in the host's own code"},
                     {"queue", "queue"},
+                    {"work_item", "work-item"},
                     {"program", "program"},
                     {"complete", "completion"},
                     {"largest_allocation", "that"},

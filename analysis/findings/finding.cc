@@ -28,7 +28,7 @@ void AddHistory(const Process& process, const Shape& shape, CommandSnapshot& sna
   snapshot.last_good_arguments = good->last_good_arguments;
 }
 
-CommandSnapshot::MemoryUse Describe(const Use& use) {
+CommandSnapshot::MemoryUse Describe(const Process& process, const Use& use) {
   const Memory& memory = *use.memory;
   CommandSnapshot::MemoryUse result{use.argument, memory.id, memory.kind, memory.size,
                                     use.writes()};
@@ -36,6 +36,7 @@ CommandSnapshot::MemoryUse Describe(const Use& use) {
   if (written.last_writer.id != 0 && !written.writer_guessed) {
     result.last_writer = written.last_writer.id;
     result.last_writer_name = written.last_writer.shape->Name();
+    result.last_writer_stack = process.StackOf(written.last_writer.shape->stack);
   }
   return result;
 }
@@ -80,8 +81,9 @@ CommandRef Snapshot(const Process& process, const Command& command) {
   }
   snapshot->bytes = shape.bytes;
   snapshot->arguments = command.arguments;
-  for (const Use& use : command.uses) snapshot->memory.push_back(Describe(use));
+  for (const Use& use : command.uses) snapshot->memory.push_back(Describe(process, use));
   snapshot->stack = process.StackOf(shape.stack);
+  snapshot->directory = process.directory;
   snapshot->queue = command.queue->id;
   snapshot->device = command.queue->device->name;
   snapshot->thread = command.thread;

@@ -15,6 +15,7 @@
 namespace clwatch {
 
 struct Command;
+struct Inside;
 struct Process;
 
 enum class Severity : uint8_t { kError, kWarning, kNote };
@@ -34,6 +35,7 @@ struct CommandSnapshot {
     bool writes = false;
     uint64_t last_writer = 0;  // A command's id, or 0 if none has written to it.
     std::string last_writer_name;
+    StackRef last_writer_stack;
   };
 
   uint64_t id = 0;
@@ -46,6 +48,7 @@ struct CommandSnapshot {
   Arguments arguments;
   std::vector<MemoryUse> memory;
   StackRef stack;
+  std::string directory;  // Where its process runs.
 
   uint64_t queue = 0;
   std::string device;
@@ -112,6 +115,8 @@ struct Finding {
   std::vector<CommandRef> candidates;  // One of these is at fault. The likeliest comes first.
   StackRef stack;                      // Where the user should look.
   std::string stack_role;              // What happened there: "enqueued", "created", "allocated".
+
+  std::shared_ptr<const Inside> inside;  // Where in its code `command` is, if that is known.
 
   std::vector<Evidence> evidence;
   std::vector<Site> chain;  // Who waits for what, from a blocked thread down to the root.

@@ -109,6 +109,7 @@ std::vector<SourceHint> HintsFor(const Variant& variant, const Arguments& argume
   for (const auto& text : TextsOf(variant)) {
     std::vector<SourceHint> hints =
         Parsed(text, variant.build_options)->Hints(variant.name, values);
+    for (SourceHint& hint : hints) hint.source = text->content;
     if (!hints.empty()) return hints;
   }
   return {};

@@ -65,6 +65,7 @@ struct SourceHint {
   Kind kind{};
   uint32_t line = 0;  // In the recorded source, from 1. `text` follows #line directives instead.
   std::string text;   // "its source retries atomic_cmpxchg in a loop (line 31) that ..."
+  std::string_view source;  // The recorded one, where the hint is of a launch.
 };
 
 // Parsing takes milliseconds, so keep one for each build. Any text is safe, and takes bounded time.

@@ -3,8 +3,11 @@
 
 #include "analysis/model/times.h"
 #include "base/notation.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "report/html/page_data.h"
+#include "report/inside.h"
+#include "report/kernel_files.h"
 #include "report/sentences.h"
 #include "report/terminal_finding.h"
 
@@ -72,9 +75,25 @@ Json LaunchJson(const Finding& finding) {
   return json;
 }
 
+Json InsideData(const Finding& finding, Symbolizer& symbolizer) {
+  const Inside inside = KernelFiles(finding.command.get(), symbolizer).Locate(*finding.inside);
+  const CodePlace& place = inside.place;
+  Json lines = Json::array();
+  for (uint32_t i = 0; i < place.quote.size(); ++i) {
+    const uint32_t number = place.first_quoted + i;
+    if (static_cast<int32_t>(number) <= 0) continue;  // Text that the program put before the file.
+    lines.push_back(Json::array({number, Replaced(place.quote[i], "\t", "    ")}));
+  }
+  return {{"summary", DescribeInside(inside, finding.command.get())},
+          {"line", place.line},
+          {"lines", lines},
+          {"values", ValuesOf(inside)}};
+}
+
 Json FindingData(const Finding& finding, Nanos origin, Symbolizer& symbolizer) {
   Json json = FindingJson(finding, symbolizer);
   json["tag"] = TagOf(finding);
+  if (finding.inside) json["inside"] = InsideData(finding, symbolizer);
   json["process"] = finding.process;
   json["began"] = Elapsed(origin, finding.began);
   json["stack"] = StackLines(finding, symbolizer);

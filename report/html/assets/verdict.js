@@ -38,6 +38,17 @@ function launchBlock(command) {
   );
 }
 
+function insideBlock(inside) {
+  if (!inside) return null;
+  const lines = inside.lines.flatMap(([number, text]) => {
+    const line = sourceLine(number, text);
+    if (number !== inside.line) return [line];
+    line.classList.add("hinted");
+    return [line, inside.values && element("p", "hint", inside.values)];
+  });
+  return block("Inside the kernel", element("p", "", inside.summary), element("div", "inside mono", ...lines));
+}
+
 function sitesBlock(title, sites, link = "") {
   if (!sites.length) return null;
   const line = ([text, site], index) =>
@@ -83,6 +94,7 @@ function findingCard(finding, index) {
     `card finding ${finding.severity === "note" ? "" : finding.severity}`,
     element("summary", "", element("span", "tag", finding.tag), element("h1", "", finding.summary, unsure)),
     element("div", "columns", element("div", "column", ...left), element("div", "column", ...right)),
+    insideBlock(finding.inside),
     evidenceList(finding),
   );
   card.open = index === 0 && finding.severity !== "note";

@@ -1,0 +1,154 @@
+#include "report/kernel_files.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "trace/capture/source_lines.h"
+
+namespace clwatch {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A verdict waits for this search.
+constexpr size_t kMaxFolderEntries = 4000, kMaxKernelFiles = 200, kMaxKernelFileSize = 4 << 20;
+constexpr int kMaxFolderDepth = 3;
+constexpr size_t kMaxQuotedSize = 400;
+
+bool LooksLikeKernelFile(const fs::path& path) {
+  static const std::set<fs::path> kEndings = {".cl", ".clh", ".ocl", ".opencl", ".clc"};
+  return kEndings.contains(path.extension());
+}
+
+std::string ContentOf(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  return fs::is_regular_file(real, error) ? ReadSmallFile(real, kMaxKernelFileSize) : "";
+}
+
+// How many characters of the quote stand unbroken around `at`. A file's line may hold more than the
+// source's does, as the quotation marks of a string in a host program.
+size_t Agreement(const CodePlace& place, const std::vector<std::string>& lines, size_t at) {
+  size_t size = 0;
+  for (const int step : {1, -1}) {
+    for (int away = std::min(step, 0);; away += step) {
+      const size_t quoted = place.line - place.first_quoted + away;
+      if (quoted >= place.quote.size() || at + away >= lines.size()) break;
+      const std::string_view text = Trimmed(place.quote[quoted]);
+      if (!Contains(lines[at + away], text)) break;
+      size += text.size();
+    }
+  }
+  return size;
+}
+
+void Quote(const std::vector<SourceLine>& lines, size_t index, CodePlace& place) {
+  for (const SourceLine& line : LinesAround(lines, index)) {
+    if (place.quote.empty()) place.first_quoted = line.number;
+    place.quote.emplace_back(line.text.substr(0, kMaxQuotedSize));
+  }
+}
+
+}  // namespace
+
+CodePlace PlaceInSource(std::string_view source, size_t index) {
+  const std::vector<SourceLine> lines = NumberedLines(source);
+  if (index >= lines.size()) return {};
+  CodePlace place{.file = lines[index].file, .line = lines[index].number};
+  Quote(lines, index, place);
+  return place;
+}
+
+KernelFiles::KernelFiles(const CommandSnapshot* launch, Symbolizer& symbolizer)
+    : launch_(launch), symbolizer_(symbolizer) {}
+
+const std::vector<fs::path>& KernelFiles::Candidates() {
+  if (candidates_) return *candidates_;
+  std::vector<fs::path>& files = candidates_.emplace();
+  if (launch_ == nullptr || launch_->directory.empty()) return files;
+  const fs::path directory = launch_->directory;
+  std::deque<std::pair<fs::path, int>> folders;
+  std::vector<fs::path> hosts;
+  for (const Frame& frame : symbolizer_.Resolve(launch_->stack)) {
+    if (frame.file.empty() || frame.owner == Frame::Owner::kPlumbing) continue;
+    const fs::path file = (directory / frame.file).lexically_normal();
+    if (std::ranges::count(hosts, file) != 0) continue;
+    hosts.push_back(file);
+    folders.emplace_back(file.parent_path(), 1);
+  }
+  folders.emplace_back(directory, 0);
+  const std::string options = launch_->variant ? launch_->variant->build_options : "";
+  for (const std::string& word : Split(Replaced(options, "-I ", "-I"), " ")) {
+    if (word.starts_with("-I"))
+      folders.emplace_back(directory / Replaced(word.substr(2), "\"", ""), 1);
+  }
+
+  std::set<fs::path> seen;
+  for (size_t entries = 0; !folders.empty(); folders.pop_front()) {
+    const auto [folder, depth] = folders.front();
+    if (!seen.insert(folder).second || folder == "/") continue;
+    const size_t before = files.size();
+    std::error_code error, ignored;
+    for (fs::directory_iterator entry(folder, error), end;
+         !error && entry != end && ++entries < kMaxFolderEntries; entry.increment(error)) {
+      if (LooksLikeKernelFile(entry->path())) {
+        if (files.size() < kMaxKernelFiles) files.push_back(entry->path());
+      } else if (depth < kMaxFolderDepth && !entry->path().filename().native().starts_with('.') &&
+                 !entry->is_symlink(ignored) && entry->is_directory(ignored)) {
+        folders.emplace_back(entry->path(), depth + 1);
+      }
+    }
+    std::sort(files.begin() + before, files.end());
+  }
+  files.insert(files.end(), hosts.begin(), hosts.end());
+  return files;
+}
+
+CodePlace KernelFiles::Locate(CodePlace place) {
+  const fs::path directory = launch_ != nullptr ? launch_->directory : "";
+  const std::string text(Trimmed(place.Line(place.line)));
+  if (!place.file.empty() && place.quote.empty() && place.line != 0) {
+    const std::string content = ContentOf(directory / place.file);
+    const std::vector<SourceLine> lines = NumberedLines(content);
+    if (place.line <= lines.size() && lines[place.line - 1].number == place.line) {
+      Quote(lines, place.line - 1, place);
+    }
+  } else if (place.file.empty() && !text.empty()) {
+    size_t whole = 0;
+    for (const std::string& line : place.quote) whole += Trimmed(line).size();
+    // Programs put text of their own before and after a file, so a part of the quote may be
+    // missing.
+    size_t best = (whole - 1) / 2;
+    uint32_t found = place.line;
+    for (const fs::path& file : Candidates()) {
+      const std::string content = best < whole ? ContentOf(file) : "";
+      if (!Contains(content, text)) continue;
+      const std::vector<std::string> lines = Split(content, "\n");
+      for (size_t at = 0; at < lines.size(); ++at) {
+        const size_t size = Contains(lines[at], text) ? Agreement(place, lines, at) : 0;
+        if (size <= best) continue;
+        best = size;
+        place.file = file;
+        found = at + 1;
+      }
+    }
+    place.first_quoted += found - place.line;
+    place.line = found;
+  }
+  const fs::path path = fs::path(place.file).lexically_normal();
+  const fs::path relative = path.lexically_relative(directory);
+  place.file = relative.empty() || *relative.begin() == ".." || path.empty() ? path : relative;
+  return place;
+}
+
+Inside KernelFiles::Locate(Inside inside) {
+  inside.place = Locate(inside.place);
+  for (CodePlace& caller : inside.callers) caller = Locate(caller);
+  for (Inside::Others& others : inside.others) others.place = Locate(others.place);
+  return inside;
+}
+
+}  // namespace clwatch

@@ -12,9 +12,9 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 include(cmake/Settings.cmake)
 
 # In dependency order: a folder links only to those before it.
-set(folders base trace shim)
+set(folders base trace twin shim)
 if(CLWATCH_TOOLS)
-  list(APPEND folders cli analysis report watchdog inspector kernels)
+  list(APPEND folders cli analysis report watchdog inspector instrument kernels)
 endif()
 if(BUILD_TESTING)
   enable_testing()

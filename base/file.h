@@ -27,6 +27,19 @@ class Descriptor {
   int fd_;
 };
 
+// A new private folder in $TMPDIR, removed with all that it holds. Throws if it cannot be made.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const std::string& prefix);
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 // Opens a regular file, made for its owner alone if `flags` create it. Sets errno on failure.
 Descriptor OpenRegular(const std::filesystem::path& path, int flags);
 

@@ -8,10 +8,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/terminal.h"
+#include "inspector/check/check.h"
 #include "inspector/playback.h"
-#include "inspector/replay/minimize.h"
-#include "inspector/replay/reproducer.h"
 #include "inspector/replay/verdict.h"
+#include "inspector/reproducer/minimize.h"
+#include "inspector/reproducer/reproducer.h"
 
 namespace clwatch::replay {
 namespace {
@@ -41,6 +42,10 @@ void CheckMinimizeOptions(const cli::Arguments& arguments) {
   if (arguments.Has("--oclgrind") && !HasOclgrind()) {
     throw std::runtime_error("--oclgrind needs Oclgrind, and there is no oclgrind on the PATH");
   }
+  if (arguments.Number("--launch") && !arguments.Has("--minimize")) {
+    throw std::runtime_error(
+        "--launch chooses what goes into a reproducer, so it needs --minimize DIR");
+  }
   if (!arguments.Has("--minimize")) return;
   const fs::path folder = arguments.Get("--minimize");
   std::error_code error;
@@ -49,7 +54,17 @@ void CheckMinimizeOptions(const cli::Arguments& arguments) {
   if (folder.empty() || !is_free) arguments.Refuse("--minimize", "a new or empty folder");
 }
 
-Run FirstRun(const Plan& plan, const RunSettings& settings) {
+void CheckLaunchOption(const cli::Arguments& arguments, const Plan& plan) {
+  const std::optional<uint64_t> command = arguments.Number("--launch");
+  if (!command) return;
+  const auto step = std::ranges::find(plan.steps, *command, &Step::command);
+  if (step == plan.steps.end() || !step->launch()) {
+    arguments.Refuse("--launch",
+                     "the number of a launch that can be replayed; clinspect log lists them");
+  }
+}
+
+Run FirstRun(const Plan& plan, const RunSettings& settings, bool checks) {
   if (plan.other_apis_only) {
     return {.outcome = Outcome::kUnsupported,
             .reason =
@@ -59,8 +74,21 @@ Run FirstRun(const Plan& plan, const RunSettings& settings) {
   if (plan.steps.empty()) {
     return {.outcome = Outcome::kUnsupported, .reason = "the trace has no command that can run"};
   }
-  std::fputs("clinspect: replay runs the code in the trace, which can hang a GPU again\n", stderr);
-  return RunInChild(plan, {.label = "replaying", .steps = plan.steps}, settings);
+  if (checks && !plan.captured) {
+    return {.outcome = Outcome::kUnsupported,
+            .reason = "--check needs the program's data, and this trace has none"};
+  }
+  std::fputs(
+      "clinspect: replay runs the code in the trace, and a kernel that cannot be rewritten can "
+      "hang a GPU again\n",
+      stderr);
+  return RunInChild(plan,
+                    {.label = "replaying",
+                     .steps = plan.steps,
+                     .twins = Job::Twins::kEverywhere,
+                     .checks = checks,
+                     .fenced = checks},
+                    settings);
 }
 
 void TraceNans(const RunSettings& settings, Verdict& verdict) {
@@ -119,6 +147,17 @@ void AddCaveats(Verdict& verdict) {
         "it completed in the recording: it may need a longer --timeout here, or wait for the host "
         "or for a command that ran beside it");
   }
+  if (run.outcome == Outcome::kComplete && plan.captured && !plan.hung.empty()) {
+    const bool elsewhere = run.device.name != plan.device || run.device.platform != plan.platform;
+    notes.push_back("#" + std::to_string(plan.hung.front()) +
+                    " hung in the recording, and completes " +
+                    (elsewhere ? "on this other device" : "here, rebuilt and run alone") +
+                    " with the same data: suspect the compiler or driver of " + plan.device);
+    notes.emplace_back("or it waited for the host or another work-group, or was only slow");
+    if (!verdict.check)
+      verdict.next =
+          "add --check, which finds the undefined behaviour that drivers treat differently";
+  }
   if (run.outcome == Outcome::kHang && run.tally.given_addresses != 0) {
     notes.push_back("#" + std::to_string(run.tally.given_addresses) +
                     " may follow pointers that are stored in SVM, which point nowhere in replay");
@@ -134,6 +173,7 @@ void AddCaveats(Verdict& verdict) {
 void CheckThatItBuilds(const RunSettings& settings, Verdict& verdict) {
   const Job job{.label = "building",
                 .steps = verdict.launches,
+                .twins = Job::Twins::kNowhere,
                 .folder = verdict.folder,
                 .only_builds = true};
   const Run run = RunInChild(verdict.plan, job, settings);
@@ -148,11 +188,23 @@ void CheckThatItBuilds(const RunSettings& settings, Verdict& verdict) {
 void Reproduce(const cli::Arguments& arguments, const RunSettings& settings, Verdict& verdict) {
   std::string problem;
   verdict.folder = arguments.Get("--minimize");
-  verdict.launches = Minimize(verdict.plan, verdict.run, settings, verdict.folder, problem);
+  std::optional<uint64_t> chosen = arguments.Number("--launch");
+  if (!chosen && verdict.check && !verdict.check->problems.empty())
+    chosen = verdict.check->problems.front().command;
+  verdict.extracted = chosen.has_value();
+  verdict.launches = chosen
+                         ? Extract(verdict.plan, *chosen, settings, verdict.folder, problem)
+                         : Minimize(verdict.plan, verdict.run, settings, verdict.folder, problem);
   if (verdict.launches.empty()) {
     verdict.notes.push_back("no reproducer was written: " + problem);
+    if (arguments.Has("--oclgrind")) verdict.notes.emplace_back("so Oclgrind did not run");
+    if (verdict.run.outcome == Outcome::kComplete && verdict.next.empty()) {
+      verdict.next = "--check looks for wrong results, and --launch N extracts any launch";
+    }
     return;
   }
+  verdict.narrowed = !chosen && verdict.launches.back().launch()->global !=
+                                    verdict.plan.steps[*verdict.run.step].launch()->global;
   WriteReproducer(verdict.plan, verdict.launches, verdict.run.device, verdict.folder);
   CheckThatItBuilds(settings, verdict);
   if (arguments.Has("--oclgrind")) {
@@ -166,12 +218,23 @@ void Reproduce(const cli::Arguments& arguments, const RunSettings& settings, Ver
   }
 }
 
+int ExitStatus(const Verdict& verdict) {
+  const Outcome outcome = verdict.run.outcome;
+  if (verdict.check && !verdict.check->problems.empty()) return 1;
+  if (outcome != Outcome::kComplete) return outcome == Outcome::kUnsupported ? 2 : 1;
+  if (verdict.check) return verdict.check->gaps.empty() ? 0 : 2;
+  return verdict.run.tally.differing == 0 ? 0 : 1;
+}
+
 int RunReplay(const cli::Arguments& arguments) {
   const RunSettings settings = SettingsOf(arguments);
   CheckMinimizeOptions(arguments);
   const Planned planned = PlanFromTrace(TracesNamed(arguments), arguments.Number("--pid"));
 
-  Verdict verdict{planned.plan, FirstRun(planned.plan, settings)};
+  CheckLaunchOption(arguments, planned.plan);
+
+  Verdict verdict{planned.plan, FirstRun(planned.plan, settings, arguments.Has("--check"))};
+  if (arguments.Has("--check")) verdict.check = FinishCheck(planned.plan, verdict.run, settings);
   TraceNans(settings, verdict);
   NameCommands(verdict);
   AddCaveats(verdict);
@@ -187,14 +250,13 @@ int RunReplay(const cli::Arguments& arguments) {
   }
   cli::Print(arguments.Has("--json") ? verdict.Json() : verdict.Text(cli::UseColor(STDOUT_FILENO)));
 
-  if (verdict.run.outcome == Outcome::kUnsupported) return 2;
-  return verdict.run.outcome == Outcome::kComplete && verdict.run.tally.differing == 0 ? 0 : 1;
+  return ExitStatus(verdict);
 }
 
 const cli::Register kReplay({
     .name = "replay",
     .order = 60,
-    .summary = "run the recorded commands again, and shrink a hang to a small C program",
+    .summary = "run the recorded commands again: find the line that hangs, or wrong results",
     .options = {TraceOption(),
                 JsonOption(),
                 {"--timeout", "DURATION",
@@ -203,10 +265,15 @@ const cli::Register kReplay({
                 {"--device", "P:D",
                  "device D of platform P, counted from 0; the trace's code can hang a GPU "
                  "(default: a CPU device, if there is one)"},
+                {"--check", "",
+                 "look for wrong results: the first NaN, accesses out of bounds, divergent "
+                 "barriers, races and reads of unwritten memory"},
                 {"--minimize", "DIR", "write a reproducer into this new folder"},
+                {"--launch", "N", "with --minimize, take launch number N, whether or not it fails"},
                 {"--oclgrind", "", "with --minimize, run the reproducer under Oclgrind"},
                 {"--pid", "N", "the process to replay (default: the stuck one, or the busiest)"}},
-    .examples = {"clinspect replay", "clinspect replay trace/ --timeout 2s --minimize repro/"},
+    .examples = {"clinspect replay", "clinspect replay --check",
+                 "clinspect replay trace/ --timeout 2s --minimize repro/"},
     .run = RunReplay,
 });
 

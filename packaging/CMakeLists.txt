@@ -1,4 +1,4 @@
-# What is installed besides the three binaries, and the packages that `cpack` makes of it all.
+# What is installed besides the binaries, and the packages that `cpack` makes of it all.
 
 set(documents share/doc/clwatch)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${documents} RENAME copyright)
@@ -49,8 +49,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are opened at run time, so dpkg-shlibdeps does not see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libunwind8, libzstd1")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ocl-icd-libopencl1 | libopencl1")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "opencl-icd, bash-completion")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ocl-icd-libopencl1 | libopencl1, clang")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "opencl-icd, oclgrind, bash-completion")
 # CPack would otherwise take the architecture of the machine that builds.
 if(CMAKE_LIBRARY_ARCHITECTURE STREQUAL "arm-linux-gnueabihf")
   set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE armhf)

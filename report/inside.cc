@@ -58,13 +58,6 @@ std::string WhoIsThere(const Inside& inside, const CommandSnapshot* launch) {
 
 std::string WithoutTabs(std::string_view text) { return Replaced(text, "\t", "    "); }
 
-Json PlaceJson(const CodePlace& place) {
-  return {{"file", place.file},
-          {"line", place.line},
-          {"text", Trimmed(place.Line(place.line))},
-          {"function", place.function}};
-}
-
 }  // namespace
 
 std::string PlaceName(const CodePlace& place) {
@@ -123,6 +116,13 @@ void WriteInside(const Inside& inside, const CommandSnapshot* launch, Page& page
     quote(place.line + 1, Page::Ink::kPlain, "");
   }
   page.Gap();
+}
+
+Json PlaceJson(const CodePlace& place) {
+  return {{"file", place.file},
+          {"line", place.line},
+          {"text", Trimmed(place.Line(place.line))},
+          {"function", place.function}};
 }
 
 Json InsideJson(const Inside& inside) {

@@ -20,6 +20,7 @@ std::string ValuesOf(const Inside& inside);
 // That sentence, and the line with its values.
 void WriteInside(const Inside& inside, const CommandSnapshot* launch, Page& page);
 
+Json PlaceJson(const CodePlace& place);
 Json InsideJson(const Inside& inside);
 
 }  // namespace clwatch

@@ -190,7 +190,7 @@ Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
                {"found_ns", finding.time},
                {"evidence", Json::array()}};
   if (finding.command) AddWriterStacks(*finding.command, symbolizer, json["command"]);
-  KernelFiles files(finding.command.get(), symbolizer);
+  KernelFiles files(finding.likeliest().get(), symbolizer);
   if (finding.inside) json["inside"] = InsideJson(files.Locate(*finding.inside));
   for (const Evidence& evidence : finding.evidence) {
     json["evidence"].push_back({{"label", evidence.label}, {"text", TextOf(finding, evidence)}});

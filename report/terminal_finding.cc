@@ -50,7 +50,7 @@ class FindingWriter {
   FindingWriter(const Finding& finding, Symbolizer& symbolizer, Page& page)
       : finding_(finding),
         symbolizer_(symbolizer),
-        files_(finding.command.get(), symbolizer),
+        files_(finding.likeliest().get(), symbolizer),
         page_(page) {}
 
   void WriteSite(size_t max_callers) {

@@ -13,7 +13,7 @@ target_compile_options(clwatch_shim PRIVATE -ffunction-sections -fdata-sections 
 foreach(version 1_0 1_1 1_2 2_0 2_1 2_2)
   target_compile_definitions(clwatch_shim PRIVATE CL_USE_DEPRECATED_OPENCL_${version}_APIS)
 endforeach()
-target_link_libraries(clwatch_shim PRIVATE clwatch_trace)
+target_link_libraries(clwatch_shim PRIVATE clwatch_trace clwatch_twin)
 # Bound at load, since lazy binding takes kilobytes of a stack that may be small.
 target_link_options(clwatch_shim PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

@@ -1,6 +1,7 @@
 // One intercepted call of any API, from its entry record to its Return.
 #pragma once
 
+#include "shim/halt.h"
 #include "shim/session.h"
 #include "shim/thread_state.h"
 #include "trace/schema/records.h"
@@ -51,6 +52,7 @@ class Call {
   }
 
   [[gnu::always_inline]] void End(const rec::Return& result) {
+    StayIfHalted();
     this_thread.producer.Write(result);
     open_ = false;
   }

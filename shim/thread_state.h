@@ -25,6 +25,7 @@ struct ThreadState {
   // same call arriving again by another route. See Beneath.
   bool beneath_call = false;
   bool joining = false;
+  int callbacks = 0;  // Those of the program's that it is in.
   // Memory of this thread's stack that a transfer was given, or 0; and that transfer.
   uintptr_t lent = 0;
   uint64_t lent_to = 0;

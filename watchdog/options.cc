@@ -50,6 +50,7 @@ WatchOptions ReadWatchOptions(const cli::Arguments& arguments) {
     if (!setting.apply(text, trial)) arguments.Refuse(setting.option, setting.expected);
     options.settings.push_back({&setting, text});
   }
+  options.kill_hangs |= options.Over({}).guard;
   options.metrics = ReadMetricsAddress(arguments);
   return options;
 }

@@ -43,7 +43,7 @@ bool ShouldForward(const siginfo_t& info, pid_t program) {
 }
 
 // Returns the status to exit with.
-int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program) {
+int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program, bool guard) {
   std::optional<int> status;
   std::optional<Terminator> terminator;
   StaticCollectives static_collectives(program);
@@ -58,7 +58,7 @@ int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program) {
     for (WatchedProcess& watched : watchdog.watched()) {
       if (!watched.peer() && !watched.gone()) watched.MarkKilled();
     }
-    Say("ending the program, as --on-hang kill asks");
+    Say(std::string("ending the program, as ") + (guard ? "--guard" : "--on-hang kill") + " asks");
     terminator.emplace([&] { return Descendants(getpid(), watchdog.hooks().sessions()); });
   }
   watchdog.ReapChildren();
@@ -127,7 +127,7 @@ int Run(const cli::Arguments& arguments) {
   LetGoOfStreams();
   RaiseDescriptorLimit();
 
-  const int status = Supervise(watchdog, signals, launched.pid);
+  const int status = Supervise(watchdog, signals, launched.pid, options.Over({}).guard);
   watchdog.Finish();
   TrimFolder(
       options.out, options.Over({}).max_trace, [] {}, /*grace=*/0);
@@ -147,6 +147,7 @@ const cli::Register kRun({
     .options = DeclareWatchOptions(Launching::kYes),
     .examples = {"clwatch run -- ./train --epochs 3",
                  "clwatch run --stall-after 2s --on-hang kill -- python3 model.py",
+                 "clwatch run --guard --stall-after 1s -- ./train",
                  "clwatch run --capture --out trace -- ./train"},
     .run = Run,
     .rest = "PROGRAM",

@@ -127,9 +127,33 @@ void Watchdog::ConcludeGone(bool now) {
   }
 }
 
+// Under --guard a stall on the device is announced once, with what the twins tell of it.
+std::vector<News> Watchdog::TakeNews() {
+  const auto id_of = [](const News& news) { return news.finding.id; };
+  const bool waited = !held_.empty();
+  for (News& news : engine_.TakeNews()) {
+    const Finding& finding = news.finding;
+    WatchedProcess* watched = Find(finding.process);
+    if (watched && options_.kill_hangs && finding.IsLiveStall() &&
+        finding.Has(KindInfo::kOfDevice)) {
+      watched->StopTwins();
+    }
+    if (std::ranges::count(held_, finding.id, id_of) == 0) held_.push_back(std::move(news));
+  }
+  const auto is_due = [](const WatchedProcess& one) {
+    return one.guard().AnswerIsDue() && !one.gone() && !one.killed();
+  };
+  if (std::ranges::any_of(watched_, is_due)) return {};
+  for (Finding& finding : waited ? engine_.AllFindings() : std::vector<Finding>()) {
+    const auto news = std::ranges::find(held_, finding.id, id_of);
+    if (news != held_.end()) news->finding = std::move(finding);
+  }
+  return std::exchange(held_, {});
+}
+
 void Watchdog::Announce() {
   announced_at_ = MonotonicNow();
-  for (const News& news : engine_.TakeNews()) {
+  for (const News& news : TakeNews()) {
     const Finding& finding = news.finding;
     WatchedProcess* watched = Find(finding.process);
     if (watched ? watched->peer() : own_seen_ == 0) continue;
@@ -142,7 +166,8 @@ void Watchdog::Announce() {
     if (hooks_.enabled()) {
       hooks_.Run(renderer_.Json(finding), watched ? watched->files().folder : options_.out);
     }
-    if (finding.IsLiveStall() && stall_announced_at_ == 0) stall_announced_at_ = announced_at_;
+    const bool fatal = finding.IsLiveStall() || (watched && watched->guard().asked());
+    if (fatal && stall_announced_at_ == 0) stall_announced_at_ = announced_at_;
     ++announced_;
   }
 }
@@ -218,7 +243,12 @@ std::vector<WatchedProcess*> Watchdog::Condemned() {
   // The command may want to look at the living process, with a debugger for instance.
   const Nanos waited = MonotonicNow() - stall_announced_at_;
   if ((!hooks_.idle() && waited <= kHookPatience) || !caught_up_) return {};
+  if (!held_.empty()) return {};
   std::vector<WatchedProcess*> condemned;
+  for (WatchedProcess& watched : watched_) {
+    if (watched.guard().asked() && !watched.killed() && !watched.gone())
+      condemned.push_back(&watched);
+  }
   for (const Finding& finding : engine_.AllFindings()) {
     WatchedProcess* watched = finding.IsLiveStall() ? Find(finding.process) : nullptr;
     if (watched && !watched->peer() && !watched->killed() && !watched->gone() &&

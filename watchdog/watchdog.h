@@ -48,6 +48,7 @@ class Watchdog {
   void AddProbeItems();
   void ConcludeGone(bool now);
   void Announce();
+  std::vector<News> TakeNews();
   void Tidy();
   void RenewMetrics();
   WatchedProcess* Find(size_t process);
@@ -61,6 +62,7 @@ class Watchdog {
   std::optional<Metrics> metrics_;
   std::function<void(const Process&)> last_look_;
   std::list<WatchedProcess> watched_;
+  std::vector<News> held_;       // Until twins have said where they were.
   std::map<pid_t, int> reaped_;  // Statuses of children that we have yet to discover.
   Nanos discovered_at_ = 0, announced_at_ = 0, tidied_at_ = 0, metrics_at_ = 0;
   Nanos stall_announced_at_ = 0;  // 0 if no stall can be live.

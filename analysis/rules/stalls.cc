@@ -6,6 +6,7 @@
 #include "analysis/apis/dialect.h"
 #include "analysis/rule.h"
 #include "analysis/stalls/stall_finder.h"
+#include "analysis/stalls/stopped.h"
 
 namespace clwatch {
 namespace {
@@ -35,6 +36,14 @@ class Stalls : public Rule {
   void OnTick(const Process& process) override { Review(process, /*last=*/false); }
   void OnLastWord(const Process& process) override { Review(process, /*last=*/true); }
 
+  // From the order to stop on, --guard itself holds the program up.
+  void OnOtherRecord(const Process& process, const Record& record) override {
+    if (record.type == RecordType::kStopping) states_[process].halted = true;
+    if (record.type != RecordType::kStopped) return;
+    const auto stopped = record.As<rec::Stopped>();
+    Review(process, /*last=*/true, &stopped);
+  }
+
  private:
   struct Reported {
     Nanos since = 0;
@@ -44,13 +53,14 @@ class Stalls : public Rule {
   struct State {
     StallFinder finder;
     std::map<StallKey, Reported> reported;
+    bool halted = false;
   };
 
   // Without a tick we do not know whether the process was stopped meanwhile, so the last review
   // finds nothing new.
-  void Review(const Process& process, bool last) {
+  void Review(const Process& process, bool last, const rec::Stopped* stopped = nullptr) {
     State& state = states_[process];
-    if (last && state.reported.empty()) return;
+    if ((last && state.reported.empty()) || (state.halted && stopped == nullptr)) return;
     const bool left_by_itself = process.end && (process.end->how == rec::End::How::kExited ||
                                                 process.end->how == rec::End::How::kReplaced);
     std::map<StallKey, Reported> lasting;
@@ -68,7 +78,9 @@ class Stalls : public Rule {
       const bool due = last || process.now - reported.published >= kRenewal ||
                        reported.may_be_meant != stall.may_be_meant;
       if (stall.overdue() && due) {
-        findings().Publish(process, NameOf(key), DescribeStall(process, stall));
+        findings().Publish(process, NameOf(key),
+                           stopped != nullptr ? DescribeStopped(process, stall, *stopped)
+                                              : DescribeStall(process, stall));
         reported.published = process.now;
         reported.may_be_meant = stall.may_be_meant;
       }

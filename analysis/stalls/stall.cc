@@ -84,7 +84,8 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
   Label(stall, finding, FindingKind::kKernelHang, Cause::kUnfinished, Subject::Of(*command.shape));
   if (any(rec::CommandKind::kKernel)) {
     finding.advice =
-        "check the kernel's loops and barriers against these arguments; for a reproducer, run "
+        "check the kernel's loops and barriers against these arguments; for the line and a "
+        "reproducer, run "
         "[again with {capture}, then ]clinspect replay --minimize repro/";
     if (!process.settings.capture) finding.statement.Set("capture", "clwatch run --capture");
   } else if (any(rec::CommandKind::kTransfer)) {

@@ -37,6 +37,14 @@ NumberType DriversType(cl_kernel kernel, cl_uint index) {
 
 }  // namespace
 
+DeviceKernels::DeviceKernels(const Plan& plan, const Target& target, Progress& progress,
+                             Job::Twins twins)
+    : plan_(plan), target_(target), progress_(progress) {
+  if (twins == Job::Twins::kEverywhere || (twins == Job::Twins::kExceptOnCpu && !target.is_cpu)) {
+    twins_.emplace(target, progress);
+  }
+}
+
 cl_program DeviceKernels::ProgramOf(const Build::Unit& unit) const {
   const char* text = unit.content.data();
   const size_t size = unit.content.size();
@@ -105,8 +113,14 @@ DeviceKernels::Made& DeviceKernels::Get(size_t kernel) {
   if (made.handle != nullptr) return made;
   progress_.Enter(Phase::kCompiling);
   const KernelCode& code = plan_.kernels[kernel];
-  cl_program& program = programs_[code.build];
-  if (program == nullptr) program = Compile(plan_.builds[code.build]);
+  const Build& build = plan_.builds[code.build];
+  cl_program program = twins_ ? twins_->ProgramFor(build, code.name, made.why_no_twin) : nullptr;
+  made.is_twin = program != nullptr;
+  if (!made.is_twin) {
+    cl_program& original = programs_[code.build];
+    if (original == nullptr) original = Compile(build);
+    program = original;
+  }
   cl_int status = CL_SUCCESS;
   made.handle = CLWATCH_CL(clCreateKernel)(program, code.name.c_str(), &status);
   Check(status, "clCreateKernel", Outcome::kUnsupported);
@@ -186,6 +200,9 @@ void DeviceKernels::Run(const Launch& launch, DeviceMemory& memory) {
   const std::vector<size_t> global = sizes(launch.global), local = sizes(launch.local),
                             offset = sizes(launch.offset);
 
+  if (made.is_twin) twins_->Attach(made.handle, launch.arguments.slots.size());
+  progress_.runs_twin = made.is_twin;
+  progress_.why_no_twin.Set(made.why_no_twin);
   progress_.longest = made.longest;
   progress_.Enter(Phase::kRunning);
   cl_event event = nullptr;
@@ -195,9 +212,11 @@ void DeviceKernels::Run(const Launch& launch, DeviceMemory& memory) {
   AwaitStart(event);
   const Nanos start = MonotonicNow();
   CLWATCH_CHECKED(clFinish, target_.queue);
+  while (progress_.stop != 0) SleepFor(kSecond);  // It was cut short.
   made.longest = std::max(made.longest, MonotonicNow() - start);
   Check(std::min(StatusOf(event), CL_COMPLETE), "the launch");
   CLWATCH_CL(clReleaseEvent)(event);
+  progress_.Enter(Phase::kPreparing);
 }
 
 }  // namespace clwatch::replay

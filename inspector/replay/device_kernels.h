@@ -2,14 +2,14 @@
 #pragma once
 
 #include "inspector/replay/device_memory.h"
+#include "inspector/replay/device_twins.h"
 #include "inspector/replay/progress.h"
 
 namespace clwatch::replay {
 
 class DeviceKernels {
  public:
-  DeviceKernels(const Plan& plan, const Target& target, Progress& progress)
-      : plan_(plan), target_(target), progress_(progress) {}
+  DeviceKernels(const Plan& plan, const Target& target, Progress& progress, Job::Twins twins);
 
   void Prepare(const Launch& launch) { Get(launch.kernel); }
   // Returns once it has ended.
@@ -21,6 +21,8 @@ class DeviceKernels {
  private:
   struct Made {
     cl_kernel handle = nullptr;
+    bool is_twin = false;
+    std::string why_no_twin;
     std::vector<KernelParameter> parameters;
     Nanos longest = 0;
   };
@@ -36,6 +38,7 @@ class DeviceKernels {
   const Plan& plan_;
   const Target& target_;
   Progress& progress_;
+  std::optional<DeviceTwins> twins_;
   std::map<size_t, cl_program> programs_;
   std::map<size_t, Made> kernels_;
   std::map<uint64_t, cl_sampler> samplers_;

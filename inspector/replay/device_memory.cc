@@ -11,6 +11,9 @@ namespace {
 using Kind = rec::Memory::Kind;
 using Sizes = std::array<size_t, 3>;
 
+constexpr size_t kFenceSize = 64 << 10;
+constexpr char kFenceByte = '\xa5';
+
 [[noreturn]] void Refuse(std::string reason) {
   throw Failure{Outcome::kUnsupported, std::move(reason)};
 }
@@ -41,8 +44,8 @@ uint64_t StartOfRow(const Region& region, uint64_t row) {
 
 }  // namespace
 
-DeviceMemory::DeviceMemory(const Plan& plan, const Target& target)
-    : plan_(plan), target_(target), chunks_(plan.files) {
+DeviceMemory::DeviceMemory(const Plan& plan, const Target& target, bool fenced)
+    : plan_(plan), target_(target), fenced_(fenced), chunks_(plan.files) {
   for (const auto& [id, object] : plan.memory) {
     if (object.kind != Kind::kSvm) continue;
     uint64_t& end = recorded_svm_[object.address];
@@ -65,6 +68,8 @@ DeviceMemory::Made DeviceMemory::Get(uint64_t id) {
   if (object.storage == id) {
     const Region whole = plan_.Whole(id);
     Write(whole, object.from_host ? Load(object.initial, whole) : std::string(SizeOf(whole), 0));
+    if (const size_t fence = FenceOf(object))
+      WriteRow(id, object.size, std::string(fence, kFenceByte));
   }
   return made;
 }
@@ -81,10 +86,25 @@ DeviceMemory::Made DeviceMemory::Make(const MemoryObject& object, uint64_t id) {
     return {nullptr, static_cast<char*>(pointer)};
   }
   cl_int status = CL_SUCCESS;
-  cl_mem buffer =
-      CLWATCH_CL(clCreateBuffer)(target_.context, CL_MEM_READ_WRITE, object.size, nullptr, &status);
+  cl_mem buffer = CLWATCH_CL(clCreateBuffer)(target_.context, CL_MEM_READ_WRITE,
+                                             object.size + FenceOf(object), nullptr, &status);
   Check(status, "clCreateBuffer");
   return {buffer};
+}
+
+size_t DeviceMemory::FenceOf(const MemoryObject& object) const {
+  const bool is_plain = !object.is_image() && !object.needs_pointer;
+  return fenced_ && is_plain && (object.flags & CL_MEM_READ_ONLY) == 0 ? kFenceSize : 0;
+}
+
+DeviceMemory::Overrun DeviceMemory::TakeOverrun(uint64_t storage) {
+  const MemoryObject& object = plan_.memory.at(storage);
+  if (FenceOf(object) == 0) return {};
+  const std::string fence = ReadRow(storage, object.size, kFenceSize);
+  const size_t first = fence.find_first_not_of(kFenceByte);
+  if (first == fence.npos) return {};
+  WriteRow(storage, object.size, std::string(kFenceSize, kFenceByte));
+  return {object.size + first, kFenceSize - std::ranges::count(fence, kFenceByte)};
 }
 
 cl_mem DeviceMemory::MakeSubBuffer(const MemoryObject& object, uint64_t size) {

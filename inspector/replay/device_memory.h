@@ -17,7 +17,8 @@ class DeviceMemory {
     char* pointer = nullptr;
   };
 
-  DeviceMemory(const Plan& plan, const Target& target);
+  // With `fenced`, each buffer that kernels may write has spare bytes of a known value behind it.
+  DeviceMemory(const Plan& plan, const Target& target, bool fenced);
 
   Made Get(uint64_t id);
   // Frees an object that owns storage, and all that use it.
@@ -32,6 +33,12 @@ class DeviceMemory {
   // What the host gave for the region; zeros if nothing was captured at all.
   std::string Load(const ContentRef& content, const Region& region);
 
+  struct Overrun {
+    uint64_t offset = 0, bytes = 0;  // The first that has changed, and how many have.
+  };
+  // Looks at the fence, if there is one, and mends it.
+  Overrun TakeOverrun(uint64_t storage);
+
   // Whether this SVM was given words that look like addresses of the recorded process's SVM. They
   // may be pointers, which are void here, or what the allocator left in bytes never written.
   bool HoldsAddresses(uint64_t id) const { return with_addresses_.contains(id); }
@@ -43,9 +50,11 @@ class DeviceMemory {
   std::string ReadRow(uint64_t id, uint64_t offset, size_t size);
   void WriteRow(uint64_t id, uint64_t offset, std::string_view bytes);
   bool HasAddress(std::string_view bytes) const;
+  size_t FenceOf(const MemoryObject& object) const;
 
   const Plan& plan_;
   const Target& target_;
+  const bool fenced_;
   ChunkReader chunks_;
   std::map<std::pair<uint64_t, uint64_t>, Made> made_;  // By storage and id.
   std::map<uint64_t, uint64_t>

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "inspector/check/launch_checks.h"
 #include "inspector/replay/nan_tracer.h"
 #include "trace/capture/records.h"
 
@@ -16,9 +17,10 @@ class Executor {
       : plan_(plan),
         job_(job),
         progress_(progress),
-        memory_(plan, target),
-        kernels_(plan, target, progress),
-        nans_(plan, job.steps, memory_, kernels_) {
+        memory_(plan, target, job.fenced),
+        kernels_(plan, target, progress, job.twins),
+        nans_(plan, job.steps, memory_, kernels_),
+        checks_(plan, memory_, kernels_, target.is_cpu, progress.tally.sightings) {
     for (size_t index = 0; index < job.steps.size(); ++index) {
       const Step& step = job.steps[index];
       for (const uint64_t storage : plan.StorageOf(step)) last_use_[storage] = index;
@@ -40,7 +42,7 @@ class Executor {
         continue;
       }
       if (job_.traces_nans) progress_.tally.non_finite = nans_.Before(index);
-      if (index >= job_.first_snapshot && step.launch()) Save(step);
+      if (job_.snapshots.contains(step.command)) Save(step);
       if (index + 1 == job_.steps.size() && !job_.runs_last) return;
 
       Do(step);
@@ -50,6 +52,7 @@ class Executor {
         if (last_use_[storage] != index) continue;
         memory_.Free(storage);
         nans_.Forget(storage);
+        checks_.Forget(storage);
       }
     }
   }
@@ -73,9 +76,12 @@ class Executor {
     }
     if (const Launch* launch = step.launch()) {
       if (MayFollowPointers(*launch)) progress_.tally.given_addresses = step.command;
-      kernels_.Run(*launch, memory_);
+      job_.checks ? checks_.Run(step) : kernels_.Run(*launch, memory_);
     }
-    if (step.transfer()) Move(step.command, *step.transfer());
+    if (const Transfer* transfer = step.transfer()) {
+      Move(step.command, *transfer);
+      if (job_.checks && transfer->target.memory != 0) checks_.NoteWrite(transfer->target);
+    }
   }
 
   // Structures, bytes and 64-bit integers can hold a pointer; other numbers are plain data.
@@ -145,6 +151,7 @@ class Executor {
   DeviceMemory memory_;
   DeviceKernels kernels_;
   NanTracer nans_;
+  LaunchChecks checks_;
   std::map<uint64_t, size_t> last_use_;      // By storage.
   std::map<uint64_t, KeptRead> kept_reads_;  // By command.
 };
@@ -153,6 +160,7 @@ class Executor {
 
 void Execute(const Plan& plan, const Job& job, const RunSettings& settings, Progress& progress) {
   try {
+    if (job.set_up) job.set_up();
     const Target target(settings.device, plan.platform);
     progress.place = target.place;
     progress.platform.Set(target.platform);
@@ -160,7 +168,9 @@ void Execute(const Plan& plan, const Job& job, const RunSettings& settings, Prog
     progress.driver.Set(target.driver);
     // For headers that were not captured, if the place is there.
     std::ignore = chdir(job.only_builds ? job.folder.c_str() : plan.directory.c_str());
-    Executor(plan, job, target, progress).Run();
+    // Never destroyed, since a thread may be about to stop its twins.
+    static Executor* const executor = new Executor(plan, job, target, progress);
+    executor->Run();
   } catch (const Failure& failure) {
     progress.outcome = failure.outcome;
     progress.reason.Set(failure.reason);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "inspector/replay/floats.h"
+
 namespace clwatch::replay {
 namespace {
 
@@ -9,17 +11,7 @@ namespace {
 constexpr size_t kUnit = 2;
 
 bool IsNonFinite(const char* lane, size_t lane_size) {
-  const uint16_t exponent = lane_size == 2 ? 0x7c00 : lane_size == 4 ? 0x7f80 : 0x7ff0;
-  uint16_t top = 0;
-  std::memcpy(&top, lane + lane_size - kUnit, kUnit);
-  return (top & exponent) == exponent;
-}
-
-// The size of the floating-point numbers in it, or 0.
-size_t LaneSizeOf(const MemoryObject& object, const NumberType& pointee) {
-  if (!object.is_image()) return pointee.kind == NumberType::Kind::kFloat ? pointee.lane_size : 0;
-  if (object.image.channel_type == CL_HALF_FLOAT) return sizeof(cl_half);
-  return object.image.channel_type == CL_FLOAT ? sizeof(cl_float) : 0;
+  return ClassOf(lane, lane_size) != FloatClass::kFinite;
 }
 
 uint64_t CountInValue(std::string_view bytes, const NumberType& type) {

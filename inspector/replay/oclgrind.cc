@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <sstream>
+#include <utility>
 
 #include "base/environment.h"
 #include "base/file.h"
@@ -33,26 +34,14 @@ std::optional<int> RunProgram(std::vector<const char*> words, const fs::path& fo
   return std::nullopt;
 }
 
-// An error is an unindented line, and then indented details, of which the first place counts.
-std::vector<Error> ParseLog(const std::string& log) {
-  constexpr std::string_view kKernel = "Kernel:", kPlace = "At line ";
-  std::vector<Error> all;
-  std::istringstream lines(log);
-  for (std::string line; std::getline(lines, line);) {
-    const std::string detail(Trimmed(line));
-    if (detail.empty() || line.starts_with("Oclgrind:")) continue;
-    if (line.starts_with(detail)) {
-      all.push_back({line.substr(0, line.find(" address 0x"))});
-    } else if (!all.empty() && detail.starts_with(kKernel)) {
-      all.back().kernel = Trimmed(detail.substr(kKernel.size()));
-    } else if (!all.empty() && all.back().line == 0 && detail.starts_with(kPlace)) {
-      all.back().line = std::strtoull(&detail[kPlace.size()], nullptr, 10);
-      if (std::getline(lines, line)) all.back().code = Trimmed(line);
-    }
-  }
-
+std::vector<Error> DistinctErrors(const std::string& log) {
   std::vector<Error> distinct;
-  for (const Error& error : all) {
+  for (const auto& [headline, kernel, places] : ParseOclgrindLog(log)) {
+    Error error{headline.substr(0, headline.find(" address 0x")), kernel};
+    if (!places.empty()) {
+      error.line = places.front().line;
+      error.code = places.front().code;
+    }
     const auto same = std::ranges::find_if(distinct, [&](const Error& other) {
       return other.message == error.message && other.line == error.line;
     });
@@ -66,6 +55,44 @@ std::vector<Error> ParseLog(const std::string& log) {
 }
 
 }  // namespace
+
+// An entry is an unindented line, and then indented details. A place stands between its instruction
+// and its line of source.
+std::vector<OclgrindMessage> ParseOclgrindLog(const std::string& log) {
+  constexpr std::string_view kKernel = "Kernel:", kPlace = "At line ", kEntity = "Global(";
+  const std::vector<std::string> lines = Split(log, "\n");
+  std::vector<OclgrindMessage> all;
+  std::string entity;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const std::string detail(Trimmed(lines[i]));
+    if (detail.empty() || lines[i].starts_with("Oclgrind:")) continue;
+    if (lines[i].starts_with(detail)) {
+      all.push_back({detail});
+      entity.clear();
+    } else if (all.empty()) {
+      continue;
+    } else if (detail.starts_with(kKernel)) {
+      all.back().kernel = Trimmed(detail.substr(kKernel.size()));
+    } else if (detail.starts_with(kPlace) && i + 1 < lines.size()) {
+      all.back().places.push_back({lines[i - 1], std::strtoull(&detail[kPlace.size()], nullptr, 10),
+                                   std::string(Trimmed(lines[i + 1])), std::exchange(entity, "")});
+      ++i;
+    } else if (Contains(detail, kEntity)) {
+      entity = detail.substr(detail.find(kEntity));
+    } else if (all.back().headline.starts_with("OCLGRIND FATAL") && all.back().kernel.empty()) {
+      all.back().headline += ": " + detail;
+    }
+  }
+  return all;
+}
+
+std::string OclgrindLibrary(const fs::path& scratch) {
+  RunProgram({"oclgrind", "sh", "-c", "echo $LD_PRELOAD > preload"}, scratch, kCompilerLimit);
+  for (const std::string& library : Split(ReadSmallFile(scratch / "preload"), ": \n")) {
+    if (Contains(BaseName(library), "oclgrind")) return library;
+  }
+  return "";
+}
 
 bool HasOclgrind() {
   for (const std::string& folder : Split(Variable("PATH"), ":")) {
@@ -83,7 +110,7 @@ OclgrindReport RunOclgrind(const fs::path& folder, Nanos limit) {
   std::error_code ignored;
   fs::remove(folder / "repro", ignored);
 
-  OclgrindReport report{ParseLog(ReadSmallFile(folder / "oclgrind.log"))};
+  OclgrindReport report{DistinctErrors(ReadSmallFile(folder / "oclgrind.log"))};
   if (!status) {
     report.problem = "it was stopped after " + FormatDuration(limit);
   } else if (*status != 0) {

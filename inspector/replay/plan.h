@@ -46,11 +46,15 @@ struct Region {
   bool is_one_row() const { return extent[1] == 1 && extent[2] == 1; }
 };
 
+class Headers;
+
 struct Build {
   struct Unit {
     rec::Program::Form form{};
     std::string content;  // Source has its captured headers in place of their #include lines.
     std::string options;
+    std::string source;  // As the program gave it, with these headers. Both are unset for a binary.
+    std::shared_ptr<const Headers> headers;
   };
   std::vector<Unit> units;
   std::optional<std::string> link_options;  // Set if the units are compiled and then linked.
@@ -111,6 +115,7 @@ struct Plan {
   bool other_apis_only = false;  // It uses the mailbox or collectives, and has no OpenCL command.
   std::string capture_end;       // Why the capture ended early, if it did.
   uint64_t never_ran = 0;        // Commands left out, since they wait for a user event for ever.
+  std::vector<uint64_t> hung;    // The launches that the recording's verdict blames for a hang.
 
   std::map<uint64_t, MemoryObject> memory;  // Each one that a step or another object names.
   std::map<uint64_t, ImageSampler> samplers;

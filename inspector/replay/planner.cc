@@ -15,7 +15,7 @@ std::pair<bool, uint64_t> Interest(const Process& process, const PlanBuilder& bu
 
 Planned PlanFromTrace(const std::vector<std::filesystem::path>& paths,
                       std::optional<uint64_t> pid) {
-  Playback playback(paths, Engine::Rules::kNone);
+  Playback playback(paths);
   PlanBuilder builder;
   playback.engine().Attach(builder);
   playback.Run();
@@ -37,6 +37,14 @@ Planned PlanFromTrace(const std::vector<std::filesystem::path>& paths,
   planned.plan = builder.Take(*chosen);
   planned.plan.files = playback.files()[chosen->index];
   planned.plan.files.folder = std::filesystem::absolute(planned.plan.files.folder / ".");
+  for (const Finding& finding : playback.engine().AllFindings()) {
+    if (finding.process != chosen->index || finding.kind != FindingKind::kKernelHang ||
+        finding.resolved)
+      continue;
+    if (finding.command) planned.plan.hung.push_back(finding.command->id);
+    for (const CommandRef& candidate : finding.candidates)
+      planned.plan.hung.push_back(candidate->id);
+  }
   return planned;
 }
 

@@ -1,7 +1,10 @@
 #include <nlohmann/json.hpp>
 
+#include "inspector/check/print_problems.h"
 #include "inspector/replay/verdict.h"
+#include "report/inside.h"
 #include "report/json.h"
+#include "report/kernel_files.h"
 
 namespace clwatch::replay {
 namespace {
@@ -41,6 +44,9 @@ std::string Verdict::Json() const {
     json["non_finite_inputs"] = non_finite.count;
   }
   json["pid"] = plan.pid;
+  json["inside"] = nullptr;
+  if (run.inside)
+    json["inside"] = InsideJson(KernelFiles(command.get(), symbolizer).Locate(*run.inside));
   json["device"] = run.device.Text();
   json["captured"] = plan.captured;
   json["commands"] = plan.steps.size();
@@ -52,9 +58,12 @@ std::string Verdict::Json() const {
   for (const Step& launch : launches) {
     json["reproducer"]["folder"] = folder.string();
     json["reproducer"]["builds"] = !lacks_headers;
+    json["reproducer"]["global"] = launch.launch()->global;
+    json["reproducer"]["offset"] = launch.launch()->offset;
     json["reproducer"]["commands"].push_back(launch.command);
   }
   json["oclgrind"] = oclgrind ? OclgrindJson(*oclgrind) : nullptr;
+  if (check) AddCheckJson(*check, symbolizer, json);
   json["notes"] = notes;
   return Dump(json) + "\n";
 }

@@ -1,9 +1,12 @@
 #include "base/notation.h"
 #include "base/units.h"
+#include "inspector/check/print_problems.h"
 #include "inspector/read_back.h"
-#include "inspector/replay/reproducer.h"
 #include "inspector/replay/verdict.h"
+#include "inspector/reproducer/reproducer.h"
 #include "report/arguments.h"
+#include "report/inside.h"
+#include "report/kernel_files.h"
 #include "report/page.h"
 #include "report/symbolizer.h"
 
@@ -25,6 +28,13 @@ void WriteHeadline(const Verdict& verdict, Page& page) {
   };
   switch (run.outcome) {
     case Outcome::kComplete:
+      if (verdict.check && !verdict.check->problems.empty()) return;
+      if (verdict.check && !verdict.check->gaps.empty()) {
+        return lead("PARTIAL", Page::Ink::kYellow,
+                    "no problem was found, but not all could be checked");
+      }
+      if (verdict.check)
+        return lead("CLEAN", Page::Ink::kGreen, "the checks below found no problem");
       return lead("COMPLETE", Page::Ink::kGreen,
                   Counted(verdict.plan.steps.size(), "command") + " ran to the end" +
                       UncheckedClause(run.tally.compared, run.tally.unchecked));
@@ -39,12 +49,15 @@ void WriteHeadline(const Verdict& verdict, Page& page) {
   }
 }
 
-void WriteCommand(const CommandSnapshot& command, Symbolizer& symbolizer, Page& page) {
+void WriteCommand(const CommandSnapshot& command, const Inside* inside, Symbolizer& symbolizer,
+                  Page& page) {
   const std::string site = symbolizer.Site(command.stack);
   if (!site.empty()) page.Line(kIndent, "enqueued by " + site);
   if (!command.variant) return;
   const std::string& options = command.variant->build_options;
   if (!options.empty()) page.Line(kIndent, "built with " + options);
+  if (inside != nullptr)
+    WriteInside(KernelFiles(&command, symbolizer).Locate(*inside), &command, page);
   std::vector<std::string> items = {
       "global " + Dimensions(command.global) +
       (command.local.empty() ? ";" : ", local " + Dimensions(command.local) + ";")};
@@ -109,8 +122,9 @@ void WriteOclgrind(const Verdict& verdict, Page& page) {
 
 void WriteFindings(const Verdict& verdict, Page& page) {
   Symbolizer symbolizer;
+  if (verdict.check) WriteProblems(*verdict.check, symbolizer, page);
   WriteHeadline(verdict, page);
-  if (verdict.command) WriteCommand(*verdict.command, symbolizer, page);
+  if (verdict.command) WriteCommand(*verdict.command, verdict.run.inside.get(), symbolizer, page);
   page.Gap();
   const Plan& plan = verdict.plan;
   if (!plan.device.empty()) {
@@ -118,6 +132,14 @@ void WriteFindings(const Verdict& verdict, Page& page) {
   }
   const std::string device = verdict.run.device.Text();
   if (!device.empty()) page.Field("Replayed", "on " + device);
+  const Run& run = verdict.run;
+  if (!run.why_no_inside.empty()) page.Field("Inside", run.why_no_inside);
+  if (run.inside && !run.inside->spins) {
+    page.Field("Inside",
+               "none of them had been there long: the launch may only need a longer --timeout");
+  }
+  if (run.stopped) page.Field("Inside", "the launch was stopped, and the device is free");
+  if (verdict.check) WriteCoverage(*verdict.check, page);
   WriteReadBacks(verdict, page);
   WriteNans(verdict, symbolizer, page);
   WriteOclgrind(verdict, page);
@@ -130,10 +152,14 @@ std::string Verdict::Text(bool color) const {
   Page page(color);
   WriteFindings(*this, page);
   if (!launches.empty()) {
-    page.Field("Repro",
-               folder.string() + " holds " + std::to_string(launches.size()) + " of " +
-                   Counted(plan.steps.size(), "command") +
-                   (lacks_headers ? ", but does not build there yet" : ", checked to fail alike"));
+    page.Field(
+        "Repro",
+        folder.string() + " holds " + std::to_string(launches.size()) + " of " +
+            Counted(plan.steps.size(), "command") +
+            (narrowed ? ", cut to global " + Dimensions(launches.back().launch()->global) : "") +
+            (lacks_headers ? ", but does not build there yet"
+             : extracted   ? ""
+                           : ", checked to fail alike"));
   }
   if (!next.empty()) page.Field("Next", next);
   return page.text();
@@ -153,10 +179,16 @@ std::string Verdict::BugReport() const {
   page.Gap();
   page.Line(4, "cc repro.c -lOpenCL && ./a.out [PLATFORM:DEVICE]");
   page.Gap();
-  page.Line(0, "Expected: each \"launching\" is followed by \"finished\".");
-  page.Line(0, "Observed: the last launch, of kernel " + code.name + " in " +
-                   Joined(files, " or ") +
-                   (run.outcome == Outcome::kHang ? ", does not finish." : ", fails."));
+  const std::string subject = "kernel " + code.name + " in " + Joined(files, " or ");
+  if (extracted) {
+    page.Line(
+        0, "It runs launch #" + std::to_string(launches.back().command) + ", of " + subject + ".");
+  } else {
+    page.Line(0, "Expected: each \"launching\" is followed by \"finished\".");
+    page.Line(0, "Observed: the last launch, of " + subject +
+                     (run.outcome == Outcome::kHang ? ", does not finish." : ", fails."));
+  }
+  if (narrowed) page.Line(0, "It has only the work-groups that it needs to fail.");
   page.Line(0, "The launch*.bin files hold the program's data as it was before each launch.");
   return page.text();
 }

@@ -5,7 +5,9 @@
 
 #include "analysis/opencl_c/kernel_signature.h"
 #include "base/hash.h"
+#include "report/kernel_files.h"
 #include "trace/capture/includes.h"
+#include "trace/capture/source_lines.h"
 
 namespace clwatch::replay {
 namespace {
@@ -15,6 +17,14 @@ using Form = rec::Program::Form;
 constexpr size_t kMaxDepth = 64;
 constexpr size_t kMaxSource = size_t{64} << 20;
 constexpr size_t kMaxUnits = 256;
+constexpr ptrdiff_t kLinesOfGuard = 2;  // What ForInlining may put before a header.
+
+ptrdiff_t LineBreaks(std::string_view text) { return std::ranges::count(text, '\n'); }
+
+Build::Unit UnitOf(std::string_view source, std::string_view options, Headers headers) {
+  return {Form::kSource, headers.Inlined(source), std::string(options), std::string(source),
+          std::make_shared<const Headers>(std::move(headers))};
+}
 
 uint64_t HashOf(const Build& build) {
   uint64_t hash = build.link_options ? Hash(*build.link_options) : 0;
@@ -66,39 +76,67 @@ void Headers::Add(const rec::CapturedHeader& header) {
 }
 
 std::string Headers::Inlined(std::string_view source) const {
-  std::string out;
-  std::vector<std::string> open = {""};
-  Append(source, open, out);
-  return out;
+  Inlining inlining;
+  Append(source, 0, inlining);
+  return std::move(inlining.text);
 }
 
-void Headers::Append(std::string_view text, std::vector<std::string>& open,
-                     std::string& out) const {
+CodePlace Headers::PlaceOf(std::string_view source, size_t index) const {
+  Inlining inlining;
+  Append(source, 0, inlining);
+  const std::string_view text = inlining.text;
+  const std::vector<SourceLine> lines = NumberedLines(text);
+  if (index >= lines.size()) return {};
+  const size_t start = lines[index].text.data() - text.data();
+  const auto& [offset, path, line] =
+      *std::prev(std::ranges::upper_bound(inlining.origins, start, {}, &Inlining::Origin::offset));
+  CodePlace place = PlaceInSource(path.empty() ? source : contents_.at(path),
+                                  line + LineBreaks(text.substr(offset, start - offset)));
+  if (place.file.empty()) place.file = path;
+  return place;
+}
+
+void Headers::Pack(Packer<twin::Request::Header>& headers) const {
+  std::set<std::string_view> given;
+  for (const auto& [key, path] : paths_) {
+    const std::string_view content = contents_.at(path);
+    headers.Add({key.first, key.second, path, given.insert(path).second ? content : ""});
+  }
+}
+
+void Headers::Append(std::string_view text, ptrdiff_t first_line, Inlining& out) const {
   size_t done = 0;
+  const auto copy_up_to = [&](size_t end) {
+    const std::string_view part = text.substr(done, end - done);
+    out.origins.push_back({out.text.size(), out.open.back(), first_line});
+    out.text += part;
+    first_line += LineBreaks(part);
+  };
   for (const Include& include : FindIncludes(text)) {
-    const auto found = paths_.find({open.back(), std::string(include.name)});
-    if (found == paths_.end() || open.size() > kMaxDepth || out.size() > kMaxSource) continue;
+    const auto found = paths_.find({out.open.back(), std::string(include.name)});
+    if (found == paths_.end() || out.open.size() > kMaxDepth || out.text.size() > kMaxSource)
+      continue;
     const size_t start = include.directive.data() - text.data();
-    out += text.substr(done, start - done);
+    copy_up_to(start);
     done = start + include.directive.size();
     const std::string& path = found->second;
     // A header that includes itself in a circle has a guard, or it would not have compiled.
-    if (std::ranges::find(open, path) != open.end()) continue;
+    if (std::ranges::count(out.open, path) != 0) continue;
 
-    open.push_back(path);
-    Append(ForInlining(path, contents_.at(path)), open, out);
-    open.pop_back();
-    out += '\n';
+    const std::string &original = contents_.at(path), content = ForInlining(path, original);
+    out.open.push_back(path);
+    Append(content, LineBreaks(content) == LineBreaks(original) ? 0 : -kLinesOfGuard, out);
+    out.open.pop_back();
+    out.text += '\n';
   }
-  out += text.substr(done);
+  copy_up_to(text.size());
 }
 
 void Programs::AddProgram(const rec::Program& program, uint64_t id) {
   Build build;
   for (const rec::Unit& unit : program.origin) {
     if (build.units.size() > kMaxUnits) return;
-    build.units.push_back(
-        {Form::kSource, headers_[program.handle].Inlined(unit.source), std::string(unit.options)});
+    build.units.push_back(UnitOf(unit.source, unit.options, headers_[program.handle]));
   }
   if (build.units.empty()) return;
   headers_.erase(program.handle);
@@ -129,11 +167,10 @@ void Programs::AddBuild(const Process& process, const Call& call) {
     }
   } else {
     const Source& source = *program->source;
-    const Headers headers = std::move(headers_[program->handle]);
+    build.units = {source.form == Form::kSource
+                       ? UnitOf(source.content, options, std::move(headers_[program->handle]))
+                       : Build::Unit{source.form, source.content, options}};
     headers_.erase(program->handle);
-    const bool is_text = source.form == Form::kSource;
-    build.units = {
-        {source.form, is_text ? headers.Inlined(source.content) : source.content, options}};
   }
   built_[program->id] = std::move(build);
 }

@@ -3,9 +3,11 @@
 
 #include <set>
 
+#include "analysis/findings/inside.h"
 #include "analysis/model/model.h"
 #include "inspector/replay/plan.h"
 #include "trace/capture/records.h"
+#include "twin/messages.h"
 
 namespace clwatch::replay {
 
@@ -15,9 +17,23 @@ class Headers {
   void Add(const rec::CapturedHeader& header);
   // The source with each header in place of its #include, so that it needs no other file.
   std::string Inlined(std::string_view source) const;
+  // Where the line with this index in that text came from.
+  CodePlace PlaceOf(std::string_view source, size_t index) const;
+  void Pack(Packer<twin::Request::Header>& headers) const;
 
  private:
-  void Append(std::string_view text, std::vector<std::string>& open, std::string& out) const;
+  struct Inlining {
+    // From this offset of `text` on, it is the file at `path`, from the line with this index.
+    struct Origin {
+      size_t offset;
+      std::string path;
+      ptrdiff_t line;
+    };
+    std::string text;
+    std::vector<std::string> open = {""};
+    std::vector<Origin> origins;
+  };
+  void Append(std::string_view text, ptrdiff_t first_line, Inlining& out) const;
 
   std::map<std::pair<std::string, std::string>, std::string> paths_;  // By includer and name.
   std::map<std::string, std::string> contents_;                       // By path.

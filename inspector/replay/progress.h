@@ -17,7 +17,7 @@ struct Progress {
   struct Text {
     std::array<char, 2048> bytes{};
 
-    void Set(std::string_view text) { text.copy(bytes.data(), bytes.size()); }
+    void Set(std::string_view text) { bytes[text.copy(bytes.data(), bytes.size() - 1)] = 0; }
     std::string Get() const { return {bytes.data(), strnlen(bytes.data(), bytes.size())}; }
   };
 
@@ -31,10 +31,16 @@ struct Progress {
   std::atomic<Nanos> longest = 0;  // Of this kernel's earlier launches in this run.
   std::atomic<uint8_t> finished = 0;
 
+  // The parent asks for a launch that is overdue to be stopped, if it is a twin. The child answers
+  // with an encoded rec::Stopped, and goes no further.
+  std::atomic<uint8_t> runs_twin = 0, stop = 0;
+  std::atomic<size_t> answer_size = 0;
+  std::array<char, 1 << 20> answer;
+
   // The parent reads these once the child is gone.
   Outcome outcome{};
   DeviceChoice place;
-  Text platform, device, driver, reason;
+  Text platform, device, driver, reason, why_no_twin;
   Tally tally;
 };
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include "analysis/stalls/stopped.h"
 #include "cli/terminal.h"
 #include "inspector/replay/child.h"
 #include "inspector/replay/progress.h"
@@ -17,6 +18,7 @@ using Phase = Progress::Phase;
 
 constexpr Nanos kPreparationLimit = 120 * kSecond;
 constexpr Nanos kLongestDefault = 3600 * kSecond;
+constexpr Nanos kStopPatience = 5 * kSecond;
 
 std::shared_ptr<Progress> SharedProgress() {
   void* memory =
@@ -48,6 +50,23 @@ std::string Death(int status) {
          strsignal(WTERMSIG(status)) + ")";
 }
 
+// Has the twin that hangs stopped, and notes where it was.
+void LookInside(Child& child, Progress& progress, Run& run) {
+  if (progress.runs_twin == 0) {
+    run.why_no_inside = progress.why_no_twin.Get();
+    return;
+  }
+  progress.stop = 1;
+  const Nanos limit = child.waited() + kStopPatience;
+  while (progress.answer_size == 0 && child.waited() < limit && !child.Poll()) continue;
+  const std::string answer(progress.answer.data(),
+                           std::min(progress.answer_size.load(), progress.answer.size()));
+  const auto stopped = Decode<rec::Stopped>(answer);
+  run.stopped = stopped.ended;
+  run.inside = InsideOf(stopped.launches.At(0), run.deadline);
+  if (!run.inside) run.why_no_inside = kNoLoopFound;
+}
+
 // A kernel that follows the recorded process's pointers fails through no fault of its own.
 void ExcuseStoredPointers(const Step& step, Run& run) {
   if (run.in_compiler || step.command == 0 || step.command != run.tally.given_addresses) return;
@@ -68,6 +87,20 @@ std::string SnapshotName(uint64_t command, uint64_t storage) {
   return "launch" + std::to_string(command) + "-memory" + std::to_string(storage) + ".bin";
 }
 
+std::vector<Step> FromSnapshots(const Plan& plan, std::span<const Step> launches,
+                                const std::filesystem::path& folder) {
+  std::vector<Step> steps;
+  for (const Step& launch : launches) {
+    for (const uint64_t storage : plan.StorageOf(launch)) {
+      const Content snapshot{.file = folder / SnapshotName(launch.command, storage)};
+      steps.push_back({.work = Transfer{.target = plan.Whole(storage),
+                                        .content = std::make_shared<Content>(snapshot)}});
+    }
+    steps.push_back(launch);
+  }
+  return steps;
+}
+
 Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings) {
   const std::shared_ptr<Progress> progress = SharedProgress();
   Child child([&] { Execute(plan, job, settings, *progress); });
@@ -86,14 +119,17 @@ Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings) {
     run.deadline = DeadlineOf(plan, step, settings, *progress);
     if (child.waited() - since > run.deadline && progress->beat == beat) break;
   }
+  run.in_compiler = progress->phase == Phase::kCompiling;
+  const bool starting = progress->phase == Phase::kStarting;
+  if (progress->step < job.steps.size()) run.step = progress->step;
+  const bool in_launch = run.step && job.steps[*run.step].launch();
+  if (!status && in_launch && progress->phase == Phase::kRunning) LookInside(child, *progress, run);
   child.Kill();
 
   run.device = {progress->place, progress->platform.Get(), progress->device.Get(),
                 progress->driver.Get()};
   run.tally = progress->tally;
-  run.in_compiler = progress->phase == Phase::kCompiling;
-  if (progress->step < job.steps.size()) run.step = progress->step;
-  if (progress->finished != 0) {
+  if (progress->finished != 0 && progress->stop == 0) {
     run.outcome = std::min(progress->outcome, Outcome::kUnsupported);
     run.reason = progress->reason.Get();
   } else if (status) {
@@ -101,7 +137,7 @@ Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings) {
     run.reason = Death(*status) + (run.in_compiler ? " while its kernel was compiled" : "");
   } else {
     run.outcome = Outcome::kHang;
-    run.in_compiler = run.in_compiler || progress->phase == Phase::kStarting;
+    run.in_compiler = run.in_compiler || starting;
     if (run.in_compiler) run.reason = "its kernel was still being compiled";
   }
   if (run.outcome == Outcome::kComplete) run.step.reset();

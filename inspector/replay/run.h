@@ -1,8 +1,12 @@
 // Runs steps on a device, in a child process that is killed when one of them takes too long.
 #pragma once
 
+#include <functional>
+#include <set>
 #include <span>
 
+#include "analysis/findings/inside.h"
+#include "inspector/check/problem.h"
 #include "inspector/replay/plan.h"
 
 namespace clwatch::replay {
@@ -31,14 +35,22 @@ struct RunSettings {
 };
 
 struct Job {
+  // Where twins run in place of the program's own kernels, so that a hang can be stopped and tells
+  // its loop.
+  enum class Twins : uint8_t { kEverywhere, kExceptOnCpu, kNowhere };
+
   std::string label;  // Of the progress bar.
   std::span<const Step> steps;
+  Twins twins = Twins::kExceptOnCpu;
   bool runs_last = true;     // Otherwise only what the last step would be given is looked at.
   bool traces_nans = false;  // To the inputs of the last step.
-  // The storage of each launch from this step on is saved before it runs, as SnapshotName in here.
-  size_t first_snapshot = SIZE_MAX;
+  bool checks = false;       // See LaunchChecks.
+  bool fenced = false;       // See DeviceMemory.
+  // The storage of these launches is saved before they run, as SnapshotName in `folder`.
+  std::set<uint64_t> snapshots;
   std::filesystem::path folder;
   bool only_builds = false;  // Nothing runs, and `folder` stands for the recorded working folder.
+  std::function<void()> set_up;  // Runs in the child, before it opens OpenCL.
 };
 
 std::string SnapshotName(uint64_t command, uint64_t storage);
@@ -58,6 +70,7 @@ struct Tally {
   uint64_t unchecked = 0;                // Those that the capture has no hash of.
   uint64_t first_difference = 0;         // A command.
   NonFinite non_finite;
+  Sightings sightings;
   uint64_t given_addresses = 0;  // The last launch that may have followed pointers stored in SVM.
 };
 
@@ -66,10 +79,17 @@ struct Run {
   std::string reason;
   std::optional<size_t> step;  // The one that it ended at.
   bool in_compiler = false;
-  Nanos deadline = 0;  // The one that a hang passed.
+  Nanos deadline = 0;                    // The one that a hang passed.
+  std::shared_ptr<const Inside> inside;  // Of a launch that hangs.
+  std::string why_no_inside;
+  bool stopped = false;  // That launch was made to end, so the device is free.
   UsedDevice device;
   Tally tally;
 };
+
+// The launches, each after the writes that give it the memory of its snapshots in `folder`.
+std::vector<Step> FromSnapshots(const Plan& plan, std::span<const Step> launches,
+                                const std::filesystem::path& folder);
 
 Run RunInChild(const Plan& plan, const Job& job, const RunSettings& settings);
 

@@ -11,6 +11,8 @@ namespace {
 
 constexpr cl_uint kMaxListedDevices = 64;
 
+void* opencl_library = nullptr;
+
 struct Candidate {
   DeviceChoice place;
   cl_device_id device;
@@ -71,12 +73,17 @@ void Check(cl_int status, std::string_view call, Outcome outcome) {
   throw Failure{outcome, std::string(call) + " failed with " + ResultName(Api::clFinish, status)};
 }
 
+void UseOpenClOf(const std::string& library) {
+  opencl_library = dlopen(library.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (opencl_library == nullptr) throw Failure{Outcome::kUnsupported, dlerror()};
+}
+
 void* FindOpenCl(const char* name) {
-  static void* const loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_GLOBAL);
-  if (loader == nullptr) {
+  if (opencl_library == nullptr) opencl_library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_GLOBAL);
+  if (opencl_library == nullptr) {
     throw Failure{Outcome::kUnsupported, "this machine has no OpenCL loader (libOpenCL.so.1)"};
   }
-  if (void* function = dlsym(loader, name)) return function;
+  if (void* function = dlsym(opencl_library, name)) return function;
   throw Failure{Outcome::kUnsupported, std::string("the OpenCL loader lacks ") + name};
 }
 
@@ -86,6 +93,7 @@ Target::Target(const std::optional<DeviceChoice>& choice, const std::string& rec
   device = chosen.device;
   platform = chosen.platform;
   name = chosen.name;
+  is_cpu = chosen.is_cpu;
   driver = Text(CLWATCH_CL(clGetDeviceInfo), device, CL_DRIVER_VERSION);
   cl_int status = CL_SUCCESS;
   context = CLWATCH_CL(clCreateContext)(nullptr, 1, &device, nullptr, nullptr, &status);

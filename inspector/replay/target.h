@@ -2,12 +2,10 @@
 // which clinspect does not link to.
 #pragma once
 
-#define CL_USE_DEPRECATED_OPENCL_1_2_APIS
-#include <CL/cl.h>
-
 #include <string>
 
 #include "inspector/replay/run.h"
+#include "twin/calls.h"
 
 namespace clwatch::replay {
 
@@ -19,6 +17,9 @@ struct Failure {
 
 // Throws a Failure that names the call and the error.
 void Check(cl_int status, std::string_view call, Outcome outcome = Outcome::kError);
+
+// Has FindOpenCl take another library for the loader. Call it first.
+void UseOpenClOf(const std::string& library);
 
 // Throws a Failure if there is no loader, or it lacks the function.
 void* FindOpenCl(const char* name);
@@ -46,6 +47,7 @@ struct Target {
 
   DeviceChoice place;
   std::string platform, name, driver;
+  bool is_cpu = false;
   cl_device_id device = nullptr;
   cl_context context = nullptr;
   cl_command_queue queue = nullptr;

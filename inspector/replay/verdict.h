@@ -15,10 +15,13 @@ struct Verdict {
   bool examined = false;
   CommandRef command, nan_origin, first_difference;
   std::vector<std::string> notes;
+  std::optional<CheckResult> check;
 
   // With --minimize.
   std::filesystem::path folder;
   std::vector<Step> launches;
+  bool extracted = false;      // The launch was asked for, and need not fail.
+  bool narrowed = false;       // It has fewer work-groups than in the recording.
   bool lacks_headers = false;  // It builds only in the recorded working folder.
   std::optional<OclgrindReport> oclgrind;
   std::string next;

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "shim/halt.h"
 #include "shim/thread_state.h"
 #include "trace/schema/records.h"
 
@@ -30,6 +31,7 @@ class DoneWriter {
 
   void Flush() {
     if (completions_.empty() && through_ == 0) return;
+    StayIfHalted();
     Write(rec::Done{queue_, completions_, std::exchange(through_, 0)}, first_id_);
     completions_.Clear();
     last_end_ = 0;

@@ -29,10 +29,12 @@ Closure* LastingClosure(void* function, void* user_data, const rec::CallbackBegi
 }
 
 CallbackScope::CallbackScope(const rec::CallbackBegin& record) : event_(EventOf(record)) {
+  ++this_thread.callbacks;
   Write(record);
 }
 
 CallbackScope::~CallbackScope() {
+  --this_thread.callbacks;
   Write(rec::CallbackEnd{});
   if (event_ != 0) CallbackEvents::Remove(event_);
 }

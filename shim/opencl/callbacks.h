@@ -36,6 +36,7 @@ class CallbackScope {
 // Every OpenCL callback takes its user data last.
 template <typename... Parameters>
 void CL_CALLBACK Trampoline(Parameters... parameters) {
+  if (halted) return;
   std::tuple arguments(parameters...);
   void*& user_data = std::get<sizeof...(Parameters) - 1>(arguments);
   const Closure closure = *static_cast<Closure*>(user_data);

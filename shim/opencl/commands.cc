@@ -1,6 +1,7 @@
 #include "shim/opencl/commands.h"
 
 #include "shim/opencl/contents/lent_stack.h"
+#include "shim/opencl/guard/guard.h"
 #include "shim/opencl/objects.h"
 #include "shim/opencl/queues.h"
 #include "shim/opencl/refusals.h"
@@ -131,6 +132,12 @@ void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count,
               .api = record.api};
   event_ = event || record.unfollowed ? event : &command_.event;
   call_.Begin(record, command_.id);
+  if (Guard* guard = Guard::Of(call_); guard && follower_ && follower_->traits().enqueue_locks)
+      [[unlikely]] {
+    guard->brakes().BeforeEnqueue(
+        call_.driver, record, !follower_->out_of_order(),
+        {static_cast<const cl_event*>(waits), waits ? static_cast<size_t>(wait_count) : 0});
+  }
 }
 
 void Submission::Finish(cl_int error, void* mapped) {
@@ -193,8 +200,13 @@ cl_int Launch(Invocation& call, decltype(&clEnqueueNDRangeKernel) real, cl_comma
     sampled_work = static_cast<uint32_t>((work * kMix + KernelGeneration(kernel)) * kMix >> 32) | 4;
   }
   Submission submission(call, record, sampled_work, wait_count, waits, event);
-  const cl_int error = call.Forward(real, queue, kernel, dimensions, offset, global, local,
-                                    wait_count, waits, submission.event());
+  const auto enqueue = [&](cl_kernel which) {
+    return call.Forward(real, queue, which, dimensions, offset, global, local, wait_count, waits,
+                        submission.event());
+  };
+  Guard* const guard = Guard::Of(call);
+  const cl_int error =
+      guard ? guard->Launch(call.driver, queue, kernel, submission.id(), enqueue) : enqueue(kernel);
   if (error != CL_SUCCESS) [[unlikely]] {
     ExplainLaunch(call, error, queue, kernel);
   }

@@ -6,6 +6,7 @@
 
 #include "shim/opencl/callbacks.h"
 #include "shim/opencl/commands.h"
+#include "shim/opencl/guard/guard.h"
 #include "shim/opencl/objects.h"
 #include "shim/opencl/programs.h"
 #include "shim/opencl/queues.h"
@@ -55,6 +56,9 @@ void WrapAnyCallback(const Invocation& call, Parameters&... parameters) {
   constexpr size_t kMaxValue = size_t{64} << 10;
   call.Begin(rec::SetArg{Api::clSetKernelArg, ToHandle(kernel), index, size});
   const cl_int error = call.Forward(real, kernel, index, size, value);
+  if (Guard* guard = Guard::Of(call); guard && error == CL_SUCCESS) [[unlikely]] {
+    guard->Mirror(real, kernel, index, size, value);
+  }
   const size_t kept = error == CL_SUCCESS && value ? std::min(size, kMaxValue) : 0;
   const std::string_view data(static_cast<const char*>(value), kept);
   call.End({.result = error, .data = data});
@@ -68,7 +72,24 @@ inline cl_int SetPointerArg(Invocation& call, Api api, decltype(&clSetKernelArgS
                             cl_kernel kernel, cl_uint index, const void* pointer) {
   call.Begin(rec::SetArg{api, ToHandle(kernel), index, sizeof pointer});
   const cl_int error = call.Forward(real, kernel, index, pointer);
+  if (Guard* guard = Guard::Of(call); guard && error == CL_SUCCESS) {
+    guard->Mirror(real, kernel, index, pointer);
+  }
   call.End({.result = error, .data = {reinterpret_cast<const char*>(&pointer), sizeof pointer}});
+  return error;
+}
+
+inline cl_int EnqueueTask(Invocation& call, const Arguments& arguments,
+                          decltype(&clEnqueueTask) real, cl_command_queue queue, cl_kernel kernel,
+                          cl_uint wait_count, const cl_event* waits, cl_event* /*event*/) {
+  Submission submission(call, arguments);
+  const auto enqueue = [&](cl_kernel which) {
+    return call.Forward(real, queue, which, wait_count, waits, submission.event());
+  };
+  Guard* const guard = Guard::Of(call);
+  const cl_int error =
+      guard ? guard->Launch(call.driver, queue, kernel, submission.id(), enqueue) : enqueue(kernel);
+  submission.Finish(error);
   return error;
 }
 
@@ -137,6 +158,8 @@ template <Api kApi, typename Result, typename... Parameters>
 Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Parameters...),
                 Parameters... parameters) {
   constexpr Role kRole = kInfo<kApi>.role;
+  Guard* const guard = Guard::Of(call);
+  if (guard) guard->BeforeCall(call.driver, arguments);
   WrapAnyCallback<kApi>(call, parameters...);
   cl_int spare = CL_SUCCESS;
   [[maybe_unused]] const cl_int* error = ErrorPlace<kApi>(spare, parameters...);
@@ -149,6 +172,7 @@ Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Par
     if constexpr (kRole == Role::kCreate || kRole == Role::kBuild) {
       if (made) DefineCreated(call, arguments, made);
     }
+    if (guard && made && *error == CL_SUCCESS) guard->AfterCall(call.driver, arguments, made);
     // clSVMAlloc gives no reason; an empty request is the usual one that is not a lack of memory.
     if (kApi == Api::clSVMAlloc && !made) {
       spare = arguments["size"] == 0 ? CL_INVALID_BUFFER_SIZE : CL_MEM_OBJECT_ALLOCATION_FAILURE;
@@ -161,6 +185,7 @@ Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Par
     cl_int polled = 0;
     if (result == CL_SUCCESS) {
       if constexpr (kRole == Role::kCreate) DefineCreated(call, arguments, nullptr);
+      if (guard) guard->AfterCall(call.driver, arguments, nullptr);
       if constexpr (kRole == Role::kPoll) polled = PolledStatus(parameters...);
       if constexpr (kApi == Api::clCompileProgram) NoteCompiled(call.driver, arguments);
       if constexpr (kApi == Api::clGetProgramInfo) RememberBinaries(call.driver, arguments);
@@ -193,7 +218,9 @@ template <Api kApi, typename Result, typename... Parameters>
   } else {
     const uint64_t words[] = {ToWord(parameters)..., 0};
     const Arguments arguments{kApi, kShapes<kApi, Parameters...>, words};
-    if constexpr (kInfo<kApi>.role == Role::kEnqueue) {
+    if constexpr (kApi == Api::clEnqueueTask) {
+      return EnqueueTask(call, arguments, real, parameters...);
+    } else if constexpr (kInfo<kApi>.role == Role::kEnqueue) {
       return Enqueue<kApi>(call, arguments, real, parameters...);
     } else {
       if (Contents* contents = Contents::Of(call)) contents->BeforeCall(call.driver, arguments);

@@ -45,17 +45,6 @@ void DefineKernel(Invocation& call, cl_kernel kernel, Handle cloned_from) {
                   count, cloned_from, parameters});
 }
 
-void DefineAllKernels(Invocation& call, const Arguments& arguments) {
-  const auto* kernels = FromWord<const cl_kernel*>(arguments["kernels"]);
-  if (!kernels) return;
-  cl_uint count = 0;
-  call.driver.Call<Api::clCreateKernelsInProgram>(FromWord<cl_program>(arguments["program"]), 0,
-                                                  nullptr, &count);
-  for (cl_uint i = 0; i < count && i < arguments["num_kernels"]; ++i) {
-    DefineKernel(call, kernels[i], 0);
-  }
-}
-
 void DefineSampler(Invocation& call, cl_sampler sampler, Handle context) {
   const auto ask = [&](cl_uint what) {
     return call.driver.Ask<Api::clGetSamplerInfo, cl_uint>(sampler, what);
@@ -65,6 +54,15 @@ void DefineSampler(Invocation& call, cl_sampler sampler, Handle context) {
 }
 
 }  // namespace
+
+std::span<const cl_kernel> KernelsMadeBy(const Driver& driver, const Arguments& arguments) {
+  const auto* kernels = FromWord<const cl_kernel*>(arguments["kernels"]);
+  if (!kernels) return {};
+  cl_uint count = 0;
+  driver.Call<Api::clCreateKernelsInProgram>(FromWord<cl_program>(arguments["program"]), 0, nullptr,
+                                             &count);
+  return {kernels, std::min<cl_uint>(count, arguments["num_kernels"])};
+}
 
 uint32_t KernelGeneration(cl_kernel kernel) {
   return GenerationOf(kernel).load(std::memory_order_relaxed);
@@ -93,7 +91,9 @@ void DefineCreated(Invocation& call, const Arguments& arguments, void* made) {
     case Api::clCloneKernel:
       return DefineKernel(call, static_cast<cl_kernel>(made), arguments["source_kernel"]);
     case Api::clCreateKernelsInProgram:
-      return DefineAllKernels(call, arguments);
+      for (const cl_kernel kernel : KernelsMadeBy(call.driver, arguments))
+        DefineKernel(call, kernel, 0);
+      return;
     case Api::clCreateSampler:
     case Api::clCreateSamplerWithProperties:
       return DefineSampler(call, static_cast<cl_sampler>(made), arguments["context"]);

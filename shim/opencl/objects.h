@@ -14,6 +14,9 @@ void DefineCreated(Invocation& call, const Arguments& arguments, void* made);
 // After a call of Role::kAllocate; `made` is null if it failed.
 void DefineMemory(Invocation& call, const Arguments& arguments, void* made);
 
+// After a clCreateKernelsInProgram that succeeded.
+std::span<const cl_kernel> KernelsMadeBy(const Driver& driver, const Arguments& arguments);
+
 // The queue that a command buffer was made for, or null.
 cl_command_queue RecordedQueue(void* command_buffer);
 

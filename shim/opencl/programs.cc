@@ -55,11 +55,6 @@ class Lineages {
   std::set<cl_program> sourceless_;
 };
 
-Lineages::Link LineageOf(cl_program program) {
-  const std::lock_guard lock(ForkMutex());
-  return Lineages::Get().Find(program);
-}
-
 void SetLineage(cl_program program, std::optional<KnownSource> source, bool sourceless) {
   Lineages::Link link = source ? std::make_shared<KnownSource>(std::move(*source)) : nullptr;
   const std::lock_guard lock(ForkMutex());
@@ -123,6 +118,11 @@ std::vector<T> ForEachDevice(const Driver& driver, cl_program program, cl_progra
 }
 
 }  // namespace
+
+std::shared_ptr<const KnownSource> LineageOf(cl_program program) {
+  const std::lock_guard lock(ForkMutex());
+  return Lineages::Get().Find(program);
+}
 
 void DefineProgram(Invocation& call, const Arguments& arguments, cl_program program) {
   using enum rec::Program::Form;

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "shim/opencl/invocation.h"
+#include "trace/capture/source_store.h"
 
 namespace clwatch::shim::opencl {
 
 // After a call that made `program`.
 void DefineProgram(Invocation& call, const Arguments& arguments, cl_program program);
+
+// What a binary, a compiled or a linked program was made from; or null.
+std::shared_ptr<const KnownSource> LineageOf(cl_program program);
 
 // After a clCompileProgram that succeeded.
 void NoteCompiled(const Driver& driver, const Arguments& arguments);

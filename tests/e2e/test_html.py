@@ -3,6 +3,7 @@
 import pytest
 from harness import SOURCE, scenario, wait_until, workload
 from harness.browser import Browser
+from harness.kernels import launching
 
 CONTROL_KEY = 2
 
@@ -88,6 +89,14 @@ def test_page_of_the_training_hang(box, browser):
     light = browser.value(background)
     browser.prefer("dark")
     wait_until(lambda: browser.value(background) != light, "the dark theme")
+
+
+def test_line_in_a_header_is_marked(box, browser):
+    outcome = box.run_watched(launching("loops.cl", "header"), "--guard", "--stall-after", "1s")
+    show(box, browser, outcome.trace, status=1)
+    assert "(id 77) spins in fold" in browser.texts(".finding")[0]
+    assert browser.texts(".inside .hinted") == ["  while (x >= box)  // in a header"]
+    assert browser.texts(".inside .hint") == ["x = 1e13, box = 10"]
 
 
 def test_wait_chain_across_queues_and_processes(box, browser):

@@ -71,6 +71,7 @@ def test_deb(box, outside):
     assert {name for name in files if not name.startswith("share/doc/clwatch/")} == {
         "bin/clinspect",
         "bin/clwatch",
+        "bin/clwatch-instrument",
         "lib/libclwatch.so",
         "lib/systemd/system/clwatch-monitor@.service",
         "share/bash-completion/completions/clinspect",

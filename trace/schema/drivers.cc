@@ -7,19 +7,21 @@ using Ends = DriverTraits::Ends;
 using Reads = DriverTraits::Reads;
 
 // For a closed driver, whose documents tell at most that it batches.
-constexpr DriverTraits Careful(std::string_view name) {
+constexpr DriverTraits Careful(std::string_view name, Nanos resets_after = 0) {
   return {.name = name,
           .ends = Ends::kUntrusted,
           .reads = Reads::kEventsLag,
           .query_flushes = true,
-          .query_blocks = true};
+          .query_blocks = true,
+          .resets_after = resets_after};
 }
 
 constexpr DriverTraits kIntelGpu = {.name = "Intel's GPU driver",
                                     .ends = Ends::kUntrusted,
                                     .query_flushes = true,
                                     .query_blocks = true,
-                                    .needs_no_flush = true};
+                                    .needs_no_flush = true,
+                                    .resets_after = 5 * kSecond};
 constexpr DriverTraits kUnknownDriver = Careful("an unknown driver");
 
 // The first row whose platform begins the name counts.
@@ -29,7 +31,7 @@ constexpr struct DriverRow {
   bool cpu_only = false;
 } kDriverRows[] = {
     {"Portable Computing Language", {.name = "PoCL"}},
-    {"NVIDIA CUDA", {.name = "NVIDIA's driver"}},
+    {"NVIDIA CUDA", {.name = "NVIDIA's driver", .enqueue_locks = true}},
     {"CUDA", {.name = "CUDA"}},
     {"HIP", {.name = "HIP"}},
     {"Oclgrind", {.name = "Oclgrind"}},
@@ -37,19 +39,28 @@ constexpr struct DriverRow {
      {.name = "Mesa's Clover",
       .ends = Ends::kByFlush,
       .reads = Reads::kAwaitBuffer,
-      .profiling_disturbs = true}},
-    {"rusticl", {.name = "Mesa's rusticl", .ends = Ends::kByFlush, .profiling_disturbs = true}},
+      .profiling_disturbs = true,
+      .resets_after = 2 * kSecond}},
+    {"rusticl",
+     {.name = "Mesa's rusticl",
+      .ends = Ends::kByFlush,
+      .profiling_disturbs = true,
+      .resets_after = 2 * kSecond}},
     {"AMD Accelerated Parallel Processing",
-     {.name = "AMD's ROCm", .ends = Ends::kByFlush, .query_flushes = true, .needs_no_flush = true}},
+     {.name = "AMD's ROCm",
+      .ends = Ends::kByFlush,
+      .query_flushes = true,
+      .needs_no_flush = true,
+      .resets_after = 2 * kSecond}},
     {"Intel(R) OpenCL Graphics", kIntelGpu},
     {"Intel(R) OpenCL HD Graphics", kIntelGpu},
     {"Intel(R) OpenCL", {.name = "Intel's CPU runtime"}, true},
     {"Intel(R) OpenCL", kIntelGpu},
     {"OpenCL for the Raspberry Pi VideoCore IV GPU",
-     {.name = "VC4CL", .needs_no_flush = true, .one_line = true}},
+     {.name = "VC4CL", .needs_no_flush = true, .one_line = true, .resets_after = kSecond}},
     {"clvk", {.name = "clvk", .ends = Ends::kByFlush}},
-    {"ARM Platform", Careful("Arm's Mali driver")},
-    {"QUALCOMM Snapdragon", Careful("Qualcomm's Adreno driver")},
+    {"ARM Platform", Careful("Arm's Mali driver", kSecond / 2)},
+    {"QUALCOMM Snapdragon", Careful("Qualcomm's Adreno driver", kSecond / 2)},
 };
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/nanos.h"
+
 namespace clwatch {
 
 // The defaults are those of a driver that tells all, and that no question disturbs.
@@ -35,6 +37,11 @@ struct DriverTraits {
   bool needs_no_flush = false;
   // The commands of all queues run one at a time, in the order of their enqueues.
   bool one_line = false;
+  // While a read waits, or an enqueue into a full queue, or the freeing of memory, no enqueue
+  // returns.
+  bool enqueue_locks = false;
+  // The shortest default time after which the kernel drivers beneath it reset a busy GPU; or 0.
+  Nanos resets_after = 0;
 
   bool batches() const { return ends != Ends::kOneByOne; }
   bool query_disturbs() const { return query_flushes || query_blocks; }

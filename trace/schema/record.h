@@ -62,6 +62,8 @@ enum class RecordType : uint8_t {
   kCaptureEnd = 62,
   kCommunicator = 72,
   kCollective = 73,
+  kStopping = 80,
+  kStopped = 81,
 };
 
 constexpr bool OpensCall(RecordType type) {

@@ -335,8 +335,8 @@ struct Settings {
   Mode mode = Mode::kFull;
   bool capture = false, verify = false;
   uint64_t max_trace = uint64_t{1} << 30;
-  bool flush_each = false;
-  CLWATCH_FIELDS(stall_after, memory_limit, mode, capture, verify, max_trace, flush_each)
+  bool flush_each = false, guard = false;
+  CLWATCH_FIELDS(stall_after, memory_limit, mode, capture, verify, max_trace, flush_each, guard)
 };
 
 // A loaded executable or library, defined before any Stack that points into it. It replaces

@@ -58,6 +58,12 @@ constexpr SettingInfo kSettings[] = {
        return SetFlag(text, settings.flush_each);
      },
      true},
+    {"--guard", "CLWATCH_GUARD", "",
+     "run kernels that can be stopped: at a stall, name the loop, free the device and end the "
+     "program",
+     "1 or 0",
+     [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.guard); },
+     true},
     {"--max-trace", "CLWATCH_MAX_TRACE", "SIZE",
      "the oldest history is dropped past this (default 1GiB)",
      "a size of at least 32K, such as 512M or 2GiB",

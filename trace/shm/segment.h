@@ -8,7 +8,7 @@
 // the scribe reads chunks while the process lives, and it frees those that are closed and read.
 //
 // Outbox. The scribe merges entries into blocks and appends them to a ring of bytes, overwriting
-// the oldest. Watchdogs only read, so any number may come, stop and go. One that falls behind
+// the oldest. Watchdogs only read it, so any number may come, stop and go. One that falls behind
 // catches up from the files.
 //
 // Death. The process holds a flock on the segment through its mapping, so the lock ends exactly
@@ -90,6 +90,9 @@ struct Segment {
   std::atomic<uint32_t> doorbell;                // A futex: raised to wake the scribe.
   std::atomic<uint32_t> overflowing;             // Waiting for a chunk has already failed.
   std::atomic<uint64_t> lost;                    // Records dropped since the last drain.
+
+  // The one word that a watchdog writes while the process lives: it asks --guard to stop.
+  std::atomic<uint32_t> stop;
 
   ChunkState states[kChunkCount];
   char chunks[kChunkCount][kChunkSize];

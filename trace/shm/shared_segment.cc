@@ -192,6 +192,11 @@ bool SegmentReader::ProcessAlive() const {
   return false;
 }
 
+bool SegmentReader::AskToStop() const {
+  const uint32_t stop = 1;
+  return pwrite(file_.get(), &stop, sizeof stop, offsetof(Segment, stop)) == sizeof stop;
+}
+
 void SegmentReader::ReadOutbox(uint64_t& position, std::string& blocks) const {
   constexpr size_t kRange = offsetof(SegmentHeader, outbox);
   constexpr size_t kRing = sizeof(Segment) - kOutboxSize;

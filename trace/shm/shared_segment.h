@@ -40,6 +40,8 @@ class SegmentReader {
   std::optional<ProcessFiles> Files() const;
 
   bool ProcessAlive() const;
+  // See Segment::stop.
+  bool AskToStop() const;
 
   // Replaces `blocks` with what the outbox holds from `position` on, or from its oldest block if
   // that is later, and advances `position`.

@@ -64,6 +64,8 @@ void NeededRecords::Add(const Record& record) {
     case RecordType::kSettings:
     case RecordType::kTick:
     case RecordType::kExiting:
+    case RecordType::kStopping:
+    case RecordType::kStopped:
     case RecordType::kCaptureEnd:
     case RecordType::kEnd:
       return keep_latest("");

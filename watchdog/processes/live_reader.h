@@ -30,6 +30,7 @@ class LiveReader {
   // For a process known to have ended: another reader may hold its segment's lock for a moment.
   void AwaitRelease();
 
+  bool AskToStop() const { return segment_ && segment_->AskToStop(); }
   bool has_segment() const { return segment_.has_value(); }
   const std::string& segment_name() const { return segment_->name(); }
   const ProcessFiles& files() const { return files_; }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "watchdog/announcement.h"
+#include "watchdog/say.h"
 
 namespace clwatch {
 namespace {
@@ -82,6 +83,7 @@ void WatchedProcess::Refresh() {
 
 void WatchedProcess::Consume() {
   const Record& record = *std::exchange(head_, nullptr);
+  if (process().settings.guard && !peer_) guard_.See(record, process().settings);
   switch (record.type) {
     case RecordType::kEnd:
       own_end_ = record.As<rec::End>();
@@ -141,11 +143,19 @@ void WatchedProcess::Keep(const Finding& finding) {
 }
 
 void WatchedProcess::MarkKilled() {
+  if (guard_.asked() && !guard_.answered()) {
+    Say("--guard: the driver has not let the kernel be stopped, so the device may still be busy");
+  }
   killed_ = true;
   // Whatever other watchdogs have noted, the inspector must find the hang that we acted on.
   Write(OwnedRecord::Of(process().settings, process().now));
   Write(OwnedRecord::Of(rec::End{How::kKilled}, process().now));
   SyncTrace();
+}
+
+void WatchedProcess::StopTwins() {
+  if (!process().settings.guard || peer_ || killed_ || guard_.asked()) return;
+  if (reader_.AskToStop()) guard_.NoteAsked();
 }
 
 void WatchedProcess::SyncTrace() const {

@@ -6,6 +6,7 @@
 #include "trace/store/notes.h"
 #include "watchdog/options.h"
 #include "watchdog/probes/probes.h"
+#include "watchdog/processes/guard_state.h"
 #include "watchdog/processes/live_reader.h"
 #include "watchdog/processes/process_handle.h"
 
@@ -43,6 +44,8 @@ class WatchedProcess {
   void Keep(const Finding& finding);
   void SetWaitStatus(int status) { wait_status_ = status; }
   void MarkKilled();
+  // Does nothing without --guard. Otherwise the process goes no further, and must be ended.
+  void StopTwins();
   void SyncTrace() const;
   // False if we keep no copy of its trace.
   bool SyncCopy() const;
@@ -59,6 +62,7 @@ class WatchedProcess {
   bool gone() const { return gone_since_ != 0; }
   bool peer() const { return peer_; }
   bool killed() const { return killed_; }
+  const GuardState& guard() const { return guard_; }
 
  private:
   void Write(const OwnedRecord& note) const;
@@ -78,6 +82,7 @@ class WatchedProcess {
   Nanos alive_at_ = 0, gone_since_ = 0;  // By our monotonic clock.
   bool killed_ = false;
   size_t findings_kept_ = 0;
+  GuardState guard_;
   StackId suspect_ = 0;
   Nanos suspect_since_ = 0;
 };

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "inspector/replay/programs.h"
-#include "inspector/replay/reproducer.h"
+#include "inspector/reproducer/reproducer.h"
 
 namespace clwatch::replay {
 namespace {

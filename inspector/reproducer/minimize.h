@@ -11,4 +11,8 @@ namespace clwatch::replay {
 std::vector<Step> Minimize(const Plan& plan, const Run& failed, const RunSettings& settings,
                            const std::filesystem::path& folder, std::string& problem);
 
+// Takes the plan's launch with this number, whether or not it fails. Otherwise as above.
+std::vector<Step> Extract(const Plan& plan, uint64_t command, const RunSettings& settings,
+                          const std::filesystem::path& folder, std::string& problem);
+
 }  // namespace clwatch::replay

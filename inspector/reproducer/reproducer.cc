@@ -1,5 +1,5 @@
 // Text from the trace enters the program only through CString and Comment.
-#include "inspector/replay/reproducer.h"
+#include "inspector/reproducer/reproducer.h"
 
 #include <CL/cl.h>
 

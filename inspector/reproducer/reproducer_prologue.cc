@@ -1,4 +1,4 @@
-#include "inspector/replay/reproducer.h"
+#include "inspector/reproducer/reproducer.h"
 
 namespace clwatch::replay {
 

@@ -1,0 +1,19 @@
+// What the twins of --guard and of replay have told, as a verdict.
+#pragma once
+
+#include "analysis/findings/inside.h"
+#include "analysis/stalls/stall.h"
+#include "trace/schema/stopped.h"
+
+namespace clwatch {
+
+inline constexpr std::string_view kNoLoopFound =
+    "no work-item was found in a loop: suspect a barrier, the compiler or the driver";
+
+// `age` is for how long the launch has not finished. Null if no work-item told of a loop.
+std::shared_ptr<const Inside> InsideOf(const rec::StoppedLaunch& launch, Nanos age);
+
+// DescribeStall, with the blame on the launch that was found running, and the place inside it.
+Finding DescribeStopped(const Process& process, Stall stall, const rec::Stopped& stopped);
+
+}  // namespace clwatch

@@ -1,0 +1,128 @@
+#include "instrument/runtime.h"
+
+#include <cstddef>
+
+#include "twin/mailbox.h"
+
+namespace clwatch::instrument {
+namespace {
+
+// The state is private and all is inlined, so it ends up in registers. twin/mailbox.h has the
+// protocol.
+constexpr const char* kRuntimeSource = R"(
+#define CLW_INLINE __attribute__((always_inline))
+#define CLW_TURNS 256
+#define CLW_MEETINGS 64
+#define CLW_QUIETLY 1
+#define CLW_TELLING 2
+
+typedef struct {
+  volatile __global uint* mailbox;
+  volatile __local uint* ballot;
+  uint launch;
+  int turns, meetings;  // Left until the next poll, and the next vote.
+  uint polls;
+  uint since, least;  // With a barrier ahead: when this part began, and the polls that it is granted.
+  uint leaving, voted;  // How it leaves its loops: by itself, and with its group.
+  uint told;
+} clw_state;
+
+CLW_INLINE uint clw_poll(__private clw_state* s) {
+  const uint polls = ++s->polls, order = s->mailbox[CLW_ORDER];
+  if (order == 0) return 0;
+  const uint lead = s->mailbox[CLW_LEAD], age = polls - s->since;
+  if (order == CLW_MEASURE) {
+    if (polls > lead && atomic_max(s->mailbox + CLW_LEAD, polls) < polls) {
+      s->mailbox[CLW_LAUNCH] = s->launch;
+    }
+    return 0;
+  }
+  const bool surveyed = s->mailbox[CLW_LAUNCH] == s->launch && !s->told;
+  const bool overdue = polls >= CLW_FEWEST && polls >= lead >> CLW_SHARE && age >= polls / 2;
+  if (surveyed && overdue) return CLW_TELLING;
+  if ((surveyed && order == CLW_SURVEY) || age < s->least) return 0;
+  if (surveyed) s->mailbox[CLW_CUT] = 1;
+  return CLW_QUIETLY;
+}
+
+CLW_INLINE uint clw_turn(__private clw_state* s, int turns) {
+  if (__builtin_expect((s->turns -= turns) > 0, 1)) return 0;
+  s->turns = CLW_TURNS;
+  return s->leaving = clw_poll(s);
+}
+
+// A vote is cast before one of the program's own barriers, and counted after it.
+CLW_INLINE void clw_cast(__private clw_state* s) {
+  if (__builtin_expect(--s->meetings > 0, 1)) return;
+  const uint wish = clw_poll(s);
+  if (wish) *s->ballot = wish;
+}
+
+CLW_INLINE void clw_count(__private clw_state* s) {
+  if (__builtin_expect(s->meetings > 0, 1)) return;
+  s->meetings = CLW_MEETINGS;
+  s->voted = *s->ballot;
+}
+
+// A work-item with a barrier ahead cannot return. It leaves only what spins, and goes on.
+CLW_INLINE void clw_part(__private clw_state* s) {
+  s->since = s->polls;
+  s->least = CLW_FEWEST;
+}
+
+CLW_INLINE void clw_rejoin(__private clw_state* s) { s->since = s->least = s->leaving = 0; }
+
+// Asked by each loop on the way out. The one that spins is the innermost in which the work-item has
+// spent half its time. Returns where its values go, or 0.
+CLW_INLINE uint clw_tell(__private clw_state* s, uint how, uint loop, uint born, uint path) {
+  const uint age = s->polls - born;
+  if (how != CLW_TELLING || s->told || age < s->polls / 2) return 0;
+  s->told = 1;
+  volatile __global uint* m = s->mailbox;
+  const uint slot = CLW_SLOTS_AT + loop % CLW_SLOTS * CLW_SLOT_SIZE;
+  const uint index = atomic_inc(m + slot);
+  atomic_max(m + slot + 1, age);
+  if (index >= CLW_EXAMPLES) return 0;
+  const uint at = slot + 2 + index * CLW_EXAMPLE_SIZE;
+  m[CLW_TWIN] = CLW_TWIN_ID;
+  m[at] = loop;
+  m[at + 1] = path;
+#define CLW_DIMENSION(d) \
+  m[at + 2 + d] = get_global_id(d), m[at + 5 + d] = get_group_id(d), m[CLW_GROUP + d] = get_local_size(d)
+  CLW_DIMENSION(0), CLW_DIMENSION(1), CLW_DIMENSION(2);
+  return at + 8;
+}
+)";
+
+}  // namespace
+
+std::string Runtime(uint32_t id) {
+  using twin::Mailbox;
+  constexpr size_t kWord = sizeof(uint32_t);
+  static_assert(offsetof(Mailbox::Slot, examples) == 2 * kWord);
+  static_assert(offsetof(Mailbox::Example, evaluated) == 8 * kWord);
+  const std::pair<const char*, size_t> constants[] = {
+      {"ORDER", offsetof(Mailbox, order) / kWord},
+      {"LEAD", offsetof(Mailbox, lead) / kWord},
+      {"LAUNCH", offsetof(Mailbox, launch) / kWord},
+      {"TWIN", offsetof(Mailbox, twin) / kWord},
+      {"CUT", offsetof(Mailbox, cut) / kWord},
+      {"GROUP", offsetof(Mailbox, group_size) / kWord},
+      {"SLOTS_AT", offsetof(Mailbox, slots) / kWord},
+      {"SLOTS", Mailbox::kSlots},
+      {"SLOT_SIZE", sizeof(Mailbox::Slot) / kWord},
+      {"EXAMPLES", Mailbox::kExamples},
+      {"EXAMPLE_SIZE", sizeof(Mailbox::Example) / kWord},
+      {"MEASURE", Mailbox::kMeasure},
+      {"SURVEY", Mailbox::kSurvey},
+      {"SHARE", Mailbox::kShareShift},
+      {"FEWEST", Mailbox::kFewestPolls},
+      {"TWIN_ID", id}};
+  std::string text;
+  for (const auto& [name, value] : constants) {
+    text += std::string("#define CLW_") + name + " " + std::to_string(value) + "u\n";
+  }
+  return text + kRuntimeSource;
+}
+
+}  // namespace clwatch::instrument

@@ -1,0 +1,11 @@
+// The OpenCL C that every twin begins with.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace clwatch::instrument {
+
+std::string Runtime(uint32_t id);
+
+}  // namespace clwatch::instrument

@@ -1,0 +1,48 @@
+// Each kernel is sound if `fault` is 0. Otherwise it goes wrong at the line whose comment names it.
+#include "wrong.clh"
+
+#define KERNEL(name) __kernel void name(__global int* data, __global float* values, int fault)
+#define ID ((int)get_global_id(0))
+
+KERNEL(fill) { values[ID] = 30 + ID; }
+
+KERNEL(fill_half) {
+  if (ID < COUNT / 2) values[ID] = 0;
+}
+
+KERNEL(decay) {
+  const float left = values[ID] - fault;
+  values[ID] = left + 0 * sqrt(left);
+}
+
+KERNEL(scale) { values[ID] = 2 * values[ID]; }
+
+KERNEL(use_values) { data[ID] = values[fault ? ID : ID / 2] == 0; }
+
+// It writes past the end only once the data has grown, and only in that launch.
+KERNEL(overrun) {
+  if (ID == 0 && ++data[0] == 20) values[COUNT - 1 + fault] = 1;  // overrun
+}
+
+KERNEL(underrun) { values[ID] = element(data, ID - fault); }
+
+KERNEL(diverge) {
+  __local int shared[GROUP];
+  if (ID >= COUNT - fault) return;
+  shared[get_local_id(0)] = ID;
+  barrier(CLK_LOCAL_MEM_FENCE);  // diverge
+  data[ID] = shared[0];
+}
+
+KERNEL(race) {
+  if (fault) data[0] += ID;  // race
+  if (fault) return;
+  for (int seen = data[1], old = -1; seen != old;) {
+    old = seen;
+    seen = atomic_cmpxchg(data + 1, old, old + 1);
+  }
+}
+
+KERNEL(slow) {
+  for (int i = 0; i < 200000; ++i) data[ID] += i;
+}

@@ -1,0 +1,5 @@
+clwatch_sources(sources)
+add_library(clwatch_twin STATIC ${sources})
+set_target_properties(clwatch_twin PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_compile_options(clwatch_twin PRIVATE -ffunction-sections -fdata-sections)
+target_link_libraries(clwatch_twin PUBLIC clwatch_trace)

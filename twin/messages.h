@@ -1,0 +1,39 @@
+// The talk with clwatch-instrument, on its standard input and output. It is sent a Request. While
+// it replies with a probe, it is sent the names of that program's kernels, as the driver builds it.
+#pragma once
+
+#include <optional>
+
+#include "twin/mailbox.h"
+
+namespace clwatch::twin {
+
+struct Request {
+  struct Header {
+    std::string_view includer, name, path, content;  // As in rec::CapturedHeader.
+    CLWATCH_FIELDS(includer, name, path, content)
+  };
+  std::string_view source, options;
+  std::string_view directory;  // Where relative paths begin; empty for the working folder.
+  Packed<Header> headers;      // They stand in for the files, which may have changed or gone.
+  uint32_t address_bits = 64;
+  CLWATCH_FIELDS(source, options, directory, headers, address_bits)
+};
+
+struct Reply {
+  enum class Kind : uint8_t { kRefusal, kProbe, kTwin };
+  Kind kind{};
+  std::string_view text;  // The reason, or source.
+  std::string_view options;
+  // The kernels that have a loop to stop. Each takes two more arguments: a Mailbox and a uint that
+  // names the launch. The others are as they were.
+  Packed<std::string_view> kernels;
+  Map map;
+  CLWATCH_FIELDS(kind, text, options, kernels, map)
+};
+
+bool Send(int socket, std::string_view message);
+// Nothing if the other end has gone, or is silent for two minutes.
+std::optional<std::string> Receive(int socket);
+
+}  // namespace clwatch::twin

@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(clwatch VERSION 0.1.0 LANGUAGES C CXX ASM
-        DESCRIPTION "Names the kernel, cause and source line when an OpenCL program hangs")
+        DESCRIPTION "Names the kernel, cause and source line when a GPU program hangs")
 
 option(BUILD_TESTING "Build the tests and their programs" ON)
 option(CLWATCH_WERROR "Treat warnings as errors" OFF)

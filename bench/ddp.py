@@ -51,6 +51,15 @@ def late(torch: Any, rank: int, steps: int) -> None:
         torch.cuda.synchronize()
 
 
+def stuck(torch: Any, rank: int, steps: int) -> None:
+    """A kernel of rank 1 takes about three seconds, ahead of the last all-reduce."""
+    data = torch.ones(1 << 16, device="cuda")
+    for step in range(steps):
+        torch.cuda._sleep(6 * 10**9 if step == steps - 1 and rank == 1 else 1000)
+        torch.distributed.all_reduce(data)
+        torch.cuda.synchronize()
+
+
 def mixed(torch: Any, rank: int, steps: int) -> None:
     """A healthy job with messages, a second communicator and a captured graph."""
     dist = torch.distributed
@@ -75,6 +84,7 @@ def mixed(torch: Any, rank: int, steps: int) -> None:
 SCENARIOS: dict[str, Callable[[Any, int, int], None]] = {
     "train": train,
     "late": late,
+    "stuck": stuck,
     "mixed": mixed,
 }
 

@@ -27,6 +27,8 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+# Only a workload and the kernels of the GPU tests need it.
+find_program(CLWATCH_NVCC nvcc HINTS /usr/local/cuda/bin)
 
 # Sets `variable` to the C++ sources in the current folder and below.
 function(clwatch_sources variable)

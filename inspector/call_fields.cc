@@ -43,7 +43,7 @@ bool IsCode(std::string_view name) {
 std::string ObjectName(const Object& object) {
   const std::string name = NameOf(object);
   const Kernel* kernel = object.As<Kernel>();
-  return kernel == nullptr ? name : name + " (" + Abridged(kernel->variant->name, 200) + ")";
+  return kernel == nullptr ? name : name + " (" + Abridged(kernel->variant->ShortName(), 200) + ")";
 }
 
 void CallFields::OnCreated(const Process& process, const Object& object) {

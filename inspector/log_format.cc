@@ -42,8 +42,8 @@ std::optional<std::string> PolledStatus(const LogEntry& entry) {
 std::string LaunchText(const CommandSnapshot& command,
                        const std::vector<KernelParameter>& parameters) {
   std::string text;
-  if (!command.global.empty()) text += ", global=" + Dimensions(command.global);
-  if (!command.local.empty()) text += ", local=" + Dimensions(command.local);
+  if (!command.global.empty())
+    text += ", " + DescribeSizes(command.api, command.global, command.local, "=");
   if (std::any_of(command.offset.begin(), command.offset.end(), std::identity())) {
     text += ", offset=" + Dimensions(command.offset);
   }

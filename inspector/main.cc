@@ -4,7 +4,7 @@
 int main(int argc, char** argv) {
   const clwatch::cli::Program program = {
       .name = "clinspect",
-      .summary = "explain the traces that clwatch records of OpenCL programs",
+      .summary = "explain the traces that clwatch records of GPU programs",
       .exit_statuses =
           "0 if all is well; 1 if report finds an error or a warning, or replay or diff find "
           "trouble; 2 for input that cannot be used.",

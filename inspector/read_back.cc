@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/apis/dialect.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -11,6 +12,14 @@ bool IsReadBack(const Command& command, const rec::Enqueue& record) {
   const auto maps_to_read = [&](std::string_view flags) {
     return (record.values.At(InfoOf(record.api).IndexOf(flags)).number & kMapRead) != 0;
   };
+  if (DialectOf(record.api).on_streams) {
+    const auto on_device = [&](bool writes) {
+      return std::ranges::any_of(command.uses, [&](const Use& use) {
+        return use.writes() == writes && use.memory->kind != rec::Memory::Kind::kPinned;
+      });
+    };
+    return record.kind == rec::CommandKind::kTransfer && on_device(false) && !on_device(true);
+  }
   switch (record.api) {
     case Api::clEnqueueReadBuffer:
     case Api::clEnqueueReadBufferRect:

@@ -68,8 +68,8 @@ Run FirstRun(const Plan& plan, const RunSettings& settings, bool checks) {
   if (plan.other_apis_only) {
     return {.outcome = Outcome::kUnsupported,
             .reason =
-                "this process has no OpenCL command, and mailbox calls and collectives cannot be "
-                "replayed"};
+                "this process has no OpenCL command, and replay does not support CUDA, HIP, "
+                "collectives or mailbox calls"};
   }
   if (plan.steps.empty()) {
     return {.outcome = Outcome::kUnsupported, .reason = "the trace has no command that can run"};

@@ -77,7 +77,8 @@ class Kernels : public StatsSection {
     const bool guessed = std::ranges::any_of(tallies_, [](const auto& entry) {
       return entry.second.times.estimate != entry.second.times.total;
     });
-    Table table = {.columns = {{"name", "kernel"},
+    Table table = {.columns = {{"name", ""},
+                               {"short_name", "kernel"},
                                {"count", "launches"},
                                {"completed", "completed"},
                                {"failed", ""},
@@ -85,8 +86,8 @@ class Kernels : public StatsSection {
     Durations::AddColumns(table);
     table.columns.push_back({"build_options", "build options"});
     for (const auto& [key, tally] : Ranked(tallies_)) {
-      table.rows.push_back(
-          {std::get<0>(key), tally.count, tally.completed, tally.failed, tally.times.count});
+      table.rows.push_back({std::get<0>(key), std::get<3>(key), tally.count, tally.completed,
+                            tally.failed, tally.times.count});
       tally.times.AddCells(table.rows.back());
       table.rows.back().emplace_back(std::get<1>(key));
     }
@@ -94,16 +95,18 @@ class Kernels : public StatsSection {
   }
 
  private:
-  using Key = std::tuple<std::string, std::string, uint64_t>;  // Name, options, source.
+  // Name, options, source and short name.
+  using Key = std::tuple<std::string, std::string, uint64_t, std::string>;
 
   Tally& TallyOf(const Shape& shape) {
-    if (!shape.variant) return tallies_[{shape.Name(), "", 0}];
+    if (!shape.variant) return tallies_[{shape.Name(), "", 0, shape.Name()}];
     if (const auto known = by_variant_.find(shape.variant); known != by_variant_.end()) {
       return *known->second;
     }
-    if (by_variant_.size() == kMaxRows) return tallies_[{"(others)", "", 0}];
+    if (by_variant_.size() == kMaxRows) return tallies_[{"(others)", "", 0, "(others)"}];
     const Variant& variant = *shape.variant;
-    Tally& tally = tallies_[{variant.name, variant.build_options, variant.source->hash}];
+    Tally& tally =
+        tallies_[{variant.name, variant.build_options, variant.source->hash, variant.ShortName()}];
     by_variant_[shape.variant] = &tally;
     return tally;
   }

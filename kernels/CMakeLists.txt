@@ -24,3 +24,12 @@ add_executable(fir fir.cc)
 foreach(program train gemm_loop fir)
   target_link_libraries(${program} PRIVATE clwatch_kernels)
 endforeach()
+
+if(CLWATCH_NVCC)
+  set(bisect ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/bisect)
+  add_custom_command(OUTPUT ${bisect} DEPENDS bisect.cu
+                     COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+                     COMMAND ${CLWATCH_NVCC} -g -lineinfo -o ${bisect}
+                             ${CMAKE_CURRENT_SOURCE_DIR}/bisect.cu)
+  add_custom_target(cuda_workload ALL DEPENDS ${bisect})
+endif()

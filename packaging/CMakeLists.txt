@@ -34,7 +34,7 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_PACKAGE_CONTACT "The clwatch authors")
 set(CPACK_PACKAGE_FILE_NAME clwatch-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_DESCRIPTION
-    "clwatch runs an unchanged OpenCL program under a watchdog, and says which
+    "clwatch runs an unchanged GPU program under a watchdog, and says which
 kernel or wait is stuck, why, and where it was enqueued. clinspect reads
 the trace afterwards.")
 set(CPACK_STRIP_FILES ON)

@@ -73,7 +73,8 @@ void ReadMemory(const Arguments::Slot& slot, const CommandSnapshot::MemoryUse* u
   value.id = slot.object;
   value.size = slot.size;
   const bool svm = use != nullptr && (use->kind == rec::Memory::Kind::kSvm ||
-                                      use->kind == rec::Memory::Kind::kHostUsm);
+                                      use->kind == rec::Memory::Kind::kHostUsm ||
+                                      use->kind >= rec::Memory::Kind::kDevice);
   value.text = use == nullptr ? "buffer" : NounOf(use->kind);
   value.text += " " + std::to_string(slot.object);
   if (svm && slot.bits != 0) value.text += "+" + std::to_string(slot.bits);
@@ -90,6 +91,8 @@ ArgumentValue ReadSlot(const CommandSnapshot& command, const Arguments& argument
   switch (slot.kind) {
     case Arguments::Kind::kValue:
       value = ReadValue(arguments.Bytes(index), parameter);
+      if (slot.object > slot.size && value.kind == "bytes")
+        value.text = "{" + FormatSize(value.size = slot.object) + "}";
       break;
     case Arguments::Kind::kLocal:
       value = {.kind = "local", .text = "local " + FormatSize(slot.size), .size = slot.size};

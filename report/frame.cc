@@ -66,6 +66,15 @@ std::string WithoutBrackets(std::string_view name) {
   return plain;
 }
 
+// nvcc links its runtime into the program, and writes a stub for each kernel.
+bool IsOfLinkedRuntime(const Frame& frame) {
+  const std::string& name = frame.function;
+  const bool is_call = frame.line == 0 && name.starts_with("cuda") && name.size() > 4 &&
+                       name[4] >= 'A' && name[4] <= 'Z';
+  return is_call || StartsWithAny(name, {"libcudart_static_", "__cuda", "cudaLaunchKernel"}) ||
+         name.find("__device_stub_") != name.npos;
+}
+
 }  // namespace
 
 bool IsPlumbingModule(std::string_view path) {
@@ -91,7 +100,7 @@ Owner OwnerOf(const Frame& frame) {
   if (file == "opencl.hpp" || file == "cl2.hpp" || file == "cl.hpp" || frame.function == "_start" ||
       ContainsAny(frame.file, {"/include/c++/", "/boost/compute/"}) ||
       StartsWithAny(frame.function, {"cl::", "std::", "__gnu_cxx::", "boost::compute::"}) ||
-      IsPlumbingModule(frame.module)) {
+      IsPlumbingModule(frame.module) || IsOfLinkedRuntime(frame)) {
     return Owner::kPlumbing;
   }
   const bool installed = IsInstalled(frame.module) || IsInstalled(frame.file);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "analysis/apis/dialect.h"
 #include "base/notation.h"
 #include "base/text.h"
 #include "report/inside.h"
@@ -158,6 +159,10 @@ Json CommandJson(const CommandSnapshot& command, const std::vector<KernelParamet
     json["global"] = command.global;
     json["local"] = command.local.empty() ? Json() : Json(command.local);
     json["offset"] = command.offset;
+    if (DialectOf(command.api).on_streams) {
+      json["grid"] = GridOf(command.global, command.local);
+      json["block"] = command.local;
+    }
     Json& args = json["args"] = Json::array();
     for (const ArgumentValue& value : ArgumentValues(command, parameters)) {
       args.push_back(ArgumentJson(value));

@@ -112,6 +112,15 @@ Frames Symbolizer::Resolve(const StackRef& stack, Nanos recorded) {
     if (frames.back().function == "main") break;
   }
   for (Frame& frame : frames) frame.owner = OwnerOf(frame);
+  // Between a kernel's stub and its launch stands a function with the kernel's own name and line.
+  for (size_t i = 1; i < frames.size(); ++i) {
+    const std::string &stub = frames[i - 1].function, &name = frames[i].function;
+    const std::string last = name.substr(name.rfind(':') + 1);
+    if (stub.find("__device_stub_") != stub.npos &&
+        (stub.find(std::to_string(last.size()) + last) != stub.npos ||
+         stub.ends_with("_stub_" + last)))
+      frames[i].owner = Frame::Owner::kPlumbing;
+  }
   return frames;
 }
 

@@ -54,7 +54,7 @@ class FindingWriter {
         page_(page) {}
 
   void WriteSite(size_t max_callers) {
-    if (!finding_.candidates.empty()) {
+    if (!finding_.command && !finding_.candidates.empty()) {
       const CommandSnapshot& first = *finding_.candidates.front();
       page_.Line(kIndent, first.grounds.empty()
                               ? "nothing tells them apart; the first is " + Name(first)
@@ -91,8 +91,8 @@ class FindingWriter {
     parameters_ = ParametersOf(command);
     std::vector<std::string> items;
     if (!command.global.empty()) {
-      std::string sizes = "global " + Dimensions(command.global) + ", local ";
-      sizes += command.local.empty() ? "left to the driver" : Dimensions(command.local);
+      std::string sizes = DescribeSizes(command.api, command.global, command.local);
+      if (command.local.empty()) sizes += ", local left to the driver";
       if (std::any_of(command.offset.begin(), command.offset.end(), std::identity())) {
         sizes += ", offset " + Dimensions(command.offset);
       }
@@ -108,9 +108,22 @@ class FindingWriter {
     page_.Fill(kIndent, items, kIndent);
   }
 
+  void WriteKernelsOfGraph() {
+    const std::vector<CommandRef>& all = finding_.candidates;
+    if (all.empty()) return;
+    page_.Gap();
+    for (size_t i = 0; i < std::min(all.size(), kMaxListed); ++i) {
+      page_.Line(2, At((i == 0 ? "in its kernel " : "or ") + all[i]->name, all[i]->stack,
+                       ", captured by "));
+    }
+    if (all.size() > kMaxListed)
+      page_.Line(2, "or " + std::to_string(all.size() - kMaxListed) + " more, which --json lists");
+  }
+
   // The runners-up get a line each, and the rest one together.
   void WriteCandidates() {
     const std::vector<CommandRef>& all = finding_.candidates;
+    if (finding_.command) return WriteKernelsOfGraph();
     if (all.size() < 2) return;
     page_.Gap();
     const size_t listed = std::min(all.size(), 1 + kMaxRunnersUp);

@@ -9,7 +9,9 @@ int main(int argc, char** argv) {
   clwatch::BypassPreloadedClocks();
   const clwatch::cli::Program program{
       .name = "clwatch",
-      .summary = "watch OpenCL programs, and name the kernel, cause and source line of a hang",
+      .summary =
+          "watch OpenCL, CUDA and HIP programs, and name the kernel, cause and source line of a "
+          "hang",
       .exit_statuses =
           "clwatch run exits with the program's own status, or 128+N if signal N ended it; with "
           "124 after killing a hang; with 125 on a failure of its own; and with 126 or 127 if the "

@@ -57,7 +57,7 @@ int Monitor(const cli::Arguments& arguments) {
     terminators.remove_if([](Terminator& terminator) { return terminator.Step(); });
     if (target_gone && terminators.empty()) break;
     if (watchdog.own_processes_seen() == 0 && !std::exchange(told_waiting, true)) {
-      Say("waiting for an OpenCL call from " +
+      Say("waiting for a GPU call from " +
           (target ? "process " + std::to_string(target->pid()) + ", which must have been"
                   : std::string("any process of this user")) +
           " started with LD_PRELOAD=libclwatch.so");

@@ -10,6 +10,7 @@
 
 #include "base/units.h"
 #include "trace/store/trim.h"
+#include "watchdog/dump/gpu_dumps.h"
 #include "watchdog/processes/launch.h"
 #include "watchdog/processes/static_collectives.h"
 #include "watchdog/processes/terminator.h"
@@ -43,7 +44,8 @@ bool ShouldForward(const siginfo_t& info, pid_t program) {
 }
 
 // Returns the status to exit with.
-int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program, bool guard) {
+int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program,
+              const std::optional<GpuDumps>& dumps) {
   std::optional<int> status;
   std::optional<Terminator> terminator;
   StaticCollectives static_collectives(program);
@@ -55,10 +57,13 @@ int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program, bool gu
     static_collectives.Poll();
     if (terminator || status || watchdog.Condemned().empty()) continue;
 
+    if (dumps) dumps->Take(watchdog);
     for (WatchedProcess& watched : watchdog.watched()) {
       if (!watched.peer() && !watched.gone()) watched.MarkKilled();
     }
-    Say(std::string("ending the program, as ") + (guard ? "--guard" : "--on-hang kill") + " asks");
+    if (dumps) watchdog.Round();
+    Say(std::string("ending the program, as ") +
+        (watchdog.options().Over({}).guard ? "--guard" : "--on-hang kill") + " asks");
     terminator.emplace([&] { return Descendants(getpid(), watchdog.hooks().sessions()); });
   }
   watchdog.ReapChildren();
@@ -111,7 +116,9 @@ int Run(const cli::Arguments& arguments) {
   const std::string token = NewRunToken();
   const bool own_folder = options.out.empty();
   if (own_folder) options.out = NewTraceFolder(token);
-  const Environment environment = ShimEnvironment(options, token);
+  Environment environment = ShimEnvironment(options, token);
+  std::optional<GpuDumps> dumps;
+  if (options.Over({}).gpu_dump) dumps.emplace(options, environment);
   const std::string unwritable = PrepareTraceFolder(options.out);
 
   const Signals signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM};
@@ -127,7 +134,7 @@ int Run(const cli::Arguments& arguments) {
   LetGoOfStreams();
   RaiseDescriptorLimit();
 
-  const int status = Supervise(watchdog, signals, launched.pid, options.Over({}).guard);
+  const int status = Supervise(watchdog, signals, launched.pid, dumps);
   watchdog.Finish();
   TrimFolder(
       options.out, options.Over({}).max_trace, [] {}, /*grace=*/0);
@@ -143,7 +150,7 @@ int Run(const cli::Arguments& arguments) {
 const cli::Register kRun({
     .name = "run",
     .order = 10,
-    .summary = "run a program, recording its OpenCL calls; findings go to stderr as they arise",
+    .summary = "run a program, recording its GPU calls; findings go to stderr as they arise",
     .options = DeclareWatchOptions(Launching::kYes),
     .examples = {"clwatch run -- ./train --epochs 3",
                  "clwatch run --stall-after 2s --on-hang kill -- python3 model.py",

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "analysis/model/stack.h"
+
 namespace clwatch {
 namespace {
 
@@ -43,7 +45,7 @@ const Dialect::Result* FindResult(Api api, int32_t code) {
 
 const std::vector<Dialect>& AllDialects() {
   static const std::vector dialects{NeutralDialect(), MailboxDialect(), NcclDialect(),
-                                    OpenClDialect()};
+                                    HipDialect(),     CudaDialect(),    OpenClDialect()};
   return dialects;
 }
 
@@ -55,6 +57,15 @@ std::string_view Dialect::Word(std::string_view key) const {
     if (found != dialect->terms.end()) return found->word;
   }
   return {};
+}
+
+bool IsByFramework(Api api, const Stack* stack) {
+  return stack != nullptr && std::ranges::any_of(stack->frames, [&](const Stack::Frame& frame) {
+           return frame.module &&
+                  std::ranges::any_of(DialectOf(api).frameworks, [&](std::string_view part) {
+                    return frame.module->path.find(part) != std::string::npos;
+                  });
+         });
 }
 
 ResultClass ClassOf(Api api, int32_t result) {

@@ -57,6 +57,16 @@ struct Dialect {
   // How the names of its own libraries begin, and what the paths of its scripts hold. A finding
   // points at the frame that called them.
   std::vector<std::string_view> libraries, scripts;
+
+  // Its work is on CUDA or HIP streams. Sizes are told as grid and block, and names are those of
+  // C++. A call that does not return, or a wait of a stream, may be for something that we do not
+  // see.
+  bool on_streams = false;
+  bool faults_abort = false;  // On streams, a kernel ends its process only by the runtime's abort.
+  std::vector<FindingKind> kinds;  // Those that can be judged; empty for all.
+  // What the paths hold of libraries that keep a pool of memory, or try out kernels by themselves.
+  std::vector<std::string_view> frameworks;
+
   // What a call answered beyond its result; may be null.
   std::string (*describe_reply)(Api, const rec::Return&) = nullptr;
 
@@ -68,6 +78,10 @@ struct Dialect {
 const std::vector<Dialect>& AllDialects();
 const Dialect& DialectOf(ApiFamily family);
 inline const Dialect& DialectOf(Api api) { return DialectOf(InfoOf(api).family); }
+
+struct Stack;
+// Whether a call with this stack came through one of Dialect::frameworks.
+bool IsByFramework(Api api, const Stack* stack);
 
 ResultClass ClassOf(Api api, int32_t result);
 // "ncclSuccess"; the number itself where it has no name.
@@ -81,6 +95,8 @@ bool TellsOfFault(std::string_view message);
 bool CompilesAtLaunch(const rec::Device& device);
 
 Dialect MailboxDialect();
+Dialect CudaDialect();
+Dialect HipDialect();
 Dialect NcclDialect();
 Dialect OpenClDialect();
 

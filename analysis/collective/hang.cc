@@ -4,6 +4,7 @@
 #include "analysis/apis/dialect.h"
 #include "analysis/collective/names.h"
 #include "analysis/collective/waits.h"
+#include "analysis/model/mentions.h"
 #include "base/notation.h"
 
 namespace clwatch::collective {
@@ -58,6 +59,10 @@ Doing WhatItDoes(const Absentee& absentee, const Wait& wait) {
   if (const OperationRef& other = absentee.elsewhere) {
     return {"in another collective", NameCall(*other) + " on " + NameClique(*other->member->clique),
             other->stack};
+  }
+  if (const Command* work = LongWorkOf(process)) {
+    return {"behind on its GPU, in " + work->shape->Name(),
+            "its stream is still at " + Mention(*work), SiteOf(process, *work)};
   }
   if (absentee.behind) {
     return {"behind on its GPU", "it has made the call, but its stream is still at earlier work"};
@@ -192,6 +197,11 @@ Finding DescribeWait(const Wait& wait, const Process& host) {
     finding.advice =
         "suspect the network or a GPU: run with NCCL_DEBUG=INFO, look in each host's kernel log, "
         "and try NCCL_P2P_DISABLE=1 or NCCL_IB_DISABLE=1";
+    if (operation.detail.graph_launch != 0) {
+      finding.confidence = Confidence::kLikely;
+      finding.evidence.push_back(
+          {"Unless", "a kernel of the graph that holds it is stuck: a graph ends as a whole"});
+    }
   }
   if (wait.untraced_count != 0) {
     finding.evidence.push_back(

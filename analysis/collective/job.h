@@ -55,7 +55,7 @@ struct Operation {
   bool followed = false;
 
   State state{};
-  uint64_t launch = 0;  // Equal for those of one group.
+  uint64_t launch = 0;  // Equal for those of one group, or of one launch of a graph.
   Nanos launched = 0, returned = 0, polled = 0;
   Nanos since = 0;     // When it got into its state.
   Nanos duration = 0;  // By the device; 0 if unknown.
@@ -70,7 +70,7 @@ struct Round {
   Line line;
   uint64_t sequence = 0;
   std::map<uint32_t, OperationRef> seats;
-  Nanos stirred = 0;  // When a rank last came or started, by Ledger::now.
+  Nanos stirred = 0;  // When a rank last came, started or finished, by Ledger::now.
 };
 
 // One rank's end of a communicator.

@@ -144,7 +144,8 @@ void Ledger::NoteState(Member& member, int32_t state) {
 void Ledger::Launch(const OperationRef& operation) {
   const Process& process = *operation->member->process;
   operation->state = State::kInCall;
-  operation->launch = process.records;
+  const uint64_t of_graph = operation->detail.graph_launch;
+  operation->launch = of_graph != 0 ? ~of_graph : process.records;
   operation->launched = operation->since = process.now;
 
   Clique& clique = *operation->member->clique;
@@ -196,7 +197,7 @@ void Ledger::Move(Operation& operation, State state) {
     member.joined = member.process->now;
   }
   if (const std::shared_ptr<Round> round = operation.round.lock()) {
-    if (state == State::kRunning) round->stirred = now_;
+    if (state == State::kRunning || state == State::kDone) round->stirred = now_;
     Clique& clique = *member.clique;
     if (IsThrough(*round, clique.SeatsOn(round->line))) {
       Retire(clique, clique.lines.at(round->line), round->sequence);

@@ -309,6 +309,20 @@ class Finder {
 
 }  // namespace
 
+const Command* LongWorkOf(const Process& process) {
+  const Command* oldest = nullptr;
+  for (const auto& queue : process.queues) {
+    const Command* head = queue->first_in_flight;
+    if (head == nullptr || head->status != rec::kRunning ||
+        head->shape->kind == rec::CommandKind::kCollective ||
+        process.AwakeSince(head->status_since) < process.settings.stall_after / 2) {
+      continue;
+    }
+    if (oldest == nullptr || head->id < oldest->id) oldest = head;
+  }
+  return oldest;
+}
+
 std::optional<Wait> FindRootWait(const WaitSearch& search) { return Finder(search).Root(); }
 
 }  // namespace clwatch::collective

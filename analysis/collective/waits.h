@@ -50,6 +50,9 @@ struct WaitSearch {
 // The wait that the others follow from, if that is overdue.
 std::optional<Wait> FindRootWait(const WaitSearch& search);
 
+// The oldest kernel or copy that the process's device has been at for a good while, or null.
+const Command* LongWorkOf(const Process& process);
+
 // The collective-hang finding, to be published for `host`.
 Finding DescribeWait(const Wait& wait, const Process& host);
 

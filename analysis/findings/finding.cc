@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/model/model.h"
 
 namespace clwatch {
@@ -33,7 +34,8 @@ CommandSnapshot::MemoryUse Describe(const Process& process, const Use& use) {
   CommandSnapshot::MemoryUse result{use.argument, memory.id, memory.kind, memory.size,
                                     use.writes()};
   const Memory& written = memory.last_writer.id == 0 && memory.parent ? *memory.parent : memory;
-  if (written.last_writer.id != 0 && !written.writer_guessed) {
+  // On streams, pointers inside structures are not followed, so any kernel may have written since.
+  if (written.last_writer.id != 0 && !written.writer_guessed && !DialectOf(memory.api).on_streams) {
     result.last_writer = written.last_writer.id;
     result.last_writer_name = written.last_writer.shape->Name();
     result.last_writer_stack = process.StackOf(written.last_writer.shape->stack);
@@ -53,7 +55,8 @@ std::string_view NameOf(Confidence confidence) {
 }
 
 Subject Subject::Of(const Shape& shape) {
-  return {shape.variant ? Kind::kKernel : Kind::kCommand, shape.api, shape.Name()};
+  return {shape.variant && !shape.variant->is_graph ? Kind::kKernel : Kind::kCommand, shape.api,
+          shape.Name()};
 }
 
 bool Finding::Blames(const CommandRef& one) const {
@@ -61,9 +64,48 @@ bool Finding::Blames(const CommandRef& one) const {
   return same(command) || std::ranges::any_of(candidates, same);
 }
 
+Subject Subject::Of(const std::vector<const Command*>& candidates) {
+  const Shape& first = *candidates.front()->shape;
+  const auto is_alike = [&](const Command* each) { return each->shape->variant == first.variant; };
+  Subject subject = Of(first);
+  subject.count = candidates.size();
+  if (!std::ranges::all_of(candidates, is_alike)) subject.kind = Kind::kCommand;
+  return subject;
+}
+
 void SetEvidence(std::vector<Evidence>& lines, Evidence line) {
   const auto old = std::ranges::find(lines, line.label, &Evidence::label);
   (old != lines.end() ? *old : lines.emplace_back()) = std::move(line);
+}
+
+StackRef SiteOf(const Process& process, const Command& command) {
+  const StackRef own = process.StackOf(command.shape->stack),
+                 script = process.StackOf(command.after_script);
+  return own && script ? std::make_shared<Stack>(Stack{own->id, own->frames, script->script}) : own;
+}
+
+std::vector<CommandRef> KernelsOfGraph(const Process& process, const CommandSnapshot& graph) {
+  constexpr size_t kMaxKernels = 1000;
+  std::vector<CommandRef> kernels;
+  if (!graph.variant) return kernels;
+  for (const Variant::Node& node : graph.variant->nodes) {
+    kernels.push_back(
+        std::make_shared<CommandSnapshot>(CommandSnapshot{.id = graph.id,
+                                                          .api = graph.api,
+                                                          .kind = graph.kind,
+                                                          .name = node.variant->ShortName(),
+                                                          .variant = node.variant,
+                                                          .global = node.global,
+                                                          .local = node.local,
+                                                          .stack = process.StackOf(node.stack),
+                                                          .queue = graph.queue,
+                                                          .device = graph.device,
+                                                          .thread = graph.thread,
+                                                          .enqueued = graph.enqueued,
+                                                          .history_dropped = true}));
+    if (kernels.size() == kMaxKernels) break;
+  }
+  return kernels;
 }
 
 CommandRef Snapshot(const Process& process, const Command& command) {
@@ -82,7 +124,9 @@ CommandRef Snapshot(const Process& process, const Command& command) {
   snapshot->bytes = shape.bytes;
   snapshot->arguments = command.arguments;
   for (const Use& use : command.uses) snapshot->memory.push_back(Describe(process, use));
-  snapshot->stack = process.StackOf(shape.stack);
+  snapshot->stack = SiteOf(process, command);
+  snapshot->script_is_borrowed = command.after_script != 0;
+  snapshot->resident = command.resident;
   snapshot->directory = process.directory;
   snapshot->queue = command.queue->id;
   snapshot->device = command.queue->device->name;

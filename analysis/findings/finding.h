@@ -55,6 +55,8 @@ struct CommandSnapshot {
   uint32_t thread = 0;
   Nanos enqueued = 0;
   int32_t status = rec::kQueued;
+  uint32_t resident = 0;            // See rec::Status.
+  bool script_is_borrowed = false;  // See SiteOf.
 
   // The history of its shape.
   uint64_t completed = 0;
@@ -68,6 +70,10 @@ struct CommandSnapshot {
 using CommandRef = std::shared_ptr<const CommandSnapshot>;
 
 CommandRef Snapshot(const Process& process, const Command& command);
+// Where it was enqueued, with the script's frames of Command::after_script if it has those.
+StackRef SiteOf(const Process& process, const Command& command);
+// Each with the place that captured it. Empty unless it is the launch of a graph.
+std::vector<CommandRef> KernelsOfGraph(const Process& process, const CommandSnapshot& graph);
 
 // A line such as "Memory     1.2 of 2.0 GiB: not the cause".
 struct Evidence {
@@ -112,9 +118,10 @@ struct Finding {
 
   std::string_view advice;  // What to try next: static text, with blanks as in a sentence.
   CommandRef command;       // The command at fault. Null if there is none, or only `candidates`.
-  std::vector<CommandRef> candidates;  // One of these is at fault. The likeliest comes first.
-  StackRef stack;                      // Where the user should look.
-  std::string stack_role;              // What happened there: "enqueued", "created", "allocated".
+  // One of these is at fault, and the likeliest comes first. Beside a graph's launch, its kernels.
+  std::vector<CommandRef> candidates;
+  StackRef stack;          // Where the user should look.
+  std::string stack_role;  // What happened there: "enqueued", "created", "allocated".
 
   std::shared_ptr<const Inside> inside;  // Where in its code `command` is, if that is known.
 
@@ -140,7 +147,9 @@ struct Finding {
   bool IsLiveStall() const {
     return stall && Has(KindInfo::kMayKill) && !resolved && severity == Severity::kError;
   }
-  const CommandRef& likeliest() const { return candidates.empty() ? command : candidates.front(); }
+  const CommandRef& likeliest() const {
+    return command || candidates.empty() ? command : candidates.front();
+  }
   // Where the user should look, also if there are only candidates.
   const StackRef& place() const { return stack || !likeliest() ? stack : likeliest()->stack; }
   // Whether it is the command at fault, or a candidate.

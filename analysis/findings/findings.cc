@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/model/model.h"
 
 namespace clwatch {
@@ -11,7 +12,8 @@ namespace {
 
 auto Verdict(const Finding& finding) {
   return std::tuple(finding.kind, finding.severity, finding.confidence, finding.resolved,
-                    finding.stall, finding.command ? finding.command->id : 0);
+                    finding.stall, finding.command ? finding.command->id : 0,
+                    finding.inside != nullptr);
 }
 
 // Within a severity, what stopped the program comes before what may have led to it.
@@ -47,6 +49,8 @@ void Findings::Publish(const Process& process, const std::string& key, Finding f
   if (finding.began == 0) finding.began = finding.time;
   finding.stall |= finding.Has(KindInfo::kStall);
   Own(process, finding);
+  const std::vector<FindingKind>& judged = DialectOf(finding.family).kinds;
+  if (!judged.empty() && std::ranges::find(judged, finding.kind) == judged.end()) return;
   if (!review_(process, finding)) return;
 
   if (old == nullptr) {

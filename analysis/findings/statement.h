@@ -12,6 +12,7 @@
 
 namespace clwatch {
 
+struct Command;
 struct Shape;
 
 // clang-format off
@@ -22,15 +23,15 @@ enum class Cause : uint8_t {
   kCallbackReturned, kCallEnded, kExitWentOn, kForkedAndUses, kForkedAndHangs,
   // A lost device: the event, and then where it struck.
   kDeviceFailed, kCrashed, kKilled, kDied, kTraceStops, kLostIdle, kLostInFlight, kLostAmong,
-  kLostInEnqueue, kLostAfter, kCrashedInCall,
+  kLostInEnqueue, kLostAfter, kCrashedInCall, kFaulted,
   // Stale data.
   kStillUnfinished, kTooQuick, kStayedQuick, kResultChanged, kUnordered,
   // Memory and waste.
   kPastMemory, kNearlyFull, kNoRoom, kMemoryPilesUp, kMemoryKept, kMemoryReleased, kEventsLeft,
-  kEventsPileUp, kEventsReleased, kReallocated, kRebuilt, kRunsAhead,
+  kEventsPileUp, kEventsReleased, kReallocated, kRebuilt, kRunsAhead, kReloaded,
   // A slowdown, and then what grew.
   kStepSlowed, kRecovered, kPartGrew, kWorkBetweenGrew, kCommunicationGrew, kRanksTakeTurns,
-  kRankIsLate,
+  kRankIsLate, kRankIsStuck,
   // Collectives.
   kNotCome, kNotThrough, kCircle, kUndecided, kAllCame, kCameLate, kTookLong, kMismatch,
   // The firmware mailbox.
@@ -62,6 +63,8 @@ struct Subject {
 
   static Subject Of(Api call) { return {Kind::kCall, call}; }
   static Subject Of(const Shape& shape);
+  // One of these.
+  static Subject Of(const std::vector<const Command*>& candidates);
   static Subject Of(const std::vector<int64_t>& ranks) {
     return {Kind::kRanks, {}, {}, ranks.size(), ranks};
   }

@@ -62,7 +62,8 @@ MemoryHolder& HolderOf(MemoryAccount& account, const Process& process, const Mem
 bool TakesDeviceMemory(const Memory& memory) {
   using enum rec::Memory::Kind;
   return !memory.parent && memory.kind != kSubBuffer && memory.kind != kHostUsm &&
-         memory.kind != kForeign;
+         memory.kind != kForeign && memory.kind != kManaged && memory.kind != kPinned &&
+         memory.kind != kMapping;
 }
 
 MemoryAccount& MemoryLedger::Open(const Process& process, const std::string& key,

@@ -51,7 +51,10 @@ struct Command {
   std::vector<Dependency> waits;
 
   uint32_t thread = 0;
-  Nanos enqueued = 0;  // Entry to its call.
+  // If it is on a stream and its thread runs no script, the latest site of a command that one made.
+  StackId after_script = 0;
+  uint32_t resident = 0;  // See rec::Status.
+  Nanos enqueued = 0;     // Entry to its call.
   // Where the entry to its call and the return stand among the process's records. `returned` is 0
   // while the call is open.
   uint64_t position = 0, returned = 0;

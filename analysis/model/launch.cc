@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/apis/dialect.h"
+#include "base/notation.h"
 #include "base/units.h"
 
 namespace clwatch {
@@ -45,7 +47,8 @@ bool Arguments::Same(size_t index, const Arguments& other) const {
 uint64_t Arguments::ValuesThatDiffer(const Arguments& other) const {
   uint64_t bits = 0;
   for (size_t i = 0; i < std::min<size_t>(slots.size(), 64); ++i) {
-    if (slots[i].kind == Kind::kValue && !Same(i, other)) bits |= uint64_t{1} << i;
+    if (slots[i].kind == Kind::kValue && slots[i].object == 0 && !Same(i, other))
+      bits |= uint64_t{1} << i;
   }
   return bits;
 }
@@ -65,8 +68,33 @@ uint64_t Arguments::Fingerprint() const {
   return hash;
 }
 
+std::vector<uint64_t> GridOf(std::vector<uint64_t> global, const std::vector<uint64_t>& local) {
+  for (size_t i = 0; i < std::min(global.size(), local.size()); ++i) {
+    if (local[i] != 0) global[i] = (global[i] + local[i] - 1) / local[i];
+  }
+  return global;
+}
+
+std::vector<std::pair<std::string, std::string>> NamedSizes(Api api,
+                                                            const std::vector<uint64_t>& global,
+                                                            const std::vector<uint64_t>& local) {
+  if (global.empty()) return {};
+  if (DialectOf(api).on_streams)
+    return {{"grid", Dimensions(GridOf(global, local))}, {"block", Dimensions(local)}};
+  if (local.empty()) return {{"global", Dimensions(global)}};
+  return {{"global", Dimensions(global)}, {"local", Dimensions(local)}};
+}
+
+std::string DescribeSizes(Api api, const std::vector<uint64_t>& global,
+                          const std::vector<uint64_t>& local, std::string_view link) {
+  std::string text;
+  for (const auto& [name, sizes] : NamedSizes(api, global, local))
+    text.append(text.empty() ? "" : ", ").append(name).append(link).append(sizes);
+  return text;
+}
+
 std::string Shape::Name() const {
-  if (variant) return variant->name;
+  if (variant) return variant->ShortName();
   const ApiInfo& call = InfoOf(api);
   std::string name(call.verb.empty() ? call.name : call.verb);
   if (bytes != 0) name += " " + FormatSize(bytes);

@@ -43,6 +43,7 @@ struct Arguments {
   };
   struct Slot {
     Kind kind{};
+    // For a kValue that may hold addresses or padding, and may have been cut off: its whole size.
     uint32_t object = 0;
     uint64_t size = 0;
     uint64_t bits = 0;  // A value of up to 8 bytes, or where a longer one is in `long_values`.
@@ -75,6 +76,22 @@ struct Variant {
   std::shared_ptr<const Source> source;  // Never null.
   std::string declared;  // An encoded Packed<rec::Parameter>, where the source is not known.
 
+  // Of a kernel in C++: see KernelName.
+  std::string brief_name;
+  std::vector<std::string> parameter_types;
+  uint64_t number_parameters = 0;
+
+  // A graph is a variant too, with these launches in it.
+  struct Node {
+    std::shared_ptr<const Variant> variant;
+    StackId stack = 0;
+    std::vector<uint64_t> global, local;
+  };
+  bool is_graph = false;
+  std::vector<Node> nodes;
+
+  const std::string& ShortName() const { return brief_name.empty() ? name : brief_name; }
+
   // What the source says that the kernel does through a pointer parameter, as in Use::mode.
   uint8_t ModeOf(size_t parameter, const Arguments& arguments) const;
   SureUse SureUseOf(size_t parameter, const Arguments& arguments) const;
@@ -84,6 +101,18 @@ struct Variant {
   mutable std::vector<std::pair<uint8_t, SureUse>> modes_;
   mutable bool has_modes_ = false;
 };
+
+// How many groups a launch of these sizes has, in each dimension.
+std::vector<uint64_t> GridOf(std::vector<uint64_t> global, const std::vector<uint64_t>& local);
+
+// The sizes of a launch in the words of its API: global and local, or grid and block. Those that
+// it does not have are left out.
+std::vector<std::pair<std::string, std::string>> NamedSizes(Api api,
+                                                            const std::vector<uint64_t>& global,
+                                                            const std::vector<uint64_t>& local);
+// "grid 64x2, block 128x1"
+std::string DescribeSizes(Api api, const std::vector<uint64_t>& global,
+                          const std::vector<uint64_t>& local, std::string_view link = " ");
 
 // What repeats from one command to the next: the call, its site, its kernel and its sizes, but not
 // the arguments. Equal commands of a process share one Shape, so its address or id is a cheap key.
@@ -95,7 +124,8 @@ struct Shape {
   StackId stack = 0;
   std::shared_ptr<const Variant> variant;  // Null unless it launches a Kernel.
   std::vector<uint64_t> global, local;
-  uint64_t bytes = 0;  // Moved by a transfer.
+  uint64_t bytes = 0;      // Moved by a transfer.
+  bool by_script = false;  // Its stack has the frames of a script.
 
   // History, which includes a command by the time that OnCommandEnd tells of it.
   uint64_t completed = 0;

@@ -116,6 +116,7 @@ struct Process {
   std::vector<std::pair<Nanos, Nanos>> pauses;  // Times of ticks at which `paused` grew, to what.
   Nanos exiting_since = 0;                      // 0 before rec::Exiting.
   std::optional<rec::End> end;
+  std::optional<std::string> gpu_dump;  // The latest rec::GpuDump, encoded.
 
   uint64_t lost_records = 0;
   uint64_t losses = 0;  // How many gaps; the size of some is unknown.

@@ -107,7 +107,8 @@ struct Memory : Object {
 
   // Whether its handle is an address, so that any pointer into it names it.
   bool addressed() const {
-    return kind == rec::Memory::Kind::kSvm || kind == rec::Memory::Kind::kHostUsm;
+    return kind == rec::Memory::Kind::kSvm || kind == rec::Memory::Kind::kHostUsm ||
+           kind >= rec::Memory::Kind::kDevice;
   }
 };
 

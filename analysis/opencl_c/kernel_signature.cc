@@ -61,6 +61,20 @@ KernelParameter FromDriver(const rec::Parameter& told) {
   return parameter;
 }
 
+// As the demangler spells it.
+KernelParameter FromCppType(const std::string& type) {
+  KernelParameter parameter{.type = type};
+  if (type.ends_with('*')) {
+    parameter.kind = KernelParameter::Kind::kPointer;
+    return parameter;
+  }
+  std::string name = type == "bool" ? "unsigned char" : type == "signed char" ? "char" : type;
+  if (name.ends_with("long long")) name.resize(name.size() - sizeof "long");
+  if (name.starts_with("unsigned ")) name.erase(1, sizeof "nsigned");
+  parameter.number = NumberType::Named(name);
+  return parameter;
+}
+
 bool Fits(const KernelParameter& parameter, const Arguments::Slot& slot) {
   const bool is_number =
       parameter.kind == KernelParameter::Kind::kValue && parameter.number.known();
@@ -83,6 +97,11 @@ bool Fits(const std::vector<KernelParameter>& parameters, const Arguments& argum
 }
 
 std::vector<KernelParameter> ParametersOf(const Variant& variant, const Arguments& arguments) {
+  if (!variant.parameter_types.empty()) {
+    std::vector<KernelParameter> parameters;
+    for (const std::string& type : variant.parameter_types) parameters.push_back(FromCppType(type));
+    if (Fits(parameters, arguments)) return parameters;
+  }
   for (const auto& text : TextsOf(variant)) {
     std::vector<KernelParameter> parameters =
         Parsed(text, variant.build_options)->Parameters(variant.name, arguments.slots.size());

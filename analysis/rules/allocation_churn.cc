@@ -47,6 +47,7 @@ class AllocationChurn : public Rule {
   void OnCallEnd(const Process& process, const Call& call, const rec::Return&) override {
     const Memory* memory = call.made ? call.made->As<Memory>() : nullptr;
     if (!memory || memory->handle == 0 || !TakesDeviceMemory(*memory)) return;
+    if (call.info().Has(ApiInfo::kPooled)) return;
     ChurnSite& site = sites_[process][memory->stack];
     if (site.spare == 0 || !site.released_sizes.contains(memory->size)) return;
     --site.spare;

@@ -4,6 +4,7 @@
 
 #include "analysis/collective/ledger.h"
 #include "analysis/collective/mismatch.h"
+#include "analysis/collective/names.h"
 #include "analysis/collective/pace.h"
 #include "analysis/collective/waits.h"
 #include "analysis/model/times.h"
@@ -59,6 +60,55 @@ bool FollowsFrom(const Wait& wait, const Mismatch& mismatch) {
          first.detail.sequence <= mismatch.last_sequence + kMismatchReach;
 }
 
+bool IsStuckWork(const Finding& finding) {
+  return !finding.resolved &&
+         (finding.kind == FindingKind::kKernelHang || finding.kind == FindingKind::kTransferHang);
+}
+
+// Null unless its device or its thread is in a call that needs other ranks.
+const Operation* CurrentOf(const Member& member) {
+  using enum Operation::State;
+  const Operation* first = member.open.empty() ? nullptr : member.open.front().get();
+  return first != nullptr && (first->state == kRunning || first->state == kInCall) ? first
+                                                                                   : nullptr;
+}
+
+// Streams share the device's few queues, so work may stand behind another stream's collective.
+bool MayBeBehindCollective(const Job& job, const Process& process, const CommandSnapshot& work) {
+  for (const auto& clique : job.cliques) {
+    for (const auto& [rank, member] : clique->members) {
+      const Operation* current = member.process == &process ? CurrentOf(member) : nullptr;
+      if (current != nullptr && current->command != 0 && current->command < work.id) return true;
+    }
+  }
+  return false;
+}
+
+// Names the rank whose work is stuck, and those that wait for it.
+Finding OfRank(const Job& job, const Process& process, Finding finding) {
+  for (const auto& clique : job.cliques) {
+    const Member* own = nullptr;
+    const Operation* awaited = nullptr;
+    std::vector<int64_t> waiting;
+    for (const auto& [rank, member] : clique->members) {
+      if (member.process == &process) {
+        own = &member;
+      } else if (const Operation* current = CurrentOf(member)) {
+        awaited = current;
+        waiting.push_back(member.job_rank);
+      }
+    }
+    if (own == nullptr) continue;
+    finding.ranks = {own->job_rank};
+    if (awaited == nullptr) continue;
+    finding.statement.cause = Cause::kRankIsStuck;
+    finding.statement.Set("rank", static_cast<uint64_t>(own->job_rank));
+    finding.evidence.push_back({"Waiting", NameRanks(waiting) + ", in " + NameCall(*awaited)});
+    break;
+  }
+  return finding;
+}
+
 class Collectives : public LedgerListener<Rule> {
  public:
   bool ClaimsCommand(const Process&, const Command& command) override {
@@ -76,6 +126,8 @@ class Collectives : public LedgerListener<Rule> {
   bool Withholds(const Process& process, const Finding& finding) override {
     if (finding.kind == FindingKind::kExitHang) return IsStuck(process);
     const Job* job = JobOf(process);
+    if (job != nullptr && IsStuckWork(finding) && finding.likeliest())
+      return MayBeBehindCollective(*job, process, *finding.likeliest());
     if (job == nullptr || finding.kind != FindingKind::kSlowdown) return false;
     const Verdicts& verdicts = verdicts_[job->id];
     return verdicts.slowdown_host != &process && finding.began < verdicts.slowdown_seen;
@@ -84,6 +136,7 @@ class Collectives : public LedgerListener<Rule> {
   // It speaks in the name of the lowest rank, so that the order of the records does not show.
   std::optional<Finding> Replaces(const Process& process, const Finding& finding) override {
     const Job* job = JobOf(process);
+    if (job != nullptr && IsStuckWork(finding)) return OfRank(*job, process, finding);
     if (job == nullptr || finding.kind != FindingKind::kSlowdown) return std::nullopt;
     Verdicts& verdicts = verdicts_[job->id];
     verdicts.slowdown_host = &process;
@@ -154,12 +207,29 @@ class Collectives : public LedgerListener<Rule> {
     Tidy(job);
     ConcludeHang(job, verdicts);
     std::optional<Wait> wait = FindRootWait({job, processes(), verdicts.broken, now(), finished});
-    const bool explained = ReviewMismatch(job, verdicts, wait ? &*wait : nullptr, finished);
+    const bool explained = ReviewMismatch(job, verdicts, wait ? &*wait : nullptr, finished) ||
+                           (wait && IsForStuckWork(job, verdicts, *wait));
     if (explained && verdicts.hang) {
       findings().Withdraw(*verdicts.hang->host, verdicts.hang->key);
       verdicts.hang.reset();
     }
     if (wait && !explained) PublishHang(verdicts, *wait);
+  }
+
+  // The hang of a kernel is then the root. Its finding is due at about the same time, so it is
+  // given a while to come.
+  bool IsForStuckWork(const Job& job, Verdicts& verdicts, const Wait& wait) {
+    for (const Absentee& absentee : wait.absent) {
+      if (absentee.process == nullptr || absentee.elsewhere) return false;
+      const Process& process = *absentee.process;
+      const bool found = std::ranges::any_of(
+          findings().Of(process), [](const Finding* each) { return IsStuckWork(*each); });
+      const bool due = !verdicts.hang && !process.end && LongWorkOf(process) != nullptr &&
+                       wait.age < wait.limit + process.settings.stall_after;
+      if (!found && !due) return false;
+      if (found && process.end) Break(job, verdicts);
+    }
+    return !wait.absent.empty();
   }
 
   static void Break(const Job& job, Verdicts& verdicts) {

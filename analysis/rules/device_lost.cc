@@ -56,6 +56,38 @@ Finding Describe(const Process& process, Cause event, const std::optional<InFlig
   return finding;
 }
 
+Finding DescribeFault(const Process& process, const rec::DeviceFault& fault, uint32_t noticed_by) {
+  constexpr size_t kMaxCandidates = 16;
+  constexpr int32_t kAssertion = 710;
+  const std::optional<InFlight> faulted = FindFaulted(process, fault);
+  Finding finding = Describe(process, Cause::kDeviceFailed, faulted);
+  if (!faulted) return finding;
+  const size_t count = faulted->head.candidates.size();
+  finding.statement.cause = Cause::kFaulted;
+  if (count != 0) finding.statement.subject = Subject::Of(faulted->head.candidates);
+  const Api api = faulted->head.command->shape->api;
+  finding.statement.Set("error",
+                        DescribeError(DialectOf(api).on_streams ? api : Api::cuInit, fault.error));
+  if (count == 0 && process.losses == 0) finding.confidence = Confidence::kProven;
+  if (count > kMaxCandidates) finding.candidates.resize(kMaxCandidates);
+  if (count != 0 && process.settings.mode != rec::Mode::kFull &&
+      InfoOf(api).family != ApiFamily::kHip) {
+    finding.statement.Set("full", "clwatch run --mode full");
+  }
+  finding.advice =
+      fault.error == kAssertion
+          ? "[{full} names the one launch; ]the program's standard error has the assertion and its "
+            "kernel"
+          : "[{full} names the one launch; ]run it under {checker} for the line in the kernel";
+  const auto thread = process.threads.find(noticed_by);
+  if (thread != process.threads.end() && thread->second.depth != 0) {
+    const Call& call = thread->second.calls().back();
+    finding.related.push_back(
+        {std::string(call.info().name) + " only noticed it", process.StackOf(call.stack)});
+  }
+  return finding;
+}
+
 class DeviceLost : public Rule {
  public:
   bool WantsCalls(Role role) const override {
@@ -101,6 +133,7 @@ class DeviceLost : public Rule {
   }
 
   void OnOtherRecord(const Process& process, const Record& record) override {
+    if (record.type == RecordType::kDeviceFault) return OnFault(process, record);
     if (record.type != RecordType::kContextError) return;
     const std::string_view text = record.As<rec::ContextError>().text;
     if (!TellsOfFault(text)) return;
@@ -290,6 +323,20 @@ class DeviceLost : public Rule {
     }
   }
 
+  void OnFault(const Process& process, const Record& record) {
+    const auto fault = record.As<rec::DeviceFault>();
+    const auto context = process.contexts.find(fault.context);
+    if (context == process.contexts.end() || context->second->devices.empty() ||
+        states_[process].loss)
+      return;
+    any_lost_ = true;
+    states_[process].loss = Loss{.key = "device-lost/" + std::to_string(process.records),
+                                 .time = process.now,
+                                 .device = context->second->devices.front().get(),
+                                 .finding = DescribeFault(process, fault, record.thread),
+                                 .pinned = true};
+  }
+
   void OnCompleted(const Process& process, const Command& command) {
     std::optional<Loss>& loss = states_[process].loss;
     if (loss && loss->Concerns(command) && command.enqueued > loss->time) loss->recovered = true;
@@ -358,6 +405,9 @@ class DeviceLost : public Rule {
     } else {
       return;
     }
+    const Dialect& dialect = DialectOf(process.calls.MainFamily());
+    const bool faults_abort = dialect.faults_abort || process.settings.gpu_dump;
+    if (dialect.on_streams && how != How::kCutOff && !(faults_abort && code == SIGABRT)) return;
     const std::optional<InFlight> in_flight =
         severity == Severity::kError ? FindCrashSuspects(process) : FindInFlight(process, nullptr);
     if (!in_flight || Claimed(process, *in_flight->head.command)) return;

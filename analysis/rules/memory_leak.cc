@@ -1,5 +1,6 @@
 // memory-leak: a call site's buffers grow in number as the work goes on, and the older ones are no
 // longer used. Many buffers that are set up once are no leak, even if nothing releases them.
+#include "analysis/apis/dialect.h"
 #include "analysis/memory/holders.h"
 #include "analysis/model/site_table.h"
 #include "analysis/model/times.h"
@@ -199,7 +200,10 @@ class MemoryLeak : public Rule {
     const uint64_t after = state.work.kernels - site.last.kernels;
     const bool with_kernels = site.kernel_rounds >= kRoundsAtEnd && after <= during / 4;
     const bool without_kernels = site.rounds >= kRoundsAtEnd && after == 0;
-    return (with_kernels || without_kernels) && OlderOnesAreIdle(process, state, stack);
+    // A pool grows by design, and what it hands out is not seen.
+    return (with_kernels || without_kernels) &&
+           !IsByFramework(site.api, process.StackOf(stack).get()) &&
+           OlderOnesAreIdle(process, state, stack);
   }
 
   void Report(const Process& process, StackId stack, MemorySite& site) {

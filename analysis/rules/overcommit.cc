@@ -25,6 +25,16 @@ struct Watch {
   const Process* owner = nullptr;
 };
 
+// An allocation that a stream API has refused. It is no fault if a retry succeeds, as after a pool
+// has given back its cache, or if a framework goes on with its work.
+struct RefusedAllocation {
+  Finding finding;
+  uint64_t wanted = 0;
+  Nanos time = 0;
+  bool by_framework = false, reported = false;
+};
+constexpr const char* kRefusalKey = "overcommit/refused";
+
 Level LevelOf(uint64_t live, uint64_t limit) {
   if (!NearLimit(live, limit)) return Level::kFine;
   return live > limit ? Level::kOver : Level::kNear;
@@ -44,12 +54,20 @@ class Overcommit : public Rule {
 
   void OnCreated(const Process& process, const Object& object) override {
     ledger_.OnCreated(process, object);
-    if (object.As<Memory>()) Judge(0);  // Only if too many wait.
+    const auto* memory = object.As<Memory>();
+    if (!memory) return;
+    Judge(0);  // Only if too many wait.
+    const std::optional<RefusedAllocation>& refusal = refusals_[process];
+    if (refusal && TakesDeviceMemory(*memory) && memory->size >= refusal->wanted / 2)
+      Forgive(process);
   }
 
   void OnEnqueue(const Process& process, const Command& command,
                  const rec::Enqueue& record) override {
     ledger_.OnEnqueue(process, command, record);
+    if (const auto& refusal = refusals_[process];
+        refusal && refusal->by_framework && command.shape->variant)
+      Forgive(process);
     Judge(0);
   }
 
@@ -93,9 +111,11 @@ class Overcommit : public Rule {
   void OnTick(const Process& process) override {
     const Nanos doubt = std::clamp<Nanos>(process.tick.observer_age, 0, kSecond) + kProcessSkew;
     Judge(Sane(process.now) - doubt);
+    ReportRefusal(process, process.settings.stall_after / 2);
   }
 
   void OnEnd(const Process& process) override {
+    ReportRefusal(process, 0);
     Judge(timeline_.LastAllocation(process));
     for (auto& [account, watch] : watches_) {
       // What others added meanwhile is part of the same overcommit.
@@ -110,6 +130,7 @@ class Overcommit : public Rule {
   void AfterEnd(const Process& process) override { ledger_.OnEnd(process); }
 
   void OnFinish() override {
+    for (const Process* process : processes()) ReportRefusal(*process, 0);
     Judge(INT64_MAX);
     for (const auto& [account, watch] : watches_) Refresh(*account, watch);
   }
@@ -140,6 +161,9 @@ class Overcommit : public Rule {
   void Judge(Nanos time) {
     while (const std::optional<MemoryTimeline::Allocation> made = timeline_.Next(time)) {
       const Level level = LevelOf(made->live, made->limit.bytes);
+      // On streams an allocation gets its memory or fails, and frameworks take nearly all on
+      // purpose.
+      if (level == Level::kNear && !made->limit.given && DialectOf(made->api).on_streams) continue;
       if (level != Level::kFine && level > WatchOf(*made->account).level) Report(*made, level);
     }
   }
@@ -198,7 +222,29 @@ class Overcommit : public Rule {
       finding.statement.Set("largest", Statement::Size{largest});
       finding.advice = "split it into parts no larger than {largest_allocation}";
     }
-    Fail(process, ledger_.AccountOf(process, memory), memory.size, std::move(finding));
+    const MemoryAccount& account = ledger_.AccountOf(process, memory);
+    if (!DialectOf(memory.api).on_streams)
+      return Fail(process, account, memory.size, std::move(finding));
+    std::optional<RefusedAllocation>& refusal = refusals_[process];
+    if (refusal && refusal->reported) return;
+    Explain(process, account, memory.size, finding);
+    const bool by_framework = IsByFramework(memory.api, finding.stack.get());
+    refusal = RefusedAllocation{std::move(finding), memory.size, process.now, by_framework};
+  }
+
+  void ReportRefusal(const Process& process, Nanos patience) {
+    std::optional<RefusedAllocation>& refusal = refusals_[process];
+    if (!refusal || refusal->reported || process.AwakeSince(refusal->time) < patience) return;
+    refusal->reported = true;
+    findings().Publish(process, kRefusalKey, refusal->finding);
+  }
+
+  void Forgive(const Process& process) {
+    const RefusedAllocation refusal = *std::exchange(refusals_[process], std::nullopt);
+    if (refusal.reported)
+      findings().Resolve(
+          process, kRefusalKey,
+          {Cause::kRecovered, {}, {{"earlier", refusal.finding.statement.Quoted()}}});
   }
 
   void Fail(const Process& process, const MemoryAccount& account, uint64_t wanted,
@@ -219,6 +265,12 @@ class Overcommit : public Rule {
       Publish(*watch.owner, watch, Level::kFailed, std::move(finding));
       return;
     }
+    Explain(process, account, wanted, failure);
+    Publish(process, watch, Level::kFailed, std::move(failure));
+  }
+
+  static void Explain(const Process& process, const MemoryAccount& account, uint64_t wanted,
+                      Finding& failure) {
     const std::string_view advice = failure.advice;
     ExplainHolders(process, account, HeldWhen::kNow, failure);
     if (!advice.empty()) {
@@ -227,12 +279,13 @@ class Overcommit : public Rule {
       failure.evidence.push_back(
           {"Possibly", "a program that is not watched holds the rest, or memory is fragmented"});
     }
-    Publish(process, watch, Level::kFailed, std::move(failure));
   }
 
   MemoryTimeline timeline_;
   MemoryLedger ledger_{&timeline_};
   std::map<const MemoryAccount*, Watch> watches_;
+
+  PerProcess<std::optional<RefusedAllocation>> refusals_;
   Nanos freed_since_ = 0;  // For the objects that are destroyed next.
 };
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/model/command_order.h"
 #include "analysis/model/mentions.h"
 #include "analysis/opencl_c/kernel_signature.h"
@@ -126,6 +127,7 @@ class UnorderedAccess : public Rule {
   void OnCreated(const Process& process, const Object& object) override {
     const Queue* queue = object.As<Queue>();
     if (queue == nullptr || queue->id == 0 || Active(process) != nullptr) return;
+    if (DialectOf(queue->api).on_streams) return;
     if (process.queues.size() < 2 && !queue->out_of_order) return;
     states_[process] = std::make_unique<State>();
     for (const auto& each : process.queues) {

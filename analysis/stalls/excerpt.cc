@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
 #include <set>
+#include <utility>
 
 #include "analysis/model/mentions.h"
 #include "analysis/stalls/ranking.h"
@@ -150,8 +150,9 @@ void Blame(const Process& process, const Head& head, Finding& finding) {
   }
   const StackId site = head.command->shape->stack;
   if (std::ranges::all_of(head.candidates, [site](auto* c) { return c->shape->stack == site; })) {
-    finding.At(process.StackOf(site), "enqueued");
+    finding.At(SiteOf(process, *head.command), "enqueued");
   }
+  if (finding.command) finding.candidates = KernelsOfGraph(process, *finding.command);
 }
 
 void AdviseOnCandidates(const Process& process, const Head& head, Finding& finding) {

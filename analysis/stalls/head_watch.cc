@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/stalls/compiler.h"
 
 namespace clwatch {
@@ -21,6 +22,12 @@ bool IsRunning(const Head& head) { return head.command->status == rec::kRunning;
 
 // The longest that a launch like this has taken: of these sizes if any is known, else of any.
 Nanos LongestKnown(const Process& process, const Shape& shape) {
+  // The host memory of a stream's copy may have to come from a disk first.
+  constexpr uint64_t kNanosPerByte = 2;
+  if (shape.bytes != 0 && DialectOf(shape.api).on_streams) {
+    return std::max<Nanos>(shape.timing.longest,
+                           std::min(shape.bytes, uint64_t{1} << 44) * kNanosPerByte);
+  }
   if (shape.timing.count != 0 || !shape.variant) return shape.timing.longest;
   Nanos same_sizes = 0, any_sizes = 0;
   for (const auto& other : process.shapes) {

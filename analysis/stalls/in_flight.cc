@@ -110,6 +110,40 @@ std::optional<InFlight> FindInFlight(const Process& process, const Device* devic
   return InFlight{oldest, RunningFor(process, *oldest.command)};
 }
 
+std::optional<InFlight> FindFaulted(const Process& process, const rec::DeviceFault& fault) {
+  constexpr size_t kMaxSuspects = 4096;
+  std::set<uint64_t> ids;
+  for (const uint64_t id : fault.suspects) {
+    if (ids.size() < kMaxSuspects) ids.insert(id);
+  }
+  // What is unfinished and no suspect has not begun, so neither has anything that waits for it.
+  const auto has_not_begun = [&](const Dependency& event) {
+    const Command* awaited = process.commands.Find(event.command);
+    return awaited != nullptr && !awaited->covered && !ids.contains(awaited->id);
+  };
+  std::set<const Queue*> held;
+  std::vector<const Command*> suspects;
+  for (const uint64_t id : std::set(ids)) {
+    const Command* command = process.commands.Find(id);
+    if (command == nullptr || command->covered) continue;
+    if (held.contains(command->queue) || std::ranges::any_of(command->waits, has_not_begun)) {
+      held.insert(command->queue);
+      ids.erase(id);
+    } else if (command->does_work()) {
+      suspects.push_back(command);
+    }
+  }
+  if (suspects.empty()) return std::nullopt;
+  // A copy or a fill is checked when it is enqueued.
+  const auto is_transfer = [](const Command* each) {
+    return each->shape->kind == rec::CommandKind::kTransfer;
+  };
+  if (!std::ranges::all_of(suspects, is_transfer)) std::erase_if(suspects, is_transfer);
+  const Command& first = *suspects.front();
+  if (suspects.size() == 1) suspects.clear();
+  return InFlight{{&first, std::move(suspects)}, RunningFor(process, first)};
+}
+
 std::optional<InFlight> FindCrashSuspects(const Process& process) {
   return Reachable(process, PossibleHeads(process, nullptr));
 }

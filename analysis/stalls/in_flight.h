@@ -17,6 +17,9 @@ std::optional<InFlight> FindInFlight(const Process& process, const Device* devic
 // The same for a crash of the process, which any queue's command may have caused, however short.
 std::optional<InFlight> FindCrashSuspects(const Process& process);
 
+// Those of a fault's suspects that can have caused it: kernels, or failing that, other work.
+std::optional<InFlight> FindFaulted(const Process& process, const rec::DeviceFault& fault);
+
 // For how long a command at the head of its queue has been running.
 Nanos RunningFor(const Process& process, const Command& command);
 

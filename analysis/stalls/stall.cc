@@ -3,8 +3,10 @@
 
 #include <algorithm>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/model/mentions.h"
 #include "analysis/stalls/compiler.h"
+#include "analysis/stalls/dumped_threads.h"
 #include "analysis/stalls/excerpt.h"
 #include "base/units.h"
 
@@ -15,6 +17,7 @@ using StallKind = Stall::Kind;
 
 constexpr size_t kMaxOtherWaiters = 3;
 constexpr size_t kMaxSearchedForCallback = 256;
+constexpr size_t kShortQueue = 64;  // A long one may be full, which blocks a launch too.
 
 // Every stall tells of its age.
 void Label(const Stall& stall, Finding& finding, FindingKind kind, Cause cause,
@@ -31,13 +34,7 @@ std::string NameOf(const Call& call) { return std::string(InfoOf(call.api).name)
 
 void DescribeCandidates(const Stall& stall, Finding& finding) {
   const auto& candidates = stall.head.candidates;
-  const Shape& first = *candidates.front()->shape;
-  const bool one_kernel = first.variant && std::ranges::all_of(candidates, [&](const Command* c) {
-                            return c->shape->variant == first.variant;
-                          });
-  Subject& subject = finding.statement.subject;
-  subject.count = candidates.size();
-  if (!one_kernel) subject.kind = Subject::Kind::kCommand;
+  finding.statement.subject = Subject::Of(candidates);
   if (stall.kind == StallKind::kSilentDriver || stall.batch) return;
   if (std::ranges::any_of(candidates, &Command::unfollowed)) {
     finding.evidence.push_back(
@@ -231,7 +228,8 @@ void DescribeCallback(const Process& process, const Stall& stall, Finding& findi
 
 void DescribeCall(const Process& process, const Stall& stall, Finding& finding) {
   // Work that a driver hands to the device is recorded as a mere call.
-  if (stall.call->role == Role::kEnqueue && stall.call->command == 0) {
+  if (stall.call->role == Role::kEnqueue && stall.call->command == 0 &&
+      !DialectOf(stall.call->api).on_streams) {
     return Label(stall, finding, FindingKind::kKernelHang, Cause::kUnfinished,
                  {Subject::Kind::kStrayJob, stall.call->api});
   }
@@ -267,6 +265,27 @@ void DescribeExit(const Process& process, const Stall& stall, Finding& finding) 
       "work is what hangs";
 }
 
+// A launch loads its kernel's module if it is the first from there.
+void MentionLoading(const Stall& stall, Finding& finding) {
+  for (const Waiter& waiter : stall.waiters) {
+    const Call* call = waiter.call;
+    if (call == nullptr || call == stall.call || stall.head.command == nullptr ||
+        !call->info().Has(ApiInfo::kCompiles))
+      continue;
+    const Dialect& dialect = DialectOf(call->api);
+    const Queue* queue = call->On<Queue>();
+    const bool may_load =
+        queue == nullptr || (queue->depth < kShortQueue && queue->last != nullptr &&
+                             queue->last->shape->completed == 0);
+    if (!dialect.on_streams || !may_load) continue;
+    return finding.evidence.push_back(
+        {"Loading", "thread " + std::to_string(call->thread) +
+                        " is loading a module, which waits for running kernels: if this one waits "
+                        "for that thread, load the module earlier, or set " +
+                        std::string(dialect.Word("eager_loading"))});
+  }
+}
+
 void AddWaiters(const Process& process, const Stall& stall, Finding& finding) {
   size_t others = 0;
   for (const Waiter& waiter : stall.waiters) {
@@ -299,7 +318,12 @@ Finding DescribeStall(const Process& process, const Stall& stall) {
                                       DescribeUserEvent, DescribeUnflushed, DescribeCallback,
                                       DescribeCall,      DescribeExit};
   kDescribers[static_cast<size_t>(stall.kind)](process, stall, finding);
+  if (!process.settings.gpu_dump)
+    finding.statement.Set("dump", "clwatch run --gpu-dump --on-hang kill");
+  if (process.gpu_dump && finding.kind == FindingKind::kKernelHang)
+    AddDumpedThreads(Decode<rec::GpuDump>(*process.gpu_dump), finding);
   finding.statement.Set("pid", uint64_t{process.pid});
+  MentionLoading(stall, finding);
   AddWaiters(process, stall, finding);
   if (stall.head.command != nullptr && stall.call == nullptr && stall.callback == nullptr) {
     finding.queue = ExcerptAround(stall.head, stall.waiters);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/apis/dialect.h"
+
 namespace clwatch {
 namespace {
 
@@ -33,6 +35,8 @@ const Call* CallInsideCallback(const Thread& thread) {
 // then blame a callback only if it does what callbacks must not: wait.
 bool CallbackHoldsUp(const Process& process, const Thread& thread, const Command& command) {
   if (command.status == rec::kRunning) return false;
+  if (DialectOf(command.shape->api).on_streams)
+    return InfoOf(command.shape->api).Has(ApiInfo::kCallsBack);
   const Device& device = *command.queue->device;
   const Call* call = CallInsideCallback(thread);
   const bool not_started =
@@ -45,13 +49,22 @@ bool CallbackHoldsUp(const Process& process, const Thread& thread, const Command
 bool GetsCompilersTime(const Stall& stall) {
   return stall.kind == Stall::Kind::kCompile ||
          (stall.kind == Stall::Kind::kCall && stall.call != nullptr &&
-          stall.call->info().Has(ApiInfo::kStartsDriver));
+          (stall.call->info().Has(ApiInfo::kStartsDriver) ||
+           DialectOf(stall.call->api).on_streams));
 }
 
 bool HasThreadWaiting(const Stall& stall) {
   return std::ranges::any_of(stall.waiters, [](const Waiter& waiter) {
     return waiter.call != nullptr || waiter.poll != nullptr;
   });
+}
+
+// See Dialect::on_streams.
+bool MayWaitForUnseen(const Stall& stall) {
+  if (stall.kind == StallKind::kCall || stall.kind == StallKind::kCompile)
+    return stall.call != nullptr && DialectOf(stall.call->api).on_streams;
+  const Command* head = stall.kind == StallKind::kCommand ? stall.head.command : nullptr;
+  return head != nullptr && !head->does_work() && DialectOf(head->shape->api).on_streams;
 }
 
 bool WaitsForUnknownEvent(const std::vector<Dependency>& events) {
@@ -131,7 +144,8 @@ void StallFinder::AddHeads(const Process& process, const std::vector<Waiter>& wa
     const Command& command = *stall.head.command;
     // A driver with no threads of its own runs a kernel inside its enqueue call. An enqueue that
     // is stuck while the processor is idle is the driver's own trouble.
-    const bool stuck_enqueuing = command.returned == 0 && !command.blocking && !meter_.busy();
+    const bool stuck_enqueuing = command.returned == 0 && !command.blocking &&
+                                 (!meter_.busy() || DialectOf(command.shape->api).on_streams);
     if (stuck_enqueuing && command.status_seen == 0 && stall.head.candidates.empty()) continue;
 
     StallKey key{stall.kind, stall.identity};
@@ -283,6 +297,10 @@ void StallFinder::Judge(const Process& process, Stall& stall) const {
     default:
       break;
   }
+  if (MayWaitForUnseen(stall)) {
+    stall.proven = false;
+    stall.may_be_meant = true;
+  }
   Nanos began = stall.user != nullptr ? stall.user->created : stall.since;
   if (command != nullptr) began = std::min(began, command->enqueued);
   if (process.LostRecordsSince(began)) stall.proven = false;
@@ -325,6 +343,9 @@ void StallFinder::AddSilentDriver(const Process& process) {
     Batch reached;
     reached.Add(*silent.head.command, /*to_the_end=*/true);
     silent.head = reached.Suspects();
+    // A stream is not asked while its context may be going, which waits for all its work.
+    silent.may_be_meant = DialectOf(silent.head.command->shape->api).on_streams &&
+                          silent.age < kBusyCompilerFactor * process.settings.stall_after;
   }
   stalls_.insert_or_assign({silent.kind, silent.identity}, std::move(silent));
 }

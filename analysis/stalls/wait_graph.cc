@@ -179,6 +179,7 @@ WaitPath FollowEarlierWork(const Process& process, const Call& call) {
   for (const auto& queue : process.queues) {
     const Command* first = queue->first_in_flight;
     if (first == nullptr || first->position > call.position) continue;
+    if (call.On<Context>() && call.role == Role::kFinish && queue->context != call.object) continue;
     if (queue == call.object && first->id != call.command) return Follow(process, *first);
     for (const Head& head : RunnableHeads(process, *queue)) {
       if (oldest == nullptr || head.command->position < oldest->position) oldest = head.command;
@@ -189,7 +190,7 @@ WaitPath FollowEarlierWork(const Process& process, const Call& call) {
 
 WaitPath FollowCall(const Process& process, const Call& call) {
   if (call.role == Role::kBuild) return {};
-  if (!IsWait(process, call)) return FollowEarlierWork(process, call);
+  if (!IsWait(process, call) || call.On<Context>()) return FollowEarlierWork(process, call);
   if (call.role == Role::kWaitEvents) return FollowEvents(process, call.awaited);
   if (const Command* own = process.commands.Find(call.command)) {
     return own->covered ? WaitPath{} : Follow(process, *own);

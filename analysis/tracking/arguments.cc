@@ -102,6 +102,35 @@ void UseArguments(Command& command, const Kernel& kernel) {
   }
 }
 
+void UseGivenArguments(References& references, Command& command, const rec::Enqueue& record) {
+  constexpr uint8_t kAnyUse = rec::Access::kRead | rec::Access::kWrite | Use::kUnsure;
+  Arguments& arguments = command.arguments;
+  for (const auto& [size, bytes] : record.arguments) {
+    if (arguments.slots.size() == kMaxArguments || arguments.long_values.size() > kMaxLongValues)
+      break;
+    const auto index = static_cast<int32_t>(arguments.slots.size());
+    const Variant* variant = command.shape->variant.get();
+    const bool is_number = variant != nullptr && !variant->parameter_types.empty()
+                               ? index < 64 && (variant->number_parameters >> index & 1) != 0
+                               : size <= sizeof(uint32_t);
+    Slot& slot = arguments.slots.emplace_back(
+        Slot{SlotKind::kValue, is_number ? 0 : static_cast<uint32_t>(size), bytes.size()});
+    if (bytes.size() > sizeof slot.bits) {
+      slot.bits = arguments.long_values.size();
+      arguments.long_values += bytes;
+      continue;
+    }
+    bytes.copy(reinterpret_cast<char*>(&slot.bits), sizeof slot.bits);
+    uint64_t offset = 0;
+    const auto* found =
+        size == sizeof slot.bits ? references.FindMemory(slot.bits, offset) : nullptr;
+    if (found == nullptr || !(*found)->addressed()) continue;
+    Memory& memory = **found;
+    slot = {SlotKind::kMemory, static_cast<uint32_t>(memory.id), memory.size, offset};
+    AddUse(command, {&memory, offset, memory.size - offset, index, kAnyUse});
+  }
+}
+
 void UseAccesses(References& references, Command& command, const rec::Enqueue& record) {
   for (const rec::Access& access : record.accesses) {
     if (command.uses.size() >= kMaxUses) break;

@@ -107,8 +107,12 @@ void CallTracker::OnEnqueue(const Record& record) {
 }
 
 void CallTracker::FindOperand(Call& call, Handle handle) {
-  if (call.role == Role::kFlush || call.role == Role::kFinish) {
+  const bool on_queue = call.info().object == ObjectType::kQueue;
+  if (on_queue && (call.role == Role::kFlush || call.role == Role::kFinish)) {
     call.object = references_.FindOrInventQueue(handle, call.api);
+  } else if (on_queue && call.role == Role::kPoll) {
+    const auto queue = references_.Find<Queue>(handle);
+    if (queue && queue->last != nullptr) call.awaited.push_back({queue->last->id});
   } else if (call.info().object != ObjectType::kEvent) {
     call.object = references_.Find(call.info().object, handle);
   } else if (call.role != Role::kRetain && call.role != Role::kRelease &&

@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "analysis/model/kernel_name.h"
+
 namespace clwatch {
 namespace {
 
@@ -81,10 +83,35 @@ std::shared_ptr<const Variant> Catalog::InternVariant(const Program* program,
   auto variant = std::make_shared<Variant>();
   variant->id = ++last_variant_;
   variant->name = name;
+  if (name.starts_with("_Z")) {
+    KernelName read = ReadKernelName(name);
+    variant->name = std::move(read.whole);
+    variant->brief_name = std::move(read.brief);
+    variant->parameter_types = std::move(read.parameter_types);
+    variant->number_parameters = NumbersAmong(variant->parameter_types);
+  }
   variant->build_options = options;
   variant->source = source;
   variant->declared = kernel.parameters.bytes;
   return variants_[key_] = std::move(variant);
+}
+
+std::shared_ptr<const Variant> Catalog::MakeGraph(const Process& process,
+                                                  const rec::Kernel& record) {
+  constexpr size_t kMaxNodes = 4096;
+  auto graph = std::make_shared<Variant>();
+  graph->id = ++last_variant_;
+  graph->name = record.name;
+  graph->source = InternSource({}, {});
+  graph->is_graph = true;
+  for (const rec::GraphNode& node : record.nodes) {
+    const auto kernel = process.kernels.find(node.kernel);
+    if (kernel == process.kernels.end() || kernel->second->variant->is_graph) continue;
+    graph->nodes.push_back(
+        {kernel->second->variant, node.stack, Sizes(node.global), Sizes(node.local)});
+    if (graph->nodes.size() == kMaxNodes) break;
+  }
+  return graph;
 }
 
 const std::shared_ptr<Shape>& Catalog::InternShape(Process& process, const rec::Enqueue& record,
@@ -117,6 +144,8 @@ const std::shared_ptr<Shape>& Catalog::InternShape(Process& process, const rec::
     shape->global = Sizes(record.global);
     shape->local = Sizes(record.local);
     shape->bytes = record.bytes;
+    const StackRef stack = process.StackOf(record.stack);
+    shape->by_script = stack && !stack->script.empty();
     process.shapes.push_back(shape);
     found = shapes_.emplace(key_, std::move(shape)).first;
   }

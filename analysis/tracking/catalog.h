@@ -17,6 +17,7 @@ class Catalog {
 
   // `program` may be null.
   std::shared_ptr<const Variant> InternVariant(const Program* program, const rec::Kernel& kernel);
+  std::shared_ptr<const Variant> MakeGraph(const Process& process, const rec::Kernel& record);
 
   // `kernel` may be null. The reference lasts until the next call.
   const std::shared_ptr<Shape>& InternShape(Process& process, const rec::Enqueue& record,

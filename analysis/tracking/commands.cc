@@ -68,7 +68,8 @@ void CommandTracker::OnEnqueue(const Record& record, const rec::Enqueue& enqueue
   if (command == nullptr) return;
   Link(queue, *command, nullptr);
   if (queue.first_in_flight == nullptr) queue.first_in_flight = command;
-  if (enqueue.blocking && reads_flush) queue.flushed_through = command->position;
+  if ((enqueue.blocking && reads_flush) || DialectOf(enqueue.api).on_streams)
+    queue.flushed_through = command->position;
   Tell(audience_.OnEnqueue, &Listener::OnEnqueue, *command, enqueue);
 }
 
@@ -100,7 +101,13 @@ Command* CommandTracker::AddCommand(const Record& record, const rec::Enqueue& en
   Kernel* const kernel = enqueue.kernel != 0 ? references_.FindKernel(enqueue.kernel) : nullptr;
   const std::shared_ptr<Shape>& shape = catalog_.InternShape(process_, enqueue, kernel);
   if (command.shape != shape) command.shape = shape;
-  if (kernel != nullptr) UseArguments(command, *kernel);
+  if (DialectOf(enqueue.api).on_streams) {
+    UseGivenArguments(references_, command, enqueue);
+    if (shape->by_script) last_script_site_ = shape->stack;
+    if (!shape->by_script) command.after_script = last_script_site_;
+  } else if (kernel != nullptr) {
+    UseArguments(command, *kernel);
+  }
   if (!enqueue.accesses.empty() || !enqueue.values.empty())
     UseAccesses(references_, command, enqueue);
 
@@ -112,6 +119,10 @@ Command* CommandTracker::AddCommand(const Record& record, const rec::Enqueue& en
   for (const Handle event : enqueue.waits) {
     if (command.waits.size() == kMaxWaits) break;
     command.waits.push_back(references_.FindEvent(event));
+  }
+  for (const uint64_t earlier : enqueue.after) {
+    if (command.waits.size() < kMaxWaits && earlier != command.id)
+      command.waits.push_back({earlier});
   }
   command_bytes_ += FootprintOf(command);
   return &command;
@@ -249,6 +260,7 @@ void CommandTracker::OnStatus(const Record& record) {
   }
   command->status = status.status;
   command->status_seen = process_.now;
+  command->resident = status.resident;
   if (status.status == rec::kRunning) command->queue->device->shows_running = true;
   if (status.status < rec::kQueued && !command->flushed()) {
     command->queue->device->starts_unflushed = true;

@@ -31,6 +31,7 @@ class CommandTracker : ModelWriter {
   Catalog& catalog_;
   WaitTracker& waits_;
   size_t command_bytes_ = 0;
+  StackId last_script_site_ = 0;
   bool may_hold_lost_commands_ = false;
 };
 

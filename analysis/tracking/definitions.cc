@@ -52,6 +52,10 @@ void Definitions::Define(const rec::Device& definition) {
 }
 
 void Definitions::Define(const rec::Context& definition) {
+  if (const auto gone = references_.Find<Context>(definition.handle);
+      gone && definition.devices.empty()) {
+    return references_.ReleaseWithAll(gone);
+  }
   const auto context = New<Context>(definition.handle);
   size_t listed = 0;
   for (const Handle handle : definition.devices) {
@@ -69,6 +73,7 @@ void Definitions::Define(const rec::Queue& definition) {
     return;
   }
   const auto queue = New<Queue>(definition.handle);
+  if (definition.api != Api::kNone) queue->api = definition.api;
   queue->context = references_.Find<Context>(definition.context, /*even_released=*/true);
   queue->device = references_.Find<Device>(definition.device);
   if (!queue->device) queue->device = std::make_shared<Device>();
@@ -145,6 +150,8 @@ void Definitions::Define(const rec::Kernel& definition) {
     kernel->variant = original->variant;
     kernel->arguments = original->arguments;
     kernel->bound = original->bound;
+  } else if (definition.is_graph) {
+    kernel->variant = catalog_.MakeGraph(process_, definition);
   } else {
     kernel->variant = catalog_.InternVariant(kernel->program.get(), definition);
     kernel->arguments.slots.resize(std::min(definition.arg_count, kMaxArguments));

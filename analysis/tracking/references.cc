@@ -216,6 +216,20 @@ void References::Release(Object& object) {
   if (object.holds == 0) Destroy(object);
 }
 
+void References::ReleaseWithAll(const std::shared_ptr<Context>& context) {
+  std::vector<std::shared_ptr<Object>> held;
+  for (const auto& [id, memory] : process_.memory) {
+    if (memory->context == context && !memory->parent && memory->kind != rec::Memory::Kind::kBuffer)
+      held.push_back(memory);
+  }
+  std::ranges::sort(held, {}, &Object::id);
+  for (const auto& queue : process_.queues) {
+    if (queue->context == context) held.push_back(queue);
+  }
+  for (const auto& object : held) Release(*object);
+  Release(*context);
+}
+
 void References::Free(Handle address) {
   const auto found = shared_memory_.find(address);
   if (found == shared_memory_.end()) return;

@@ -32,6 +32,8 @@ class References : ModelWriter {
   void Apply(const Call& by, Handle handle);
   // The program's last reference goes. The caller keeps `object` alive.
   void Release(Object& object);
+  // The context is destroyed, and so are its queues and its memory.
+  void ReleaseWithAll(const std::shared_ptr<Context>& context);
   // A command or another object needs it no longer. This may free `object`.
   void DropHold(Object& object);
 

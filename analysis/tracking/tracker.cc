@@ -26,6 +26,11 @@ std::vector<std::string> Strings(Packed<std::string_view> packed) {
 void Tracker::Feed(const Record& record) {
   // What a watchdog noted can be later than the end; nothing else can.
   if (process_.end && record.type != RecordType::kKernelLog) return;
+  if (record.type == RecordType::kGpuDump) {
+    process_.gpu_dump = record.payload;
+  } else if (process_.gpu_dump && record.type != RecordType::kEnd) {
+    return;  // The dump has faulted the context, and all that follows comes of that.
+  }
   process_.now = std::max(process_.now, std::min(record.time, kMaxTime));
   process_.current_thread = record.thread;
   ++process_.records;

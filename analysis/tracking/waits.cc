@@ -81,10 +81,16 @@ void WaitTracker::CoverDependencies() {
 }
 
 void WaitTracker::OnWaitSucceeded(const Call& call) {
-  if (call.role == Role::kFinish && call.object) {
-    for (Command* command = static_cast<Queue&>(*call.object).first_in_flight;
+  const auto cover = [&](const Queue& queue) {
+    for (Command* command = queue.first_in_flight;
          command != nullptr && command->position < call.position; command = command->next) {
       if (command->returned != 0 && command->returned < call.position) CoverOne(*command);
+    }
+  };
+  if (call.role == Role::kFinish && call.On<Queue>()) cover(*call.On<Queue>());
+  if (call.role == Role::kFinish && call.On<Context>()) {
+    for (const auto& queue : process_.queues) {
+      if (queue->context == call.object) cover(*queue);
     }
   }
   if (Command* own = process_.commands.Find(call.command)) {

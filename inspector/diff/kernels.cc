@@ -25,12 +25,12 @@ std::string Tidied(const std::string& options) {
 
 std::string SizesOf(const Shape& shape) {
   if (shape.global.empty()) return Counted(shape.bytes, "byte");
-  const std::string global = "global " + Dimensions(shape.global);
-  return shape.local.empty() ? global : global + ", local " + Dimensions(shape.local);
+  return DescribeSizes(shape.api, shape.global, shape.local);
 }
 
 bool IsValue(const Arguments::Slot& slot) {
-  return slot.kind == Arguments::Kind::kValue || slot.kind == Arguments::Kind::kLocal;
+  return (slot.kind == Arguments::Kind::kValue && slot.object == 0) ||
+         slot.kind == Arguments::Kind::kLocal;
 }
 
 uint64_t HashOfValues(const Command& command) {
@@ -116,6 +116,7 @@ WorkloadRecorder::Entry WorkloadRecorder::Find(const Process& process, const Com
   Workload::Key key{InfoOf(shape.api).name, ""};
   if (shape.variant) key = {shape.variant->name, Tidied(shape.variant->build_options)};
   KernelProfile& kernel = state.workload.kernels[key];
+  kernel.short_name = shape.variant ? shape.variant->ShortName() : key.first;
   // A cached binary of the same source is no other kernel, and binaries differ between devices.
   if (shape.variant && shape.variant->source->form == rec::Program::Form::kSource) {
     kernel.sources.insert(shape.variant->source->hash);
@@ -202,6 +203,7 @@ KernelComparison CompareKernels(const Workload& a, const Workload& b) {
       continue;
     }
     std::tie(difference.name, difference.build_options) = key;
+    difference.short_name = (in_a ? a : b).kernels.at(key).short_name;
     comparison.differences.push_back(std::move(difference));
   }
   std::map<std::string, TransferDifference> transfers;

@@ -18,6 +18,7 @@ struct KernelProfile {
     uint64_t values = 0;
     Timings timings;
   };
+  std::string short_name;
   uint64_t launches = 0;
   std::set<uint64_t> sources;              // Hashes.
   std::vector<CommandRef> first;           // Its first launches, to show arguments that differ.
@@ -72,7 +73,7 @@ struct KernelDifference {
     uint64_t timed_a = 0, timed_b = 0;
   };
 
-  std::string name, build_options;
+  std::string name, short_name, build_options;
   uint64_t launches_a = 0, launches_b = 0;  // One is 0 if it ran in the other alone.
   bool source_differs = false;
   bool counts_differ = false;  // In all, or of a shape that both have.

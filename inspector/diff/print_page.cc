@@ -96,7 +96,7 @@ void WriteArguments(const std::string& whose, const std::vector<ArgumentChange>&
 
 void WriteKernel(const Comparison::Kernel& entry, Page& page) {
   const KernelDifference& kernel = entry.difference;
-  std::string title = Abridged(kernel.name, kMaxValueSize);
+  std::string title = Abridged(kernel.short_name, kMaxValueSize);
   if (!kernel.build_options.empty()) title += ", built with " + Abridged(kernel.build_options, 600);
   page.Line(2, title + In(entry.process));
   const bool shared = kernel.launches_a != 0 && kernel.launches_b != 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/apis/dialect.h"
 #include "base/hash.h"
 #include "inspector/read_back.h"
 #include "trace/capture/records.h"
@@ -93,7 +94,9 @@ void ResultRecorder::OnEnqueue(const Process& process, const Command& command,
   if (command.shape->kind == rec::CommandKind::kTransfer) {
     const auto read = std::ranges::find_if(
         command.uses, [](const Use& use) { return (use.mode & rec::Access::kRead) != 0; });
-    const uint64_t writer = read != command.uses.end() ? state.WriterOf(*read) : 0;
+    // On streams, any kernel may have written through a pointer inside a structure.
+    const bool knows = read != command.uses.end() && !DialectOf(record.api).on_streams;
+    const uint64_t writer = knows ? state.WriterOf(*read) : 0;
     // A copy only passes on what another command made.
     if (writer != 0 && !read->writes()) author = writer;
 

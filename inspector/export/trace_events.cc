@@ -110,8 +110,8 @@ const std::string& TraceEventWriter::ArgumentsOf(const Process& process, const S
   };
   add("site", symbolizer_.Site(process.StackOf(span.stack), 0, process.now));
   if (shape == nullptr) return text;
-  add("global", Dimensions(shape->global));
-  add("local", Dimensions(shape->local));
+  for (const auto& [name, sizes] : NamedSizes(shape->api, shape->global, shape->local))
+    add(name, sizes);
   if (shape->variant) add("build_options", shape->variant->build_options);
   if (shape->bytes != 0) text += "\"bytes\":" + std::to_string(shape->bytes) + ',';
   return text;

@@ -36,8 +36,7 @@ LabelKind KindOf(const Span& span) {
 
 std::string DetailOf(const Shape& shape) {
   std::vector<std::string> parts;
-  if (!shape.global.empty()) parts.push_back("global " + Dimensions(shape.global));
-  if (!shape.local.empty()) parts.push_back("local " + Dimensions(shape.local));
+  if (!shape.global.empty()) parts.push_back(DescribeSizes(shape.api, shape.global, shape.local));
   if (shape.variant && !shape.variant->build_options.empty()) {
     parts.push_back("built with " + Abridged(shape.variant->build_options, kMaxLabelOptions));
   }

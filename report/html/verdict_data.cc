@@ -53,12 +53,14 @@ Json SiteLines(const Finding& finding, const std::vector<Site>& sites, Symbolize
 
 Json LaunchJson(const Finding& finding) {
   const CommandSnapshot& command = *finding.likeliest();
-  Json json = {{"id", command.id},
-               {"name", command.name},
-               {"options", command.variant ? command.variant->build_options : ""},
-               {"global", Dimensions(command.global)},
-               {"local", Dimensions(command.local)},
-               {"args", Json::array()}};
+  Json json = {
+      {"id", command.id},
+      {"name", command.name},
+      {"options", command.variant ? command.variant->build_options : ""},
+      {"sizes",
+       DescribeSizes(command.api, command.global, command.local) +
+           (!command.global.empty() && command.local.empty() ? ", local left to the driver" : "")},
+      {"args", Json::array()}};
   const std::vector<KernelParameter> parameters = ParametersOf(command);
   std::map<size_t, std::string> before;
   if (SuspectsKernel(finding)) {

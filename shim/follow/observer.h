@@ -5,6 +5,7 @@
 #include <atomic>
 #include <utility>
 
+#include "base/doorbell.h"
 #include "trace/schema/record.h"
 
 namespace clwatch::shim {
@@ -75,6 +76,8 @@ class Observer {
   void LookNow();
   void TidyNow();
 
+  // Does not wait.
+  void LookSoon() { Ring(bell_); }
   // Takes a last look and stops, since the driver is about to be torn down.
   void Quiesce();
 

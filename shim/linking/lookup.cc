@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "shim/cuda/library.h"
 #include "shim/nccl/library.h"
 #include "shim/opencl/routes.h"
 
@@ -12,7 +13,12 @@ namespace {
 
 using Dlsym = void* (*)(void*, const char*);
 
-constexpr SymbolFamily kFamilies[] = {{"cl", opencl::FindSymbol}, {"nccl", nccl::FindSymbol}};
+bool IsInTable(const char* name) { return FindApi(name).has_value(); }
+
+constexpr SymbolFamily kFamilies[] = {{"cl", IsInTable, opencl::FindSymbol},
+                                      {"nccl", IsInTable, nccl::FindSymbol},
+                                      {"cu", cuda::IsSymbol, cuda::FindSymbol},
+                                      {"hip", cuda::IsSymbol, cuda::FindSymbol}};
 
 constinit Dlsym real_dlsym = nullptr;
 
@@ -99,7 +105,7 @@ extern "C" CLWATCH_UNCHECKED Dlsym clwatch_choose_dlsym(void* handle, const char
     size_t size = 0;
     while (family.prefix[size] != '\0' && name[size] == family.prefix[size]) ++size;
     const bool fits = family.prefix[size] == '\0' && name[size] >= 'A' && name[size] <= 'Z';
-    if (fits && FindApi(name)) return family.find;
+    if (fits && family.knows(name)) return family.find;
   }
   return FindRealDlsym();
 }

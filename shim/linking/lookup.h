@@ -42,7 +42,8 @@ void* FindProvider(const char* symbol, const void* caller, std::string_view name
 // One for each API that programs reach through dlsym.
 struct SymbolFamily {
   const char* prefix;  // Followed by a capital letter.
-  // Stands in for dlsym, for such names in the table of calls, and any handle but RTLD_NEXT.
+  bool (*knows)(const char* name);
+  // Stands in for dlsym, for the names that it knows, and any handle but RTLD_NEXT.
   void* (*find)(void* handle, const char* name);
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "shim/stacks/stacks.h"
+#include "shim/streams/graphs.h"
 
 namespace clwatch::shim::nccl {
 namespace {
@@ -29,6 +30,28 @@ uint64_t TurnsOf(Api api, const rec::Collective& detail) {
   return message || detail.count != 0 || InfoOf(api).IndexOf("count") < 0 ? 1 : 0;
 }
 
+// What a captured call does at each launch of its graph.
+streams::Replay ReplayOf(const CommunicatorRef& communicator, const rec::Enqueue& captured,
+                         const std::vector<rec::Collective>& meetings) {
+  return [communicator, meetings, encoded = Encode(captured)](const streams::Stream& stream,
+                                                              uint64_t launch) {
+    auto record = Decode<rec::Enqueue>(encoded);
+    record.queue = stream.queue();
+    record.unfollowed = false;
+    const uint64_t id = this_thread.session->NextId(RecordType::kEnqueue);
+    Write(record, id);
+    for (rec::Collective detail : meetings) {
+      const uint64_t turns = TurnsOf(record.api, detail);
+      if (turns != 0) detail.sequence = CounterOf(*communicator, record.api, detail.peer) += turns;
+      detail.grouped = detail.captured = false;
+      detail.graph_launch = launch;
+      Write(detail);
+    }
+    Write(rec::Return{});
+    return streams::Command{id, record.bytes, MonotonicNow(), record.stack, record.api};
+  };
+}
+
 void AddCommand(Batch& batch, const CommunicatorRef& communicator, const streams::StreamRef& stream,
                 const streams::Command& command) {
   auto entry = std::ranges::find_if(batch.launches, [&](const auto& each) {
@@ -50,7 +73,7 @@ void Batch::End(const Library& library, int result) {
   for (auto& [communicator, each] : launches) {
     if (result == kSuccess) {
       each.stream->End(std::move(each.launch));
-    } else if (result == kInProgress && each.launch.start) {
+    } else if (result == kInProgress && each.launch.slot) {
       communicator->Defer(std::move(each));
     } else {
       each.stream->Drop(each.launch, Failed(result) ? -result : rec::kComplete);
@@ -179,6 +202,10 @@ int Invocation::Enqueue() {
       CounterOf(*communicator, api_, detail.peer) -= TurnsOf(api_, detail);
   }
   own.End(library_, result);
+  if (first.captured && !Failed(result)) {
+    OfSession<streams::Graphs>().Add({streams::Graphs::Kind::kCapture, runtime->CaptureId(handle)},
+                                     ReplayOf(communicator, record, meetings));
+  }
   return result;
 }
 

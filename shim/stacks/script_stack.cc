@@ -115,6 +115,8 @@ void FindInterpreter() {
   }
 }
 
+bool HasInterpreter() { return interpreter.load(std::memory_order_relaxed) != nullptr; }
+
 uint64_t HashScriptStack() {
   const Interpreter* python = interpreter.load(std::memory_order_acquire);
   uint64_t hash = 0;

@@ -7,6 +7,7 @@ namespace clwatch::shim {
 
 // Looks for an interpreter whose frames we can read. Takes the dynamic linker's lock.
 void FindInterpreter();
+bool HasInterpreter();
 
 // Stands for the calling thread's frames, and is far cheaper to take. 0 if it has none.
 uint64_t HashScriptStack();

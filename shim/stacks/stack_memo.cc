@@ -35,11 +35,12 @@ __attribute__((no_sanitize("address"))) StackMemo::Node* StackMemo::FindCaller(N
   return nullptr;
 }
 
-__attribute__((no_sanitize("address"))) uint64_t StackMemo::Read(uintptr_t anchor) {
+__attribute__((no_sanitize("address"))) uint64_t StackMemo::Read(uintptr_t anchor,
+                                                                 size_t most_frames) {
   if (!last_root_ || last_root_->value != anchor) last_root_ = FindNode(nullptr, anchor);
   uint64_t hash = 0;
   Node* node = last_root_;
-  for (size_t depth = 0; node && node->usual && depth < kMaxKeptFrames; ++depth) {
+  for (size_t depth = 0; node && node->usual && depth < most_frames; ++depth) {
     node = *node->usual->slot == node->usual->value ? node->usual : FindCaller(*node);
     hash = Fold(hash, node ? node->value : 1);
   }

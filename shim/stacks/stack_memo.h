@@ -23,7 +23,7 @@ class StackMemo {
  public:
   // The hash of the present stack, as far as its frames are known. `anchor` is an address in the
   // innermost frame.
-  uint64_t Read(uintptr_t anchor);
+  uint64_t Read(uintptr_t anchor, size_t most_frames);
   // Learns the frames, and returns what Read gives for them; 0 if it cannot read them.
   uint64_t Learn(uintptr_t anchor, std::span<const Frame> frames);
 

@@ -19,9 +19,10 @@ namespace {
 constexpr size_t kMaxWholeStacks = 30'000, kMaxWholeBytes = size_t{12} << 20;
 constexpr size_t kMaxStacks = 48'000, kMaxStackBytes = size_t{16} << 20;
 constexpr size_t kInnermost = 6;
+constexpr size_t kBriefFrames = 14;  // With a few of ours.
 
 // Also remembers it, under its own hash and that of the script's frames.
-[[gnu::noinline]] uint32_t UnwindAndDefine(uintptr_t anchor, uint64_t script_hash) {
+[[gnu::noinline]] uint32_t UnwindAndDefine(uintptr_t anchor, uint64_t script_hash, size_t depth) {
   Packer<rec::ScriptFrame> script;
   if (script_hash != 0) ReadScriptStack(script);
   const std::lock_guard lock(ForkMutex());
@@ -29,7 +30,7 @@ constexpr size_t kInnermost = 6;
   const auto outside = [&](const Frame& frame) { return frame.stack_pointer > anchor; };
   frames.erase(frames.begin(), std::ranges::find_if(frames, outside));
   if (frames.empty()) return 0;
-  frames.resize(std::min(frames.size(), kMaxKeptFrames));
+  frames.resize(std::min(frames.size(), depth));
   const uint32_t id = this_thread.session->stacks().Intern(frames, script);
   if (const uint64_t hash = this_thread.memo->Learn(anchor, frames)) {
     this_thread.memo->Keep(hash + script_hash, id);
@@ -39,12 +40,14 @@ constexpr size_t kInnermost = 6;
 
 }  // namespace
 
-[[gnu::noinline]] uint32_t CaptureStack() {
+[[gnu::noinline]] uint32_t CaptureStack(bool brief) {
   const auto anchor = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   if (!this_thread.memo) this_thread.memo = new StackMemo;
   const uint64_t script_hash = HashScriptStack();
-  const uint32_t* known = this_thread.memo->Find(this_thread.memo->Read(anchor) + script_hash);
-  uint32_t id = known ? *known : UnwindAndDefine(anchor, script_hash);
+  const size_t depth = brief && HasInterpreter() ? kBriefFrames : kMaxKeptFrames;
+  const uint32_t* known =
+      this_thread.memo->Find(this_thread.memo->Read(anchor, depth) + script_hash);
+  uint32_t id = known ? *known : UnwindAndDefine(anchor, script_hash, depth);
   // Keeps this frame, which the anchor is in, from being given up for a tail call.
   asm volatile("" : "+r"(id));
   return id;

@@ -1,79 +1,90 @@
 // Follows one CUDA or HIP stream, whoever enqueues on it.
 //
-// An event after each launch tells that it has ended, and one before it that the stream has reached
-// it. Program threads only record events; the observer alone asks about them and destroys them.
+// An event after each command tells that it has ended. One that is timed, or may wait for more than
+// the command before it, also has an event in front. Program threads only record events; the
+// observer alone asks about them and destroys them.
 #pragma once
 
-#include <deque>
-#include <mutex>
 #include <vector>
 
 #include "shim/follow/done_writer.h"
 #include "shim/follow/observer.h"
-#include "shim/streams/runtime.h"
+#include "shim/streams/context.h"
 
 namespace clwatch::shim::streams {
 
-struct Command {
-  uint64_t id = 0, bytes = 0;
-  Nanos called = 0;  // Times here are by the monotonic clock.
-  uint32_t stack = 0;
-  Api api{};
-};
-
-// What one call, or one group of calls, puts on a stream. Its commands run as one.
+// What one call of a collective library, or one group of calls, puts on a stream.
 struct Launch {
   std::vector<Command> commands;
-  Runtime::Event start = nullptr, end = nullptr;
-  Nanos started = 0;
-  int32_t reported = 0;
+  Slot* slot = nullptr;  // From Begin, if it can be followed.
+  bool timed = true;
 };
 
+// Never destroyed, though it may come to stand for another stream of its context.
 class Stream {
  public:
-  // Without a runtime it is only a queue, whose commands cannot be followed.
-  Stream(const Runtime* runtime, Runtime::Place place, Runtime::Stream handle, bool timed);
+  Stream(Context& context, size_t index) : context_(context), index_(index) {}
 
   Handle queue() const { return ToHandle(this); }
-  bool CanFollow() const { return runtime_ && unfinished_ < kMaxUnfinished; }
+  Context& context() const { return context_; }
+  Runtime::Stream handle() const { return handle_; }
+  bool CanFollow() const;
 
-  // Before and after the launch is given to the driver.
+  // The steps of a command. Open gives null if it cannot be followed, and adds to `after` the
+  // commands that the legacy stream's rules put before it.
+  Slot* Open(const Command& command, Packer<uint64_t>& after, const Launch* group = nullptr);
+  // Before and after the command is given to the driver. Seal gives 0, or the runtime's error.
+  void Start(Slot& slot);
+  int Seal(Slot& slot);
+  // After the Return of its call. The caller must end a command that is not `followed`.
+  static void Close(Slot& slot, bool followed) {
+    slot.state.store(followed ? Slot::State::kFollowed : Slot::State::kDropped,
+                     std::memory_order_release);
+  }
+
+  // The same in two steps.
   void Begin(Launch& launch);
-  void End(Launch launch);
+  void End(const Launch& launch);
   // In place of End. Work that we cannot follow after all must not look stuck for ever.
-  void Drop(const Launch& launch, int32_t status = rec::kComplete);
+  void Drop(const Launch& launch, int32_t status = rec::kComplete) const;
   void Report(const Launch& launch, int32_t status) const;
 
-  // False once its device has been reset, which destroys its events.
-  bool Lives() const { return !runtime_ || runtime_->LifeOf(place_) == life_; }
-
-  // For the observer. With `let_go` it also destroys the events that are not in use.
-  Observed::Sight Look(Nanos now, bool let_go);
+  // The program has destroyed it. What is on it still runs.
+  void Retire() { retired_ = true; }
 
  private:
-  static constexpr size_t kMaxUnfinished = 16384;
+  friend class Context;
 
-  Runtime::Event TakeEvent();
-  void Recycle(Runtime::Event event);
-  bool Record(Runtime::Event event) const;
-  void Collect(Nanos now);
-  void Finish(const Launch& launch, int32_t status, DoneWriter& done);
-  void EndUntimed(const Launch& launch, int32_t status, DoneWriter& done);
-  void DestroySpareEvents();
-
-  const Runtime* const runtime_;
-  const Runtime::Place place_;
-  const Runtime::Stream handle_;
-  const uint64_t life_;
-  const bool timed_;
-  std::atomic<size_t> unfinished_ = 0;
-
-  std::mutex mutex_;  // Never held in the driver.
-  std::vector<Launch> incoming_;
-  std::vector<Runtime::Event> spare_;
+  // These need the context's mutex.
+  bool IsSpare() const { return retired_ && !first_; }
+  void Become(Runtime::Stream handle, bool blocking);
+  void FindOrder(Packer<uint64_t>& after) const;
+  void EndPassed(Packer<uint64_t>& suspects) const;
+  void EndAll(int32_t status) const;
 
   // The observer's.
-  std::deque<Launch> pending_;
+  Observed::Sight Look(Nanos now, bool let_go, bool may_ask);
+  size_t CountEnded(bool may_ask, int& error) const;
+  void Collect(size_t count, bool asked, bool let_go);
+  void Finish(Slot& slot, bool asked, DoneWriter& done);
+  void ReportHeads(Slot& head, Nanos now, bool may_ask);
+
+  Context& context_;
+  const size_t index_;
+  std::atomic<Runtime::Stream> handle_ = nullptr;
+  std::atomic<bool> retired_ = false;
+  std::atomic<uint32_t> opened_ = 0, collected_ = 0;
+
+  // Under the context's mutex, but for the observer's walk from `first_`.
+  bool blocking_ = false;
+  std::atomic<Slot*> first_ = nullptr;
+  Slot* last_ = nullptr;
+  uint64_t last_id_ = 0;
+  uint32_t since_trail_ = 0;
+
+  // The observer's.
+  std::vector<Slot*> closed_;
+  std::vector<Runtime::Event> spent_;
   HeadClock clock_;
   Runtime::Event last_end_ = nullptr;
   Nanos last_end_time_ = 0;

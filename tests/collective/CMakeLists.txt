@@ -1,4 +1,4 @@
-# Stand-ins for NCCL and a GPU runtime, under the file names by which the shim knows the real ones.
+# Stand-ins for NCCL and RCCL, under the file names by which the shim knows the real ones.
 function(collective_library target name)
   add_library(${target} SHARED ${ARGN})
   target_link_libraries(${target} PRIVATE Threads::Threads)
@@ -6,9 +6,6 @@ function(collective_library target name)
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/lib/collective)
 endfunction()
 
-collective_library(cuda_double cuda gpu_double.c cuda_double.c)
-collective_library(hip_double amdhip64 gpu_double.c hip_double.c)
-collective_library(streams_double streams gpu_double.c)
 foreach(library nccl rccl)
   collective_library(${library}_double ${library} nccl_double.c)
   collective_library(${library}_job job_${library} job.c)
@@ -18,7 +15,7 @@ foreach(library nccl rccl)
 endforeach()
 
 add_executable(ranks ranks.c)
-add_dependencies(ranks cuda_double hip_double streams_double nccl_job rccl_job)
+add_dependencies(ranks cuda_double streams_double nccl_job rccl_job)
 add_executable(static_ranks ranks.c job.c nccl_double.c)
 target_compile_definitions(static_ranks PRIVATE LINKED_IN)
 target_link_libraries(static_ranks PRIVATE Threads::Threads)

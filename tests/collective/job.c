@@ -8,8 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tests/collective/gpu_double.h"
 #include "tests/collective/nccl_double.h"
+#include "tests/cuda/driver_api.h"
+#include "tests/cuda/kernels.h"
+#include "tests/gpu_double/direct.h"
 
 enum { kCount = 1024, kCulprit = 2, kMillisecond = 1000 };
 
@@ -22,7 +24,7 @@ static int rank, blocks;
 static Comm world;
 static const struct Gpu* gpu;
 static struct Rendezvous* rendezvous;
-static void* const stream = &rank;
+static void* stream = &rank;
 
 static void Check(int condition, const char* what) {
   if (condition) return;
@@ -64,11 +66,15 @@ static Comm Join(int index, int blocking) {
   return comm;
 }
 
-static void Exchange(int receives) {
+static void Swap(int receives) {
   ncclGroupStart();
   ncclSend(NULL, kCount, kFloat32, (rank + 1) % kMaxRanks, world, stream);
   if (receives) ncclRecv(NULL, kCount, kFloat32, (rank + 3) % kMaxRanks, world, stream);
   Settle(world, ncclGroupEnd());
+}
+
+static void Exchange(int receives) {
+  Swap(receives);
   Synchronize();
 }
 
@@ -79,7 +85,12 @@ static Comm Halve(void) {
   return half;
 }
 
-static void Sleep(void* microseconds) { usleep((size_t)microseconds); }
+static void Sleep(void* microseconds) { usleep(*(int*)microseconds); }
+
+// Work that clwatch does not see.
+static void Occupy(int microseconds) {
+  gpu->launch(stream, Sleep, &microseconds, sizeof microseconds);
+}
 
 static void Healthy(void) {
   if (rank == kCulprit) {
@@ -96,19 +107,19 @@ static void Healthy(void) {
 
 // All ranks have long work ahead of the collective, and none waits for another.
 static void LongKernel(void) {
-  gpu->launch(Sleep, (void*)(size_t)(2500 * kMillisecond));
+  Occupy(2500 * kMillisecond);
   Step(world);
 }
 
 // The observer has work to ask about throughout the capture.
 static void Captures(void) {
-  gpu->launch(Sleep, (void*)(size_t)(300 * kMillisecond));
+  Occupy(300 * kMillisecond);
   Enqueue(world, kCount, kFloat32);
-  gpu->set_capturing(1);
+  gpu->begin_capture(stream);
   Enqueue(world, kCount / 2, kFloat32);
-  Exchange(1);
+  Swap(1);
   usleep(200 * kMillisecond);
-  gpu->set_capturing(0);
+  gpu->end_capture(stream);
 }
 
 static void Late(void) {
@@ -127,8 +138,51 @@ static void BlockStream(void* unused) {
 }
 
 static void Behind(void) {
-  if (rank == kCulprit) gpu->launch(BlockStream, NULL);
+  if (rank == kCulprit) gpu->launch(stream, BlockStream, NULL, 0);
   Step(world);
+}
+
+// The job links to no driver, since it also runs without one.
+#define CUDA(name, ...) \
+  Check(((__typeof__(&name))dlsym(RTLD_DEFAULT, #name))(__VA_ARGS__) == 0, #name " failed")
+
+static void Spin(void* on, uint64_t milliseconds) {
+  static unsigned never;
+  void *context = NULL, *module = NULL, *spin = NULL, *flag = &never;
+  uint64_t nanoseconds = milliseconds * 1000000;
+  void* arguments[] = {&flag, &nanoseconds};
+  CUDA(cuDevicePrimaryCtxRetain, &context, 1);
+  CUDA(cuCtxSetCurrent, context);
+  CUDA(cuModuleLoad, &module, "kernels");
+  CUDA(cuModuleGetFunction, &spin, module, kSpinSymbol);
+  CUDA(cuLaunchKernel, spin, 2, 1, 1, 64, 1, 1, 0, on, arguments, NULL);
+  CUDA(cuCtxSetCurrent, NULL);
+}
+
+static void StuckKernel(void) {
+  if (rank == kCulprit) Spin(stream, 90000);  // blame: rank-kernel
+  Step(world);
+}
+
+// Rank 2 does not get to its call.
+static void AwaitsStuckKernel(void) {
+  if (rank == kCulprit) Spin(stream, 90000);
+  CUDA(cuStreamSynchronize, stream);
+  Step(world);
+}
+
+static void LateToGraph(void) {
+  void *graph = NULL, *executable = NULL;
+  CUDA(cuStreamBeginCapture_v2, stream, 0);
+  Enqueue(world, kCount, kFloat32);  // blame: captured-collective
+  Enqueue(world, kCount, kInt32);
+  CUDA(cuStreamEndCapture, stream, &graph);
+  CUDA(cuGraphInstantiateWithFlags, &executable, graph, 0);
+  for (int step = 0; step < 4; ++step) {
+    if (rank == kCulprit && step == 3) AwaitGo();
+    CUDA(cuGraphLaunch, executable, stream);
+    CUDA(cuStreamSynchronize, stream);
+  }
 }
 
 static void Crossed(void) {
@@ -285,6 +339,9 @@ static const struct {
     {"joins_late", Nothing},
     {"dies", Dies},
     {"behind", Behind},
+    {"stuck_kernel", StuckKernel},
+    {"awaits_stuck_kernel", AwaitsStuckKernel},
+    {"late_to_graph", LateToGraph},
     {"crossed", Crossed},
     {"chain", Chain},
     {"half_nonblocking", LateToHalf},
@@ -314,6 +371,7 @@ int RunRank(const char* scenario, int own_rank, void* shared) {
   rank = own_rank;
   rendezvous = shared;
   gpu = dlsym(RTLD_DEFAULT, "gpu_double");
+  if (gpu) stream = gpu->new_stream();
   if (rank == 0) {
     ncclGetUniqueId(&rendezvous->ids[0]);
     ncclGetUniqueId(&rendezvous->ids[1]);

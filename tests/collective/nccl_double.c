@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "tests/collective/gpu_double.h"
+#include "tests/gpu_double/direct.h"
 
 enum { kMaxGrouped = 16, kAll = -1 };
 enum Kind { kAllReduce, kAllGather, kSend, kRecv, kBarrier, kAllToAll, kSignal, kWaitSignal };
@@ -40,6 +40,7 @@ struct Work {
 struct Launch {
   struct Work works[kMaxGrouped];
   int count;
+  void* stream;
 };
 
 struct Split {
@@ -102,7 +103,6 @@ static void Run(void* argument) {
   for (int i = 0; i < launch->count; ++i) Post(&launch->works[i]);
   for (int i = 0; i < launch->count; ++i) Await(&launch->works[i]);
   if (transfer_time != 0) usleep(transfer_time);
-  free(launch);
 }
 
 static void* LaunchLater(void* argument) {
@@ -110,7 +110,8 @@ static void* LaunchLater(void* argument) {
   usleep(5000);
   int state = 0;
   ncclCommGetAsyncError(comm, &state);  // The library's own call, from a thread of its own.
-  FindGpu()->launch(Run, argument);
+  FindGpu()->launch(((struct Launch*)argument)->stream, Run, argument, sizeof(struct Launch));
+  free(argument);
   comm->state = 0;
   return NULL;
 }
@@ -136,18 +137,20 @@ int ncclGroupEnd(void) {
   const Comm comm = launch->works[0].comm;
   if (!comm->blocking) return InBackground(comm, LaunchLater, launch);
   if (FindGpu()) {
-    FindGpu()->launch(Run, launch);
+    FindGpu()->launch(launch->stream, Run, launch, sizeof *launch);
   } else {
     Run(launch);
   }
+  free(launch);
   return 0;
 }
 
 // Through its own exports, which a preloaded library gets to see.
-static int Add(Comm comm, enum Kind kind, size_t count, int type, int peer) {
+static int Add(Comm comm, enum Kind kind, size_t count, int type, int peer, void* stream) {
   if (!comm || type < 0) return kInvalidArgument;
   if (count == 0 && (kind == kAllReduce || kind == kAllGather)) return 0;
   ncclGroupStart();
+  group.stream = stream;
   group.works[group.count++] = (struct Work){comm, kind, peer, count << 8 | type << 4 | kind};
   return ncclGroupEnd();
 }
@@ -156,39 +159,39 @@ static int Add(Comm comm, enum Kind kind, size_t count, int type, int peer) {
 
 int ncclAllReduce(const void* in, void* out, size_t count, int type, int op, Comm comm,
                   void* stream) {
-  return Add(comm, kAllReduce, count, type, kAll);
+  return Add(comm, kAllReduce, count, type, kAll, stream);
 }
 
 int ncclAllGather(const void* in, void* out, size_t count, int type, Comm comm, void* stream) {
-  return Add(comm, kAllGather, count, type, kAll);
+  return Add(comm, kAllGather, count, type, kAll, stream);
 }
 
 int ncclSend(const void* in, size_t count, int type, int peer, Comm comm, void* stream) {
-  return Add(comm, kSend, count, type, peer);
+  return Add(comm, kSend, count, type, peer, stream);
 }
 
 int ncclRecv(void* out, size_t count, int type, int peer, Comm comm, void* stream) {
-  return Add(comm, kRecv, count, type, peer);
+  return Add(comm, kRecv, count, type, peer, stream);
 }
 
 int ncclAllReduceWithBias(const void* in, void* out, size_t count, int type, int op, Comm comm,
                           void* stream, const void* bias) {
-  return Add(comm, kAllReduce, count, type, kAll);
+  return Add(comm, kAllReduce, count, type, kAll, stream);
 }
 
 int ncclAlltoAllv(const void* in, const size_t* in_counts, const size_t* in_offsets, void* out,
                   const size_t* out_counts, const size_t* out_offsets, int type, Comm comm,
                   void* stream) {
-  return Add(comm, kAllToAll, 0, type, kAll);
+  return Add(comm, kAllToAll, 0, type, kAll, stream);
 }
 
 int ncclSignal(int peer, int signal, int context, unsigned flags, Comm comm, void* stream) {
-  return Add(comm, kSignal, 0, 0, peer);
+  return Add(comm, kSignal, 0, 0, peer, stream);
 }
 
 int ncclWaitSignal(int count, SignalWait* waits, Comm comm, void* stream) {
   ncclGroupStart();
-  for (int i = 0; i < count; ++i) Add(comm, kWaitSignal, waits[i].count, 0, waits[i].peer);
+  for (int i = 0; i < count; ++i) Add(comm, kWaitSignal, waits[i].count, 0, waits[i].peer, stream);
   return ncclGroupEnd();
 }
 

@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Sandbox  # noqa: E402
+from harness.gpu import REAL_GPU, use_gpu  # noqa: E402
 from harness.paths import CACHE  # noqa: E402
 
 
@@ -34,3 +35,15 @@ def box(request, tmp_path):
 def each_driver(request, box):
     """Runs the test once on each real driver."""
     box.use_driver(request.param)
+
+
+@pytest.fixture
+def gpu(request, tmp_path):
+    """A Sandbox on the GPU double, or with E2E_GPU=1 on the real GPU."""
+    if request.node.get_closest_marker("double_only" if REAL_GPU else "real_gpu_only"):
+        pytest.skip("needs the double" if REAL_GPU else "needs a GPU: see scripts/test-gpu")
+    with turn(alone=request.node.get_closest_marker("alone") is not None):
+        sandbox = Sandbox(tmp_path, driver=None)
+        use_gpu(sandbox)
+        yield sandbox
+        sandbox.close()

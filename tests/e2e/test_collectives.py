@@ -6,10 +6,11 @@ import pytest
 from harness import TEST_BIN, TEST_LIB, blames
 
 LIB = TEST_LIB / "collective"
+GPU = TEST_LIB / "gpu"
 STACKS = {
-    "cuda": [LIB / "libjob_nccl.so", LIB / "libcuda.so"],
-    "hip": [LIB / "libjob_rccl.so", LIB / "libamdhip64.so"],
-    "no-events": [LIB / "libjob_nccl.so", LIB / "libstreams.so"],
+    "cuda": [LIB / "libjob_nccl.so", GPU / "libcuda.so.1"],
+    "hip": [LIB / "libjob_rccl.so", GPU / "libamdhip64.so"],
+    "no-events": [LIB / "libjob_nccl.so", GPU / "libstreams.so"],
     "blocking": [LIB / "libjob_nccl.so"],
 }
 
@@ -143,6 +144,26 @@ def test_spare_signals_and_empty_calls_are_no_fault(box, scenario, stack):
 def test_a_rank_that_is_late_to_a_less_common_call(box, call):
     watch = watch_until(box, job("uncommon", "hip"), words=call, env={"LATE_TO": call})
     assert stop(box, watch).report.only("collective-hang")["ranks"] == [2]
+
+
+@pytest.mark.parametrize("scenario", ["stuck_kernel", "awaits_stuck_kernel"])
+def test_a_rank_that_is_behind_is_one_finding_with_its_kernel(box, scenario):
+    watch = watch_until(
+        box, job(scenario), "kernel-hang", "rank 2 is behind on its GPU: kernel Spin"
+    )
+    watch.outlast(2)
+    hang = stop(box, watch).report.only("kernel-hang")
+    assert hang["ranks"] == [2] and hang["command"]["kernel"] == "Spin"
+    assert scenario != "stuck_kernel" or blames(hang, "rank-kernel")
+    assert any("ncclAllReduce #4" in line["text"] for line in hang["evidence"])
+
+
+def test_collectives_are_followed_in_graphs(box):
+    watch = watch_until(box, job("late_to_graph"), words="other code")
+    assert blames(watch.live[-1], "captured-collective")
+    box.go()
+    outcome = watch.finish()
+    assert (outcome.returncode, outcome.report.problems) == (0, [])
 
 
 def test_a_rank_whose_library_timed_out(box):

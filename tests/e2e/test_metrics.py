@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import CLWATCH, SHIM, SOURCE, scenario
+from harness.gpu import STALL, cuda
 
 RULES = SOURCE / "packaging/alerts.yml"
 
@@ -144,3 +145,13 @@ def test_prometheus_raises_the_alert_for_a_monitored_hang(box):
     program.send_signal(signal.SIGKILL)
     program.wait()
     assert monitor.process.wait().returncode == 0
+
+
+def test_a_cuda_hang_shows_in_the_metrics_and_in_top(gpu):
+    port = free_port()
+    watch = gpu.watch(cuda("hang"), *STALL, "--metrics", port)
+    pid = watch.wait_for_finding("kernel-hang")["pid"]
+    watch.process.wait_for(lambda: 'kernel="Spin"' in get(port)[1], "the kernel's label")
+    top = gpu.run([CLWATCH, "top"]).stdout
+    assert any(f" {pid} " in line and "cuStreamSynchronize" in line for line in top.splitlines())
+    assert "#151 Spin" in top

@@ -23,3 +23,4 @@ foreach(folder IN LISTS entries)
 endforeach()
 # Its scenarios check what the findings say.
 target_link_libraries(analysis_test PRIVATE clwatch_report)
+target_compile_definitions(watchdog_test PRIVATE CLWATCH_SOURCE="${PROJECT_SOURCE_DIR}")

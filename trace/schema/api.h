@@ -12,7 +12,7 @@ namespace clwatch {
 
 // The table that a call is in. Each has a folder in shim/ and a dialect in analysis/apis/.
 // Of several that one process works with, the last here is taken for its main one.
-enum class ApiFamily : uint8_t { kNone, kMailbox, kNccl, kOpenCl };
+enum class ApiFamily : uint8_t { kNone, kMailbox, kNccl, kHip, kCuda, kOpenCl };
 
 // What a call does to its `object`.
 enum class Role : uint8_t {
@@ -75,6 +75,8 @@ struct ApiInfo {
     kByAddress = 16,    // The argument that it sets is a pointer.
     kProvesEnd = 32,    // It succeeds only for an event whose command has ended.
     kFrees = 64,        // Its command frees the memory that it is given.
+    kCallsBack = 128,   // Its command runs a function of the program.
+    kPooled = 256,      // It allocates from a pool, which costs next to nothing.
     kMaps = 1 << 14,    // Its command gives the host the memory that it touches,
     kUnmaps = 1 << 15,  // until one like this is given that address, as its `detail`.
   };

@@ -12,3 +12,9 @@
 #include "trace/schema/api_opencl.inc"
 #include "trace/schema/api_opencl_extensions.inc"
 #undef CLWATCH_FAMILY
+#define CLWATCH_FAMILY kCuda
+#include "trace/schema/api_cuda.inc"
+#undef CLWATCH_FAMILY
+#define CLWATCH_FAMILY kHip
+#include "trace/schema/api_hip.inc"
+#undef CLWATCH_FAMILY

@@ -61,10 +61,11 @@ struct Collective {
   uint64_t sequence = 0;
   uint64_t count = 0;  // Elements; for a creation, ranks.
   int32_t type = kAbsent, op = kAbsent;
-  int32_t peer = kAbsent;  // Or the root.
-  bool grouped = false;    // It is launched when its thread's outermost group ends.
-  bool captured = false;   // Into a graph, whose launches we do not see.
-  CLWATCH_FIELDS(communicator, sequence, count, type, op, peer, grouped, captured)
+  int32_t peer = kAbsent;     // Or the root.
+  bool grouped = false;       // It is launched when its thread's outermost group ends.
+  bool captured = false;      // Into a graph. The call is recorded again at each launch of that,
+  uint64_t graph_launch = 0;  // with a number that all those of the launch share.
+  CLWATCH_FIELDS(communicator, sequence, count, type, op, peer, grouped, captured, graph_launch)
 };
 
 }  // namespace rec

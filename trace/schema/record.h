@@ -60,6 +60,8 @@ enum class RecordType : uint8_t {
   kCapturedData = 60,
   kCapturedHeader = 61,
   kCaptureEnd = 62,
+  kDeviceFault = 64,
+  kGpuDump = 65,
   kCommunicator = 72,
   kCollective = 73,
   kStopping = 80,

@@ -71,6 +71,13 @@ struct Access {
   CLWATCH_FIELDS(memory, offset, size, mode)
 };
 
+// A kernel argument that comes with its launch. Only the start of a long one is kept.
+struct Argument {
+  uint64_t size = 0;
+  std::string_view bytes;
+  CLWATCH_FIELDS(size, bytes)
+};
+
 // Entry to a call that makes a command; the record's id is the command's, counted from 1 in each
 // process. If the call's Return fails and the call is not blocking, the command never existed.
 struct Enqueue {
@@ -86,9 +93,11 @@ struct Enqueue {
   Packed<uint64_t> global, local, offset;
   Packed<Handle> waits;
   Packed<Access> accesses;
-  Packed<Value> values;  // As in Call; empty for clEnqueueNDRangeKernel.
+  Packed<Value> values;        // As in Call; empty for clEnqueueNDRangeKernel.
+  Packed<Argument> arguments;  // Where the API does not set them beforehand.
+  Packed<uint64_t> after;      // Commands of other queues that it waits for, with no event.
   CLWATCH_FIELDS(api, stack, queue, kind, blocking, unfollowed, kernel, bytes, global, local,
-                 offset, waits, accesses, values)
+                 offset, waits, accesses, values, arguments, after)
 };
 
 struct Return {
@@ -138,7 +147,8 @@ struct Status {
   Api api{};
   uint32_t stack = 0;
   Handle kernel = 0;
-  CLWATCH_FIELDS(queue, status, after_wait, api, stack, kernel)
+  uint32_t resident = 0;  // How many of its groups the device holds at once, if that was asked.
+  CLWATCH_FIELDS(queue, status, after_wait, api, stack, kernel, resident)
 };
 
 // The clock of the analysis: about every 50 ms while a call or command is open or the process is
@@ -177,6 +187,16 @@ struct ContextError {
   CLWATCH_FIELDS(text)
 };
 
+// A command has failed, and taken its context with it. It is one of `suspects`, which lists each
+// queue's in order. Those before them have their Done by now.
+struct DeviceFault {
+  static constexpr auto kType = RecordType::kDeviceFault;
+  Handle context = 0;
+  int32_t error = 0;
+  Packed<uint64_t> suspects;
+  CLWATCH_FIELDS(context, error, suspects)
+};
+
 // ---- Objects ----
 // Each is defined inside the call that made it, before the Return, and starts with one reference.
 // The record's id counts from 1 for each type. Every definition begins with its handle.
@@ -195,6 +215,7 @@ struct Device {
                  max_allocation, pci, key)
 };
 
+// One of CUDA or HIP is defined again, with no devices, when it has gone with all its memory.
 struct Context {
   static constexpr auto kType = RecordType::kContext;
   Handle handle = 0;
@@ -208,7 +229,8 @@ struct Queue {
   Handle handle = 0, context = 0, device = 0;
   bool out_of_order = false;
   uint64_t properties = 0;  // As the program asked for them.
-  CLWATCH_FIELDS(handle, context, device, out_of_order, properties)
+  Api api{};  // For one that is defined at its first use: a call that makes such queues.
+  CLWATCH_FIELDS(handle, context, device, out_of_order, properties, api)
 };
 
 struct ImageShape {
@@ -230,6 +252,10 @@ struct Memory {
     kHostUsm,   // Lives in the host's memory.
     kForeign,   // Owned by OpenGL or EGL.
     kFirmware,  // Allocated through the VideoCore mailbox.
+    kDevice,    // From here on, those of CUDA and HIP.
+    kManaged,   // Moves between the host and the device, so there can be more than fits.
+    kPinned,
+    kMapping,  // The addresses that `parent` is mapped at.
   };
   // Numbered as cl_mem_flags, for every API.
   enum Flag : uint64_t {
@@ -285,6 +311,15 @@ struct Parameter {
   CLWATCH_FIELDS(name, type, space, read_only)
 };
 
+// A launch that is part of a graph, with the place that captured or added it.
+struct GraphNode {
+  Handle kernel = 0;
+  uint32_t stack = 0;
+  Packed<uint64_t> global, local;
+  CLWATCH_FIELDS(kernel, stack, global, local)
+};
+
+// Also a graph that can be launched.
 struct Kernel {
   static constexpr auto kType = RecordType::kKernel;
   Handle handle = 0, program = 0;
@@ -292,7 +327,9 @@ struct Kernel {
   uint32_t arg_count = 0;
   Handle cloned_from = 0;        // It starts with that kernel's arguments.
   Packed<Parameter> parameters;  // Asked only where the source is not known.
-  CLWATCH_FIELDS(handle, program, name, arg_count, cloned_from, parameters)
+  bool is_graph = false;
+  Packed<GraphNode> nodes;
+  CLWATCH_FIELDS(handle, program, name, arg_count, cloned_from, parameters, is_graph, nodes)
 };
 
 struct UserEvent {
@@ -325,18 +362,19 @@ struct Process {
                  pointer_size, uptime, forked_after_init, clwatch_version)
 };
 
-enum class Mode : uint8_t { kFull, kUntimed, kSampled };
+enum class Mode : uint8_t { kFull, kUntimed, kSampled, kAuto };
 
 // Follows Process. A later one replaces it: a monitor brings its own thresholds.
 struct Settings {
   static constexpr auto kType = RecordType::kSettings;
   Nanos stall_after = 5 * kSecond;
   uint64_t memory_limit = 0;  // 0: the device's own.
-  Mode mode = Mode::kFull;
+  Mode mode = Mode::kAuto;
   bool capture = false, verify = false;
   uint64_t max_trace = uint64_t{1} << 30;
-  bool flush_each = false, guard = false;
-  CLWATCH_FIELDS(stall_after, memory_limit, mode, capture, verify, max_trace, flush_each, guard)
+  bool flush_each = false, guard = false, gpu_dump = false;
+  CLWATCH_FIELDS(stall_after, memory_limit, mode, capture, verify, max_trace, flush_each, guard,
+                 gpu_dump)
 };
 
 // A loaded executable or library, defined before any Stack that points into it. It replaces
@@ -420,6 +458,26 @@ struct KernelLog {
   static constexpr auto kType = RecordType::kKernelLog;
   std::string_view text;
   CLWATCH_FIELDS(text)
+};
+
+// Threads of one kernel that a core dump shows at one line.
+struct DumpedThreads {
+  std::string_view kernel;     // Its symbol.
+  Packed<ScriptFrame> frames;  // Innermost first. Without line tables, one with no file.
+  uint64_t count = 0;
+  Packed<uint64_t> block;     // The size of a block, in three dimensions.
+  Packed<uint64_t> examples;  // For each of a few: its block's index and its own, six numbers.
+  bool waiting = false;       // For other threads, as at a barrier.
+  CLWATCH_FIELDS(kernel, frames, count, block, examples, waiting)
+};
+
+// What --gpu-dump found, the likeliest place first; or why it found nothing. An empty one comes
+// just before the dump, which ends the context: what the process records after that is ignored.
+struct GpuDump {
+  static constexpr auto kType = RecordType::kGpuDump;
+  Packed<DumpedThreads> places;
+  std::string_view problem;
+  CLWATCH_FIELDS(places, problem)
 };
 
 // The driver's own figure for memory in use.

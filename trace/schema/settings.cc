@@ -1,5 +1,6 @@
 #include "trace/schema/settings.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/units.h"
@@ -22,10 +23,11 @@ bool SetFlag(std::string_view text, bool& setting) {
 }
 
 bool SetMode(std::string_view text, rec::Settings& settings) {
-  if (text != "full" && text != "untimed" && text != "sampled") return false;
-  settings.mode = text == "full"      ? rec::Mode::kFull
-                  : text == "untimed" ? rec::Mode::kUntimed
-                                      : rec::Mode::kSampled;
+  // By rec::Mode.
+  constexpr std::string_view kNames[] = {"full", "untimed", "sampled", "auto"};
+  const auto* found = std::ranges::find(kNames, text);
+  if (found == std::end(kNames)) return false;
+  settings.mode = static_cast<rec::Mode>(found - kNames);
   return true;
 }
 
@@ -41,9 +43,10 @@ constexpr SettingInfo kSettings[] = {
      [](std::string_view text, rec::Settings& settings) {
        return SetAtLeast(ParseSize(text), uint64_t{1}, settings.memory_limit);
      }},
-    {"--mode", "CLWATCH_MODE", "full|untimed|sampled",
-     "follow and time every command; follow without device times; follow some (default full)",
-     "one of full, untimed and sampled", SetMode, true},
+    {"--mode", "CLWATCH_MODE", "auto|full|untimed|sampled",
+     "follow every command, and time as many as is cheap; time all; time none; follow some "
+     "(default auto)",
+     "one of auto, full, untimed and sampled", SetMode, true},
     {"--capture", "CLWATCH_CAPTURE", "", "also keep buffer contents, for replay and diff", "1 or 0",
      [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.capture); },
      true},
@@ -63,6 +66,13 @@ constexpr SettingInfo kSettings[] = {
      "program",
      "1 or 0",
      [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.guard); },
+     true},
+    {"--gpu-dump", "CLWATCH_GPU_DUMP", "",
+     "CUDA: before --on-hang kill ends a hang, read from a core dump where the threads are",
+     "1 or 0",
+     [](std::string_view text, rec::Settings& settings) {
+       return SetFlag(text, settings.gpu_dump);
+     },
      true},
     {"--max-trace", "CLWATCH_MAX_TRACE", "SIZE",
      "the oldest history is dropped past this (default 1GiB)",

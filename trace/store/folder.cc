@@ -69,10 +69,9 @@ uint64_t DroppedProcesses(const fs::path& folder) {
 }  // namespace
 
 const char* const kNoCallsExplanation =
-    "no OpenCL call was seen, so nothing is known about the program. Likely reasons: it used no "
-    "OpenCL (nor NCCL or the Pi mailbox) in this run; it is statically linked or setuid; or it ran "
-    "through something that "
-    "drops LD_PRELOAD, such as sudo, ssh or a container";
+    "no OpenCL call was seen, nor one of CUDA, HIP, NCCL or the Pi mailbox, so nothing is known "
+    "about the program. Likely reasons: it made none in this run; it is statically linked or "
+    "setuid; or it ran through something that drops LD_PRELOAD, such as sudo, ssh or a container";
 
 fs::path ProcessFiles::File(const std::string& suffix) const {
   return folder / (stem + "." + suffix);

@@ -98,6 +98,7 @@ void NeededRecords::Define(const Record& record) {
     const auto kernel = record.As<rec::Kernel>();
     Need(node, kernel.program);
     Need(node, kernel.cloned_from);
+    for (const rec::GraphNode& launch : kernel.nodes) Need(node, launch.kernel);
     if (const Object* original = Find(kernel.cloned_from)) {
       for (const auto& [index, arg] : original->args) node.needs.push_back(arg);
     }

@@ -28,7 +28,7 @@ function stackBlock(finding) {
 
 function launchBlock(command) {
   if (!command) return null;
-  const sizes = command.global && `global ${command.global}, local ${command.local || "left to the driver"}`;
+  const sizes = command.sizes;
   const chip = ([name, value]) => element("code", "", element("span", "muted", `${name} `), value);
   return block(
     `Command #${command.id}`,

@@ -13,7 +13,7 @@ _MARK = re.compile(r"(?://|#) blame: ([\w-]+)")
 def _marks():
     marks = {}
     for path in (SOURCE / "tests").rglob("*"):
-        if path.suffix not in (".c", ".cc", ".h", ".py"):
+        if path.suffix not in (".c", ".cc", ".cu", ".h", ".py"):
             continue
         for number, line in enumerate(path.read_text().splitlines(), start=1):
             if match := _MARK.search(line):

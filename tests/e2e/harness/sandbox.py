@@ -106,7 +106,7 @@ class Watch:
 
 
 class Sandbox:
-    def __init__(self, path):
+    def __init__(self, path, driver="pocl"):
         self.path = path
         self._processes = []
         self._paths = 0
@@ -123,7 +123,8 @@ class Sandbox:
             POCL_MAX_PTHREAD_COUNT="2",
             POCL_PTHREAD_MIN_THREADS="2",
         )
-        self.use_driver("pocl")
+        if driver:
+            self.use_driver(driver)
 
     def use_driver(self, name):
         """Makes "pocl" or "rusticl" the only driver that programs see."""

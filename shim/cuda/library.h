@@ -1,0 +1,33 @@
+// The real driver or HIP behind our functions, and the ways that lead there.
+#pragma once
+
+#include <vector>
+
+#include "shim/cuda/symbols.h"
+#include "shim/streams/runtime.h"
+
+namespace clwatch::shim::cuda {
+
+// Never changed or destroyed once it is published.
+struct Library {
+  // Null for a second copy of HIP, or a library that lacks what we need: its calls only pass.
+  const streams::Runtime* runtime = nullptr;
+  std::vector<void*> functions;  // By symbol, as are the signatures.
+  std::vector<Signature> signatures;
+
+  // Any of these may be missing. Of each pair, one is for a function and one for a kernel or stub.
+  int (*name_of[2])(const char**, void*) = {};
+  int (*parameter_of[2])(void*, size_t, size_t*, size_t*) = {};
+  const char* (*hip_name_of[2])(void*, void*) = {};
+  int (*pointer_attribute)(void*, int, Word) = nullptr;
+};
+
+// Every call comes through here. A `routed` one is to a function that we have handed out.
+int Enter(size_t symbol, Words& words, const void* caller, bool routed);
+int CallReal(void* function, const Words& words);
+
+// See SymbolFamily.
+bool IsSymbol(const char* name);
+void* FindSymbol(void* handle, const char* name);
+
+}  // namespace clwatch::shim::cuda

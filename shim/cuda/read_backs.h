@@ -1,0 +1,42 @@
+// With --capture, the hashes of what copies bring to the host.
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "shim/cuda/invocation.h"
+
+namespace clwatch::shim::cuda {
+
+class ReadBacks {
+ public:
+  explicit ReadBacks(Session& /*session*/) {}
+
+  // Null without --capture.
+  static ReadBacks* Of(const Invocation& call) {
+    return call.call.session().settings().capture ? &OfSession<ReadBacks>() : nullptr;
+  }
+
+  // Each after a call that has succeeded.
+  void OnCopy(const Invocation& call, uint64_t id, bool blocking);
+  void OnRecorded(const Invocation& call, uint64_t id);
+  // For the call's event, else its stream, else its context. The program can use the results next.
+  void OnWaited(const Invocation& call);
+
+ private:
+  struct Place {
+    const streams::Stream* stream;
+    uint64_t id;
+  };
+  struct Awaited : Place {
+    void* bytes;
+    size_t size;
+  };
+
+  std::mutex mutex_;
+  std::vector<Awaited> awaited_;
+  std::unordered_map<Handle, Place> events_;
+};
+
+}  // namespace clwatch::shim::cuda

@@ -1,0 +1,139 @@
+#include "shim/streams/context.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "shim/streams/stream.h"
+
+namespace clwatch::shim::streams {
+
+// Timing a command costs about 3 µs. The numbers are commands in one period of the observer.
+bool TimingShare::Takes() {
+  constexpr uint32_t kAllUpTo = 160, kShare = 24;
+  if (mode_ != rec::Mode::kAuto) return mode_ == rec::Mode::kFull;
+  const uint32_t rate = std::max(++count_, last_count_);
+  if (rate <= kAllUpTo) return true;
+  // At random, since any fixed stride would keep in step with some loop.
+  random_ = random_ * 1664525 + 1013904223;
+  return (uint64_t{random_} * rate) >> 32 < kShare;
+}
+
+void TimingShare::NextPeriod() {
+  // A host that runs ahead and then waits is as busy as before.
+  last_count_ = std::max(std::exchange(count_, 0), last_count_ - last_count_ / 4);
+}
+
+Context::Context(Session& session, const Runtime* runtime, Runtime::Place place, uint64_t life,
+                 Handle device, int device_number)
+    : session_(session),
+      runtime_(runtime),
+      place_(place),
+      device_(device),
+      device_number_(device_number),
+      life_(life),
+      trail_step_(session.settings().mode == rec::Mode::kFull ? 1 : 16),
+      events_are_timed_(session.settings().mode != rec::Mode::kUntimed),
+      timing_(session.settings().mode) {
+  if (device != 0)
+    Write(rec::Context{handle(), Packer<Handle>{device}}, session.NextId(RecordType::kContext));
+}
+
+// The memory stays ours, so that it can be read whatever becomes of the context.
+void Context::ShareTrails() {
+  constexpr size_t kSize = kTrails * sizeof *trails_;
+  void* const memory =
+      mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return;
+  trails_ = static_cast<std::atomic<uint32_t>*>(memory);
+  if (const Runtime::Visit visit(*runtime_, place_); visit)
+    trails_on_device_ = runtime_->Share(memory, kSize);
+}
+
+Stream& Context::AddStream(Runtime::Stream handle) {
+  if (runtime_ && !trails_tried_.exchange(true)) ShareTrails();
+  const bool legacy = runtime_ && handle == runtime_->Legacy();
+  const bool blocking =
+      runtime_ && !legacy && (handle == Runtime::PerThread() || runtime_->IsBlocking(handle));
+  const Api maker = !runtime_             ? Api::kNone
+                    : runtime_->is_cuda() ? Api::cuStreamCreate
+                                          : Api::hipStreamCreate;
+
+  std::unique_lock lock(mutex_);
+  auto place = std::ranges::find_if(streams_, &Stream::IsSpare);
+  if (place == streams_.end()) place = streams_.insert(place, new Stream(*this, streams_.size()));
+  Stream& stream = **place;
+  stream.Become(handle, blocking);
+  std::erase(blocking_, &stream);
+  if (blocking) blocking_.push_back(&stream);
+  if (legacy) legacy_ = &stream;
+  lock.unlock();
+  Write(
+      rec::Queue{
+          .handle = stream.queue(), .context = this->handle(), .device = device_, .api = maker},
+      session_.NextId(RecordType::kQueue));
+  return stream;
+}
+
+void Context::Fail(int error) {
+  const std::lock_guard lock(mutex_);
+  if (failed_.exchange(true)) return;
+  Packer<uint64_t> suspects;
+  for (const Stream* stream : streams_) stream->EndPassed(suspects);
+  Write(rec::DeviceFault{handle(), error, suspects});
+  for (const Stream* stream : streams_) stream->EndAll(-error);
+}
+
+void Context::Suspend() {
+  if (session_.exiting()) return void(++suspended_);
+  session_.observer().LookNow();
+  ++suspended_;
+  session_.observer().LookNow();
+}
+
+void Context::Resume(bool gone) {
+  if (gone && !gone_.exchange(true)) {
+    const std::lock_guard lock(mutex_);
+    if (!failed_.exchange(true)) {
+      for (const Stream* stream : streams_) stream->EndAll(rec::kComplete);
+    }
+    if (!session_.exiting()) Write(rec::Context{handle()}, session_.NextId(RecordType::kContext));
+  }
+  --suspended_;
+}
+
+Observed::Sight Context::Look(Nanos now, bool let_go, bool may_ask) {
+  std::unique_lock lock(mutex_);
+  timing_.NextPeriod();
+  std::vector<Stream*> busy;
+  for (Stream* stream : streams_) {
+    if (!failed_ && (stream->first_ || let_go)) busy.push_back(stream);
+  }
+  lock.unlock();
+  if (busy.empty() || !runtime_) return Observed::Sight::kIdle;
+  if (suspended_ > 0) return Observed::Sight::kBlocked;
+
+  runtime_->AdoptThread(place_);
+  if (!Lives()) {
+    ++suspended_;
+    Resume(/*gone=*/true);
+    return Observed::Sight::kIdle;
+  }
+  const Runtime::Visit visit(*runtime_, place_);
+  Observed::Sight sight = Observed::Sight::kIdle;
+  for (Stream* stream : busy) sight = std::max(sight, stream->Look(now, let_go, may_ask));
+  if (let_go && visit) DestroySpareEvents();
+  return sight;
+}
+
+void Context::DestroySpareEvents() {
+  std::unique_lock lock(mutex_);
+  std::vector<Runtime::Event> events = std::exchange(spare_events_, {});
+  for (Slot* slot = spare_slots_; slot; slot = slot->next) {
+    if (slot->mark) events.push_back(std::exchange(slot->mark, nullptr));
+  }
+  lock.unlock();
+  for (const Runtime::Event event : events) runtime_->Destroy(event);
+}
+
+}  // namespace clwatch::shim::streams

@@ -1,0 +1,26 @@
+# Programs that run on the GPU double or on a real GPU, whichever the library path leads to.
+function(gpu_program target library)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE ${library} Threads::Threads)
+  # Unoptimised, so that each marked line is a frame of its own.
+  target_compile_options(${target} PRIVATE -O0 -g)
+  set_target_properties(${target} PROPERTIES SKIP_BUILD_RPATH ON
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endfunction()
+
+gpu_program(cuda_scenarios cuda_double rig.cc healthy.cc stalls.cc faults.cc memory.cc)
+
+find_path(HIP_INCLUDE hip/hip_runtime_api.h HINTS /opt/rocm/include)
+if(HIP_INCLUDE)
+  gpu_program(hip_scenarios hip_double hip_scenarios.cc)
+endif()
+
+if(CLWATCH_NVCC)
+  set(kernels ${PROJECT_BINARY_DIR}/tests/lib/kernels.fatbin)
+  add_custom_command(OUTPUT ${kernels} DEPENDS kernels.cu
+                     COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/tests/lib
+                     COMMAND ${CLWATCH_NVCC} -fatbin -lineinfo -o ${kernels}
+                             ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu)
+  add_custom_target(cuda_test_kernels DEPENDS ${kernels})
+  add_dependencies(cuda_scenarios cuda_test_kernels)
+endif()

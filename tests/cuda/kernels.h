@@ -1,0 +1,7 @@
+// The symbols of kernels.cu.
+#pragma once
+
+static const char kSpinSymbol[] = "_Z4SpinPVjy";
+static const char kMeetSymbol[] = "_Z4MeetPjy";
+static const char kAddSymbol[] = "_ZN4math3AddIfLi4EEEvPT_S1_i";
+static const char kCheckSymbol[] = "_Z5Checki";

@@ -1,0 +1,35 @@
+"""HIP, on its double alone."""
+
+from harness import TEST_BIN, blames
+from harness.gpu import STALL, run_both_ways
+
+PROGRAM = TEST_BIN / "hip_scenarios"
+
+
+def test_launches_are_recorded_and_nothing_changes(gpu):
+    outcome = run_both_ways(gpu, [PROGRAM, "healthy"])
+    assert outcome.stdout == "no error: 0\nrefused: 1\n23, last error 1\n"
+    launches = [
+        (entry["call"], entry["command"]["grid"], entry["command"]["block"])
+        for entry in gpu.log(outcome.trace)
+        if (entry.get("command") or {}).get("kernel") == "math::Add<float, 4>"
+    ]
+    assert launches[:3] == [
+        ("hipLaunchKernel", [3, 2, 5], [8, 4, 2]),
+        ("hipModuleLaunchKernel", [7], [32]),
+        ("hipExtModuleLaunchKernel", [9], [32]),
+    ]
+
+
+def test_a_hang_behind_an_event(gpu):
+    outcome = gpu.catch([PROGRAM, "hang"], "kernel-hang", *STALL, at="hip-spin")
+    hang = outcome.report.only("kernel-hang")
+    assert hang["command"]["kernel"] == "Spin" and "rocgdb" in hang["advice"]
+    assert "hipStreamSynchronize" in hang["chain"][0]["text"]
+
+
+def test_a_fault(gpu):
+    outcome = gpu.run_watched([PROGRAM, "fault"])
+    lost = outcome.report.only("device-lost")
+    assert outcome.stdout == "710\n" and "hipErrorAssert" in lost["summary"]
+    assert blames(lost, "hip-fault")

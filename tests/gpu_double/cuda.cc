@@ -1,0 +1,303 @@
+// CUDA's driver API in front of the GPU double, as far as the tests and the shim use it.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "tests/cuda/driver_api.h"
+#include "tests/gpu_double/cuda_dump.h"
+#include "tests/gpu_double/gpu.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+using namespace gpu;
+
+namespace {
+
+struct Function {
+  const Kernel* kernel;
+};
+using Module = std::deque<Function>;
+
+thread_local std::vector<Context*> pushed;
+
+const Kernel* KernelOf(void* function) {
+  return function ? static_cast<Function*>(function)->kernel : nullptr;
+}
+
+Event* EventOf(void* event) { return static_cast<Event*>(event); }
+
+template <typename T, typename Value>
+int Give(T* place, Value value) {
+  *place = value;
+  return 0;
+}
+
+int AllocateNow(void** address, size_t size, MemoryType type) {
+  if (!current) return kInvalidContext;
+  if (const int error = RefuseInCapture()) return error;
+  return current->error ? current->error.load() : Allocate(address, size, type);
+}
+
+}  // namespace
+
+extern "C" {
+
+int cuInit(unsigned flags) { return ListenForDumpRequest(); }
+int cuDriverGetVersion(int* version) { return Give(version, 12080); }
+int cuDeviceGetName(char* name, int size, int device) {
+  return std::snprintf(name, size, "GPU double") < 0;
+}
+int cuDeviceGetPCIBusId(char* name, int size, int device) {
+  return std::snprintf(name, size, "0000:%02X:00.0", 0x3b + device) < 0;
+}
+int cuDeviceTotalMem_v2(size_t* size, int device) { return Give(size, kDeviceMemory); }
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  constexpr int kMultiprocessorCount = 16, kMpsEnabled = 133;
+  if (attribute == kMpsEnabled) return Give(value, getenv("GPU_DOUBLE_MPS") != nullptr);
+  return attribute == kMultiprocessorCount ? Give(value, kMultiprocessors) : kInvalidValue;
+}
+
+int cuDevicePrimaryCtxRetain(void** context, int device) {
+  ++ContextOf(device)->users;
+  return Give(context, Activate(device));
+}
+int cuDevicePrimaryCtxReset_v2(int device) {
+  Reset(*ContextOf(device));
+  return 0;
+}
+int cuDevicePrimaryCtxRelease_v2(int device) {
+  return --ContextOf(device)->users == 0 ? cuDevicePrimaryCtxReset_v2(device) : 0;
+}
+int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) {
+  return Give(active, ContextOf(device)->id != 0);
+}
+int cuCtxSetCurrent(void* context) { return Give(&current, static_cast<Context*>(context)); }
+int cuCtxGetCurrent(void** context) { return Give(context, current); }
+int cuCtxPushCurrent_v2(void* context) {
+  pushed.push_back(current);
+  return cuCtxSetCurrent(context);
+}
+int cuCtxPopCurrent_v2(void** context) {
+  *context = std::exchange(current, pushed.back());
+  pushed.pop_back();
+  return 0;
+}
+int cuCtxGetDevice(int* device) {
+  return current ? Give(device, current->device) : kInvalidContext;
+}
+int cuCtxGetId(Context* context, unsigned long long* id) {
+  return context->id != 0 ? Give(id, context->id.load()) : kInvalidContext;
+}
+int cuCtxSynchronize() { return Synchronize(current); }
+int cuCtxSynchronize_v2(Context* context) { return Synchronize(context ? context : current); }
+
+int cuModuleLoad(void** module, const char* path) {
+  if (const int error = LoadCode(current)) return error;
+  return Give(module, new Module);
+}
+int cuModuleUnload(void* module) {
+  delete static_cast<Module*>(module);
+  return 0;
+}
+int cuModuleGetFunction(void** function, void* module, const char* name) {
+  const Kernel* kernel = FindKernel(name);
+  if (!kernel) return kNotFound;
+  return Give(function, &static_cast<Module*>(module)->emplace_back(Function{kernel}));
+}
+int cuFuncGetName(const char** name, void* function) {
+  return Give(name, KernelOf(function)->symbol);
+}
+int cuFuncGetParamInfo(void* function, size_t index, size_t* offset, size_t* size) {
+  const Kernel& kernel = *KernelOf(function);
+  if (index >= kernel.sizes.size()) return kInvalidValue;
+  *offset = kernel.OffsetOf(index);
+  return Give(size, kernel.sizes[index]);
+}
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void* function, int threads,
+                                                size_t shared_bytes) {
+  return Give(blocks, kBlocksOnEach);
+}
+
+int cuLaunchKernel(void* function, unsigned x, unsigned y, unsigned z, unsigned block_x,
+                   unsigned block_y, unsigned block_z, unsigned shared_bytes, void* stream,
+                   void** arguments, void** extra) {
+  if (block_x * block_y * block_z > 1024) return kInvalidValue;
+  const void* packed = nullptr;
+  for (; extra && *extra; extra += 2) {
+    if (*extra == reinterpret_cast<void*>(1)) packed = extra[1];
+  }
+  return Launch(KernelOf(function), uint64_t{x} * y * z, StreamOf(stream), arguments, packed);
+}
+int cuLaunchKernel_ptsz(void* function, unsigned x, unsigned y, unsigned z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, void* stream,
+                        void** arguments, void** extra) {
+  return cuLaunchKernel(function, x, y, z, block_x, block_y, block_z, shared_bytes,
+                        StreamOf(stream, true), arguments, extra);
+}
+int cuLaunchCooperativeKernel(void* function, unsigned x, unsigned y, unsigned z, unsigned block_x,
+                              unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                              void* stream, void** arguments) {
+  return cuLaunchKernel(function, x, y, z, block_x, block_y, block_z, shared_bytes, stream,
+                        arguments, nullptr);
+}
+int cuLaunchKernelEx(const LaunchConfig* config, void* function, void** arguments, void** extra) {
+  const auto &grid = config->grid, &block = config->block;
+  return cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                        config->shared_bytes, config->stream, arguments, extra);
+}
+int cuLaunchHostFunc(void* stream, void (*function)(void*), void* data) {
+  return Enqueue(StreamOf(stream), [=] { return function(data), 0; });
+}
+
+int cuMemAlloc_v2(void** address, size_t size) {
+  return AllocateNow(address, size, MemoryType::kDevice);
+}
+int cuMemHostAlloc(void** address, size_t size, unsigned flags) {
+  return AllocateNow(address, size, MemoryType::kPinned);
+}
+int cuMemFree_v2(void* address) {
+  const int error = Synchronize(current);
+  return error != 0 ? error : Free(address);
+}
+int cuMemAllocAsync(void** address, size_t size, void* stream) {
+  return Allocate(address, size, MemoryType::kDevice);
+}
+int cuMemFreeAsync(void* address, void* stream) {
+  return Enqueue(StreamOf(stream), [=] { return Free(address); });
+}
+int cuMemHostRegister_v2(void* address, size_t size, unsigned flags) {
+  if (const int error = RefuseInCapture()) return error;
+  Register(address, size, MemoryType::kPinned);
+  return 0;
+}
+int cuMemHostGetDevicePointer_v2(void** on_device, void* address, unsigned flags) {
+  return TypeOf(address) == MemoryType::kPinned ? Give(on_device, address) : kInvalidValue;
+}
+int cuPointerGetAttribute(unsigned* type, int attribute, void* address) {
+  return Give(type, static_cast<unsigned>(TypeOf(address))) + (*type == 0 ? kInvalidValue : 0);
+}
+int cuMemAddressReserve(void** address, size_t size, size_t alignment, void* wanted,
+                        uint64_t flags) {
+  return Give(address,
+              mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+int cuMemCreate(void** memory, size_t size, const AllocationProperties* properties,
+                uint64_t flags) {
+  return Allocate(memory, size, MemoryType::kDevice);
+}
+int cuMemRelease(void* memory) { return Free(memory); }
+int cuMemMap(void* address, size_t size, size_t offset, void* memory, uint64_t flags) { return 0; }
+int cuMemSetAccess(void* address, size_t size, const AccessDescription* access, size_t count) {
+  Register(address, size, MemoryType::kDevice);
+  return 0;
+}
+int cuMemUnmap(void* address, size_t size) {
+  Register(address, size, MemoryType::kPageable);
+  return 0;
+}
+int cuMemcpyHtoD_v2(void* to, const void* from, size_t size) {
+  return Copy(to, from, size, StreamOf(nullptr), true);
+}
+int cuMemcpyDtoH_v2(void* to, const void* from, size_t size) {
+  return Copy(to, from, size, StreamOf(nullptr), true);
+}
+int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t size, void* stream) {
+  return Copy(to, from, size, StreamOf(stream), false);
+}
+int cuMemsetD32Async(void* to, unsigned value, size_t count, void* stream) {
+  return Enqueue(StreamOf(stream),
+                 [=] { return std::fill_n(static_cast<unsigned*>(to), count, value), 0; });
+}
+
+int cuStreamCreate(void** stream, unsigned flags) {
+  return current ? Give(stream, NewStream(*current, flags == 0)) : kInvalidContext;
+}
+int cuStreamDestroy_v2(void* stream) { return 0; }
+int cuStreamGetCtx(void* stream, void** context) {
+  return StreamOf(stream) ? Give(context, StreamOf(stream)->context) : kInvalidContext;
+}
+int cuStreamGetFlags(void* stream, unsigned* flags) {
+  return StreamOf(stream) ? Give(flags, !StreamOf(stream)->blocking) : kInvalidContext;
+}
+int cuStreamSynchronize(void* stream) { return Query(StreamOf(stream), true); }
+int cuStreamSynchronize_ptsz(void* stream) { return Query(StreamOf(stream, true), true); }
+int cuStreamQuery(void* stream) { return Query(StreamOf(stream), false); }
+int cuStreamWaitEvent(void* stream, void* event, unsigned flags) {
+  return Await(StreamOf(stream), EventOf(event));
+}
+int cuStreamWaitValue32_v2(void* stream, void* address, unsigned value, unsigned flags) {
+  return Enqueue(StreamOf(stream), [=] {
+    while (*static_cast<volatile unsigned*>(address) < value) usleep(200);
+    return 0;
+  });
+}
+int cuStreamWriteValue32_v2(void* stream, std::atomic<unsigned>* address, unsigned value,
+                            unsigned flags) {
+  if (TypeOf(address) == MemoryType::kPageable) return kInvalidValue;
+  return Enqueue(StreamOf(stream), [=] { return Give(address, value); });
+}
+
+int cuEventCreate(void** event, unsigned flags) {
+  return NewEvent(reinterpret_cast<Event**>(event), flags);
+}
+int cuEventRecord(void* event, void* stream) { return Record(EventOf(event), StreamOf(stream)); }
+int cuEventSynchronize(void* event) { return Query(EventOf(event), true); }
+int cuEventQuery(void* event) { return Query(EventOf(event), false); }
+int cuEventElapsedTime(float* time, Event* first, Event* second) {
+  return Elapsed(time, first, second);
+}
+int cuEventDestroy_v2(Event* event) { return Destroy(event); }
+
+int cuThreadExchangeStreamCaptureMode(int* mode) {
+  std::swap(*mode, capture_mode);
+  return 0;
+}
+int cuStreamBeginCapture_v2(void* stream, int mode) { return BeginCapture(StreamOf(stream), mode); }
+int cuStreamEndCapture(void* stream, void** graph) {
+  return EndCapture(StreamOf(stream), reinterpret_cast<Graph**>(graph));
+}
+int cuStreamIsCapturing(void* stream, int* status) {
+  return CaptureStatus(StreamOf(stream), status);
+}
+int cuStreamGetCaptureInfo_v2(void* stream, int* status, uint64_t* id, void* graph, void* nodes,
+                              void* node_count) {
+  return CaptureStatus(StreamOf(stream), status, id);
+}
+int cuGraphInstantiateWithFlags(void** executable, void* graph, uint64_t flags) {
+  return graph ? Give(executable, new Graph(*static_cast<Graph*>(graph))) : kInvalidValue;
+}
+int cuGraphLaunch(void* executable, void* stream) {
+  return LaunchGraph(*static_cast<Graph*>(executable), StreamOf(stream));
+}
+
+// The last row that fits counts.
+int cuGetProcAddress_v2(const char* name, void** function, int version, uint64_t flags,
+                        int* found) {
+  constexpr uint64_t kPerThread = 2;
+  const auto address = [](auto* each) { return reinterpret_cast<void*>(each); };
+  const struct {
+    const char* name;
+    int since;
+    uint64_t flags;
+    void* function;
+  } rows[] = {{"cuGetProcAddress", 12000, 0, address(cuGetProcAddress_v2)},
+              {"cuLaunchKernel", 4000, 0, address(cuLaunchKernel)},
+              {"cuLaunchKernel", 7000, kPerThread, address(cuLaunchKernel_ptsz)},
+              {"cuStreamSynchronize", 2000, 0, address(cuStreamSynchronize)},
+              {"cuStreamSynchronize", 7000, kPerThread, address(cuStreamSynchronize_ptsz)},
+              {"cuCtxSynchronize", 2000, 0, address(cuCtxSynchronize)},
+              {"cuCtxSynchronize", 13000, 0, address(cuCtxSynchronize_v2)}};
+  *function = nullptr;
+  for (const auto& row : rows) {
+    if (std::strcmp(row.name, name) == 0 && row.since <= version && (row.flags & ~flags) == 0)
+      *function = row.function;
+  }
+  if (found) *found = *function == nullptr;
+  return 0;
+}
+
+}  // extern "C"

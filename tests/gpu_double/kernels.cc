@@ -1,0 +1,82 @@
+// What the kernels of tests/cuda/kernels.cu do.
+#include "tests/cuda/kernels.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+
+#include "tests/gpu_double/gpu.h"
+
+namespace gpu {
+namespace {
+
+template <typename T>
+T ValueAt(const char* arguments, size_t offset) {
+  T value;
+  std::memcpy(&value, arguments + offset, sizeof value);
+  return value;
+}
+
+int RunSpin(const Context& context, const char* arguments, uint64_t /*blocks*/) {
+  const auto* flag = ValueAt<volatile unsigned*>(arguments, 0);
+  const auto until =
+      std::chrono::steady_clock::now() + std::chrono::nanoseconds(ValueAt<uint64_t>(arguments, 8));
+  while (*flag == 0 && !context.error && std::chrono::steady_clock::now() < until) usleep(200);
+  return 0;
+}
+
+int RunMeet(const Context& context, const char* arguments, uint64_t blocks) {
+  return blocks > kMultiprocessors * kBlocksOnEach ? RunSpin(context, arguments, blocks) : 0;
+}
+
+int RunAdd(const Context& /*context*/, const char* arguments, uint64_t /*blocks*/) {
+  auto* values = ValueAt<float*>(arguments, 0);
+  const int count = ValueAt<int>(arguments, 12);
+  if (TypeOf(values, count * sizeof(float)) == MemoryType::kPageable) return kIllegalAddress;
+  for (int i = 0; i < count; ++i) values[i] += ValueAt<float>(arguments, 8);
+  return 0;
+}
+
+int RunCheck(const Context& /*context*/, const char* arguments, uint64_t /*blocks*/) {
+  if (ValueAt<int>(arguments, 0) >= 0) return 0;
+  std::fputs("kernels.cu: void Check(int): Assertion `value >= 0` failed.\n", stderr);
+  return kAssert;
+}
+
+}  // namespace
+
+size_t Kernel::OffsetOf(size_t index) const {
+  size_t offset = 0;
+  for (size_t i = 0; i < index; ++i) {
+    offset = (offset + sizes[i] + sizes[i + 1] - 1) / sizes[i + 1] * sizes[i + 1];
+  }
+  return offset;
+}
+
+const Kernel* FindKernel(const std::string& symbol) {
+  static const auto& kernels = *new std::vector<Kernel>{{kSpinSymbol, {8, 8}, RunSpin},
+                                                        {kMeetSymbol, {8, 8}, RunMeet},
+                                                        {kAddSymbol, {8, 4, 4}, RunAdd},
+                                                        {kCheckSymbol, {4}, RunCheck}};
+  for (const Kernel& kernel : kernels) {
+    if (symbol == kernel.symbol) return &kernel;
+  }
+  return nullptr;
+}
+
+int Launch(const Kernel* kernel, uint64_t blocks, Stream* stream, void** each, const void* packed) {
+  if (!kernel) return kInvalidHandle;
+  if (blocks == 0 || (!each && !packed)) return kInvalidValue;
+  std::string arguments;
+  for (size_t i = 0; i < kernel->sizes.size(); ++i) {
+    arguments.resize(kernel->OffsetOf(i));
+    const char* value = each ? static_cast<const char*>(each[i])
+                             : static_cast<const char*>(packed) + arguments.size();
+    arguments.append(value, kernel->sizes[i]);
+  }
+  return Enqueue(stream, [=] { return kernel->run(*stream->context, arguments.data(), blocks); });
+}
+
+}  // namespace gpu

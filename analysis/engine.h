@@ -54,6 +54,8 @@ class Engine {
   std::vector<Caveat> CaveatsOf(size_t process) const { return findings_.CaveatsOf(process); }
   // What has happened since the last call, with each finding once and as it is now. Cheap if empty.
   std::vector<News> TakeNews() { return findings_.TakeNews(); }
+  // The findings that it would give. The pointers last until the next record.
+  std::vector<const Finding*> PeekNews() const { return findings_.PeekNews(); }
 
  private:
   friend class Rule;

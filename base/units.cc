@@ -18,7 +18,8 @@ constexpr Unit kDurationUnits[] = {{" ns ", 1},
                                    {" ms msec millisecond milliseconds ", 1e6},
                                    {"  s sec secs second seconds ", 1e9},
                                    {" m min mins minute minutes ", 60e9},
-                                   {" h hr hour hours ", 3600e9}};
+                                   {" h hr hour hours ", 3600e9},
+                                   {" d day days ", 86400e9}};
 constexpr Unit kSizeUnits[] = {
     {"  b byte bytes ", 1}, {" k ki kib ", 0x1p10}, {" m mi mib ", 0x1p20},
     {" g gi gib ", 0x1p30}, {" t ti tib ", 0x1p40}, {" kb ", 1e3},

@@ -46,5 +46,8 @@ function(clwatch_program program folder own)
   add_library(clwatch_${folder} STATIC ${sources})
   add_executable(${program} ${commands})
   target_link_libraries(${program} PRIVATE clwatch_${folder})
+  # Where the tarball keeps its libraries. An RPATH holds for what those need in turn.
+  set_target_properties(${program} PROPERTIES INSTALL_RPATH $ORIGIN/../lib/clwatch)
+  target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS ${program} RUNTIME DESTINATION bin)
 endfunction()

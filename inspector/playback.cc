@@ -5,6 +5,7 @@
 #include "base/printable.h"
 #include "base/units.h"
 #include "cli/terminal.h"
+#include "inspector/pack/archive.h"
 
 namespace clwatch {
 namespace {
@@ -47,7 +48,7 @@ cli::Option TraceOption() {
   return {.name = "trace",
           .value = "TRACE",
           .help =
-              "a trace folder, or one process's file in it; several are merged (default: "
+              "a trace folder, one process's file in it, or a pack; several are merged (default: "
               "$CLWATCH_DIR, or else the latest trace)",
           .many = true};
 }
@@ -66,7 +67,7 @@ Playback::Playback(const cli::Arguments& arguments, Engine::Rules rules)
     : Playback(TracesNamed(arguments), rules) {}
 
 Playback::Playback(TracePaths paths, Engine::Rules rules)
-    : paths_(std::move(paths)), reader_(paths_), engine_(rules) {}
+    : names_(std::move(paths)), paths_(Unpacked(names_)), reader_(paths_), engine_(rules) {}
 
 void Playback::Run(std::optional<Nanos> until) {
   cli::ProgressBar progress("reading the trace");
@@ -81,7 +82,7 @@ void Playback::Run(std::optional<Nanos> until) {
   }
   if (!readable) {
     const std::vector<std::string> damage = reader_.Damage();
-    throw TraceError("no record can be read from " + paths_.front().string() +
+    throw TraceError("no record can be read from " + names_.front().string() +
                      (damage.empty() ? "" : ": " + damage.front()));
   }
   engine_.Finish();

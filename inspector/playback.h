@@ -29,6 +29,7 @@ class Playback {
 
   // Attach listeners before Run. Its processes are numbered as files() is.
   Engine& engine() { return engine_; }
+  const Engine& engine() const { return engine_; }
 
   // Feeds the records, up to `until` if that is given, and finishes the engine. Throws TraceError
   // if not one record can be read.
@@ -37,6 +38,8 @@ class Playback {
   // For a command that prints as it goes.
   void HideProgress() { show_progress_ = false; }
 
+  // As they were given, and where they are read: a pack lies unpacked elsewhere.
+  const TracePaths& names() const { return names_; }
   const TracePaths& paths() const { return paths_; }
   const std::vector<ProcessFiles>& files() const { return reader_.processes(); }
   std::vector<std::string> Damage() const { return reader_.Damage(); }
@@ -44,7 +47,7 @@ class Playback {
   void WarnOfGaps() const;
 
  private:
-  TracePaths paths_;
+  TracePaths names_, paths_;
   TraceReader reader_;
   Engine engine_;
   bool show_progress_ = true;

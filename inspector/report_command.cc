@@ -54,6 +54,7 @@ int RunReport(const cli::Arguments& arguments) {
   if (arguments.Has("--json") && arguments.Get("--html") == "-") {
     arguments.Refuse("--html", "a file, since --json takes standard output");
   }
+  const Ignores ignores(arguments.All("--ignore"));
   Playback playback(arguments);
   std::optional<KernelLog> kernel_log;
   if (arguments.Has("--kernel-log")) kernel_log = ReadKernelLog(arguments.Get("--kernel-log"));
@@ -72,11 +73,13 @@ int RunReport(const cli::Arguments& arguments) {
                      "in the trace, which begins at " + ClockTime(StartOf(playback.paths())));
   }
   report.at = at;
-  report.traces.assign(playback.paths().begin(), playback.paths().end());
+  report.traces.assign(playback.names().begin(), playback.names().end());
+  report.MarkEarlierRuns(playback.files());
   report.damage = playback.Damage();
   if (kernel_log) AddKernelLog(*kernel_log, report);
 
   Symbolizer symbolizer;
+  report.Ignore(ignores, symbolizer);
   if (page && history) {
     page->Write(ReportHtml(report, *history, symbolizer));
     page->Commit();
@@ -101,7 +104,8 @@ const cli::Register kReport({
                 {"--at", "TIME",
                  "the state at a moment: 12s from the start, -2s from the end, or 14:03:22"},
                 {"--kernel-log", "FILE",
-                 "attach GPU messages from saved output of dmesg or journalctl -k; - is stdin"}},
+                 "attach GPU messages from saved output of dmesg or journalctl -k; - is stdin"},
+                {"--ignore", "KIND[:TEXT]", Ignores::kHelp, "CLWATCH_IGNORE", true}},
     .examples = {"clinspect report", "clinspect report --at -10s trace/",
                  "clinspect report --json node1/ node2/", "clinspect report --html report.html",
                  "clinspect report --kernel-log dmesg.txt trace/"},

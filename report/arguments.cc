@@ -81,6 +81,7 @@ void ReadMemory(const Arguments::Slot& slot, const CommandSnapshot::MemoryUse* u
   if (use == nullptr || use->id != slot.object) return;
   value.last_writer = use->last_writer;
   value.last_writer_name = use->last_writer_name;
+  value.label = use->name;
 }
 
 ArgumentValue ReadSlot(const CommandSnapshot& command, const Arguments& arguments, size_t index,
@@ -145,6 +146,7 @@ std::string ArgumentValue::Label() const {
 std::string ArgumentValue::Describe() const {
   std::string description = Label() + "=" + text;
   if (kind != "memory") return description;
+  if (!label.empty()) description += " \"" + label + '"';
   description += " (" + FormatSize(size);
   if (last_writer != 0) {
     description +=

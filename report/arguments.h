@@ -33,6 +33,7 @@ struct ArgumentValue {
   uint64_t size = 0;              // Of memory, also local.
   uint64_t last_writer = 0;       // Of memory, with its name.
   std::string last_writer_name;
+  std::string label;  // What the program calls that memory.
 
   // Its name, or "arg3".
   std::string Label() const;

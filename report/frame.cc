@@ -121,7 +121,8 @@ CallSite FindCallSite(const Frames& frames) {
   });
   if (best == shown.end()) {
     best = std::find_if(shown.begin(), shown.end(), [](const Frame* frame) {
-      return frame->owner == Owner::kUser && (!frame->function.empty() || frame->changed);
+      return frame->owner == Owner::kUser &&
+             (!frame->function.empty() || frame->changed || frame->missing);
     });
   }
   if (best == shown.end()) best = shown.begin();

@@ -23,6 +23,7 @@ struct Frame {
   bool inlined = false;
   bool script = false;
   bool changed = false;  // The module's file is no longer the one that ran.
+  bool missing = false;  // Or it is not there at all.
   Owner owner = Owner::kUser;
 };
 

@@ -27,6 +27,7 @@ Json FrameJson(const Frame& frame) {
   if (frame.inlined) json["inlined"] = true;
   if (frame.script) json["script"] = true;
   if (frame.changed) json["module_changed"] = true;
+  if (frame.missing) json["module_missing"] = true;
   return json;
 }
 
@@ -134,6 +135,7 @@ Json ArgumentJson(const ArgumentValue& value) {
     }
   }
   if (value.id != 0) json["id"] = value.id;
+  if (!value.label.empty()) json["label"] = value.label;
   if (value.size != 0) json["size"] = value.size;
   if (value.last_writer != 0) {
     json["last_writer"]["id"] = value.last_writer;
@@ -176,6 +178,7 @@ Json CommandJson(const CommandSnapshot& command, const std::vector<KernelParamet
   json["device"] = command.device;
   json["thread"] = command.thread;
   json["enqueued_ns"] = command.enqueued;
+  if (!command.phase.empty()) json["phase"] = command.phase;
   return json;
 }
 
@@ -216,6 +219,8 @@ Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
   if (!finding.related.empty()) {
     json["related"] = SitesJson(finding.related, symbolizer, finding.time);
   }
+  if (!finding.threads.empty())
+    json["threads"] = SitesJson(finding.threads, symbolizer, finding.time);
   if (!finding.ranks.empty() || finding.Has(KindInfo::kOfRanks)) {
     json["ranks"] = finding.ranks;
   }

@@ -33,6 +33,7 @@ struct ProcessSummary {
   uint64_t callbacks = 0;               // Of the program, which the driver is running.
   std::vector<std::string> kernel_log;  // Lines that no finding has taken.
   std::vector<Caveat> caveats;
+  bool earlier = false;  // Its folder holds a later run.
 };
 
 // As given by torchrun, Open MPI, MPICH or Slurm.

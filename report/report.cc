@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 namespace clwatch {
 namespace {
@@ -40,8 +41,60 @@ Report::Report(const Engine& engine) : findings(engine.AllFindings()) {
   });
 }
 
+void Report::Ignore(const Ignores& ignores, Symbolizer& symbolizer) {
+  for (Finding& finding : std::exchange(findings, {})) {
+    (ignores.Match(finding, symbolizer) ? ignored : findings).push_back(std::move(finding));
+  }
+}
+
+// Ranks of one job may each have a watchdog, and hosts their own clocks. So a run is over only when
+// another has begun after it, in its folder, on its host and for its rank.
+void Report::MarkEarlierRuns(const std::vector<ProcessFiles>& files) {
+  const auto run_of = [&](const ProcessSummary& each) {
+    const StemParts stem = ParseStem(files[each.process->index].stem);
+    return stem.launched() ? stem.nonce.substr(0, stem.nonce.size() - 8) : "";
+  };
+  const auto seat_of = [&](const ProcessSummary& each) {
+    return std::tuple(files[each.process->index].folder, each.process->host, each.rank);
+  };
+  std::map<std::string, Nanos> ends;
+  std::map<decltype(seat_of(processes[0])), Nanos> last_starts;
+  for (const ProcessSummary& each : processes) {
+    const std::string run = run_of(each);
+    if (run.empty()) continue;
+    ends[run] = std::max(ends[run], each.process->end ? each.process->now : INT64_MAX);
+    Nanos& last = last_starts[seat_of(each)];
+    last = std::max(last, each.process->started);
+  }
+  std::set<std::string> over;
+  for (const ProcessSummary& each : processes) {
+    const std::string run = run_of(each);
+    if (!run.empty() && last_starts[seat_of(each)] > ends[run]) over.insert(run);
+  }
+  std::set<size_t> earlier;
+  for (ProcessSummary& each : processes) {
+    each.earlier = over.contains(run_of(each));
+    if (each.earlier) earlier.insert(each.process->index);
+  }
+  std::stable_partition(findings.begin(), findings.end(),
+                        [&](const Finding& each) { return !earlier.contains(each.process); });
+}
+
+Report Report::Part(bool earlier) const {
+  Report part = *this;
+  std::erase_if(part.processes,
+                [&](const ProcessSummary& each) { return each.earlier != earlier; });
+  std::set<size_t> kept;
+  for (const ProcessSummary& each : part.processes) kept.insert(each.process->index);
+  for (std::vector<Finding>* list : {&part.findings, &part.ignored}) {
+    std::erase_if(*list, [&](const Finding& each) { return !kept.contains(each.process); });
+  }
+  return part;
+}
+
 bool Report::HasProblems() const {
-  return !findings.empty() && findings.front().severity != Severity::kNote;
+  return std::ranges::any_of(findings,
+                             [](const Finding& each) { return each.severity != Severity::kNote; });
 }
 
 uint64_t Report::CallCount() const {

@@ -4,8 +4,10 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "analysis/engine.h"
+#include "report/ignores.h"
 #include "report/process_summary.h"
 #include "report/symbolizer.h"
+#include "trace/store/folder.h"
 
 namespace clwatch {
 
@@ -13,6 +15,13 @@ namespace clwatch {
 struct Report {
   // Call Engine::Finish first. Processes that had not begun are left out.
   explicit Report(const Engine& engine);
+
+  // Moves what they match from `findings` to `ignored`.
+  void Ignore(const Ignores& ignores, Symbolizer& symbolizer);
+  // `files` are by Process::index. The findings of the latest run then come first.
+  void MarkEarlierRuns(const std::vector<ProcessFiles>& files);
+  // The earlier runs alone, or all but those.
+  Report Part(bool earlier) const;
 
   bool HasProblems() const;  // An error or a warning.
   uint64_t CallCount() const;
@@ -23,6 +32,7 @@ struct Report {
 
   std::vector<ProcessSummary> processes;
   std::vector<Finding> findings;  // Worst first.
+  std::vector<Finding> ignored;
   std::vector<std::string> traces;
   std::vector<std::string> damage;
   std::optional<Nanos> at;  // The moment shown, if it is not the end.

@@ -45,6 +45,7 @@ Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
     json["calls"][std::string(InfoOf(api).name)] = count;
   json["rank"] = summary.rank ? Json(*summary.rank) : Json();
   json["parent_pid"] = process.parent_pid;
+  json["earlier_run"] = summary.earlier;
   json["executable"] = process.executable;
   json["started_ns"] = process.started;
   json["duration_ns"] = process.now - process.started;
@@ -63,6 +64,11 @@ Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
     json["unchecked"].push_back({{"label", line.label}, {"text", line.text}});
   }
   AddActivity(summary, symbolizer, json);
+  for (const ThreadGroup& group : process.seen_threads) {
+    json["threads"].push_back({{"ids", group.ids},
+                               {"count", group.count},
+                               {"stack", StackJson(group.stack, symbolizer, process.now)}});
+  }
   if (!summary.kernel_log.empty()) json["kernel_log"] = summary.kernel_log;
   return json;
 }
@@ -72,6 +78,7 @@ Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
 Json ReportJson(const Report& report, Symbolizer& symbolizer) {
   Json json = {{"schema", kSchema},
                {"verdict", report.Verdict()},
+               {"latest_verdict", report.Part(/*earlier=*/false).Verdict()},
                {"doubts", report.Doubts()},
                {"processes", Json::array()}};
   std::map<size_t, int64_t> ranks;
@@ -87,6 +94,9 @@ Json ReportJson(const Report& report, Symbolizer& symbolizer) {
     entry["group"] = groups[i];
     if (ranks.contains(finding.process)) entry["rank"] = ranks[finding.process];
   }
+  json["ignored"] = Json::array();
+  for (const Finding& finding : report.ignored)
+    json["ignored"].push_back(FindingJson(finding, symbolizer));
   json["traces"] = report.traces;
   json["damage"] = report.damage;
   if (report.at) json["at_ns"] = *report.at;

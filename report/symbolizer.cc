@@ -30,12 +30,29 @@ std::vector<std::string> DebugFileCandidates(const Module& module, const ElfFile
   return paths;
 }
 
+Frames PackedFrames(const Module& module, uint64_t offset) {
+  const auto found = module.packed->find({module.path, offset});
+  if (found == module.packed->end() || found->second.frames.empty()) return {{.missing = true}};
+  const auto& [lines, changed, missing] = found->second;
+  Frames frames;
+  for (const NamedLine& line : lines) {
+    frames.push_back({.function = line.function,
+                      .file = line.file,
+                      .line = line.line,
+                      .inlined = &line != &lines.back(),
+                      .changed = changed,
+                      .missing = missing});
+  }
+  return frames;
+}
+
 }  // namespace
 
 class Symbolizer::Symbols {
  public:
   Symbols(const Module& module, const std::string& debug_folder)
       : file_(ElfFile::Open(module.path)) {
+    missing_ = !file_ && module.path.starts_with('/');
     if (file_ && file_->BuildId() != module.build_id) {
       changed_ = true;
       file_.reset();
@@ -49,7 +66,7 @@ class Symbolizer::Symbols {
       if (!candidate || candidate->BuildId() != module.build_id) continue;
       debug_file_ = std::move(candidate);
       debug_info_ = std::make_unique<DebugInfo>(*debug_file_);
-      changed_ = false;
+      changed_ = missing_ = false;
       break;
     }
   }
@@ -61,7 +78,7 @@ class Symbolizer::Symbols {
     Frames& frames = known_[address];
     if (!frames.empty()) return frames;
     if (debug_info_) frames = debug_info_->FramesAt(address);
-    if (frames.empty()) frames.push_back({.changed = changed_});
+    if (frames.empty()) frames.push_back({.changed = changed_, .missing = missing_});
     for (ElfFile* file : {debug_file_.get(), file_.get()}) {
       if (file == nullptr || !frames.back().function.empty()) continue;
       frames.back().function = ShortFunctionName(file->FunctionAt(address));
@@ -72,7 +89,7 @@ class Symbolizer::Symbols {
  private:
   std::unique_ptr<ElfFile> file_, debug_file_;
   std::unique_ptr<DebugInfo> debug_info_;
-  bool changed_ = false;
+  bool changed_ = false, missing_ = false;
   std::unordered_map<uint64_t, Frames> known_;
 };
 
@@ -87,6 +104,15 @@ Symbolizer::Symbols& Symbolizer::SymbolsOf(const Module& module) {
   return *(modules_[key] = std::make_unique<Symbols>(module, debug_folder_));
 }
 
+Frames Symbolizer::At(const Module& module, uint64_t offset, Nanos recorded) {
+  if (module.packed && !module.packed->empty()) return PackedFrames(module, offset);
+  Symbols& symbols = SymbolsOf(module);
+  if (module.build_id.empty() && recorded != 0 && symbols.ModifiedAfter(recorded))
+    return {{.changed = true}};
+  // A return address belongs to the instruction after the call, which may be on another line.
+  return symbols.At(offset - 1);
+}
+
 Frames Symbolizer::Resolve(const StackRef& stack, Nanos recorded) {
   Frames frames;
   if (!stack) return frames;
@@ -99,12 +125,8 @@ Frames Symbolizer::Resolve(const StackRef& stack, Nanos recorded) {
       frames.push_back({.offset = address});
       continue;
     }
-    Symbols& symbols = SymbolsOf(*module);
     const uint64_t offset = address - module->bias;
-    const bool changed =
-        module->build_id.empty() && recorded != 0 && symbols.ModifiedAfter(recorded);
-    // A return address belongs to the instruction after the call, which may be on another line.
-    for (Frame frame : changed ? Frames{{.changed = true}} : symbols.At(offset - 1)) {
+    for (Frame frame : At(*module, offset, recorded)) {
       frame.module = module->path;
       frame.offset = offset;
       frames.push_back(std::move(frame));

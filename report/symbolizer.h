@@ -21,6 +21,9 @@ class Symbolizer {
   // id whose file is newer than `recorded`, if that is given.
   Frames Resolve(const StackRef& stack, Nanos recorded = 0);
 
+  // What one return address stands for: never empty, and with neither module nor owner.
+  Frames At(const Module& module, uint64_t offset, Nanos recorded);
+
   // "f at file.cc:12, called from g at file.cc:40", with at most `callers` of them. Empty without a
   // stack. The text is not yet Printable.
   std::string Site(const StackRef& stack, size_t callers = 1, Nanos recorded = 0);

@@ -25,6 +25,7 @@ constexpr size_t kMaxCallers = 5;
 constexpr size_t kMaxArguments = 40;
 constexpr size_t kMaxListed = 8;
 constexpr size_t kMaxRunnersUp = 2;
+constexpr size_t kMaxThreads = 4;
 constexpr size_t kMaxHints = 3;
 constexpr size_t kMaxWriters = 3;
 constexpr size_t kMaxOptionsBesideSite = 40;
@@ -68,6 +69,8 @@ class FindingWriter {
       std::string line = role.empty() ? "in " : role + " by ";
       line += Describe(*site.frame);
       if (site.library != nullptr) line += ", through " + Describe(*site.library);
+      if (finding_.likeliest() && !finding_.likeliest()->phase.empty())
+        line += ", in " + finding_.likeliest()->phase;
       if (!options.empty() && options.size() <= kMaxOptionsBesideSite) {
         line += ", " + std::exchange(options, "");
       }
@@ -157,6 +160,14 @@ class FindingWriter {
     }
   }
 
+  void WriteThreads() {
+    const std::vector<Site>& all = finding_.threads;
+    const size_t shown = std::min(all.size(), kMaxThreads);
+    WriteSites({all.begin(), all.begin() + static_cast<ptrdiff_t>(shown)}, false);
+    if (all.size() > shown)
+      page_.Line(2, "and " + Counted(all.size() - shown, "more stack") + " (see --json)");
+  }
+
   void WriteQueue() {
     if (!finding_.queue) return;
     const QueueExcerpt& queue = *finding_.queue;
@@ -180,10 +191,9 @@ class FindingWriter {
 
   void WriteEvidence(const std::string& whose) {
     page_.Gap();
-    if (SuspectsKernel(finding_)) {
-      WriteChanges(*finding_.likeliest());
-      WriteLastWriters(*finding_.likeliest());
-    }
+    if (const std::string changes = DescribeChanges(finding_); !changes.empty())
+      page_.Field("Arguments", changes);
+    if (SuspectsKernel(finding_)) WriteLastWriters(*finding_.likeliest());
     for (const Evidence& evidence : finding_.evidence)
       page_.Field(evidence.label, TextOf(finding_, evidence));
     const std::vector<SourceHint> hints = SourceHintsOf(finding_);
@@ -221,27 +231,16 @@ class FindingWriter {
 
   void ExplainMissingLine(const Frame& frame) {
     if (frame.line != 0 || frame.module.empty()) return;
-    if (frame.changed) {
+    if (frame.missing) {
+      symbols_advice_ = frame.module +
+                        " is missing, so there are no lines: put it back, or read the trace where "
+                        "it is (clinspect pack keeps the lines)";
+    } else if (frame.changed) {
       symbols_advice_ = frame.module + " has changed since the run, so its lines cannot be trusted";
     } else if (frame.owner == Frame::Owner::kUser) {
       symbols_advice_ = "no line numbers for " + frame.module + ": build it with -g";
     } else {
       symbols_advice_ = "no line numbers for " + frame.module + ": install its debug symbols";
-    }
-  }
-
-  void WriteChanges(const CommandSnapshot& command) {
-    if (command.last_good == 0 || command.last_good_arguments.slots.empty()) return;
-    const std::vector<ArgumentChange> changes = ChangesSinceLastGood(command, parameters_);
-    const auto texts = FirstFew(changes, kMaxListed, [](const ArgumentChange& change) {
-      return change.now.Label() + "=" + change.now.text + " (was " + change.before.text + ")";
-    });
-    const std::string launch = "its last good launch, " + Id(command.last_good);
-    if (!changes.empty()) {
-      page_.Field("Arguments", "differ from " + launch + ": " + Joined(texts, ", "));
-    } else {
-      page_.Field("Arguments", "the same as in " + launch +
-                                   (command.memory.empty() ? "" : "; the data may differ"));
     }
   }
 
@@ -295,11 +294,25 @@ void WriteFinding(const Finding& finding, const std::string& whose, Symbolizer& 
   writer.WriteSites(finding.chain, true);
   writer.WriteQueue();
   writer.WriteSites(finding.related, false);
+  writer.WriteThreads();
   writer.WriteEvidence(whose);
 }
 
 bool SuspectsKernel(const Finding& finding) {
   return finding.Has(KindInfo::kKernelCode) && finding.likeliest() && finding.likeliest()->variant;
+}
+
+std::string DescribeChanges(const Finding& finding) {
+  if (!SuspectsKernel(finding)) return "";
+  const CommandSnapshot& command = *finding.likeliest();
+  if (command.last_good == 0 || command.last_good_arguments.slots.empty()) return "";
+  const std::vector<ArgumentChange> changes = ChangesSinceLastGood(command, ParametersOf(command));
+  const auto texts = FirstFew(changes, kMaxListed, [](const ArgumentChange& change) {
+    return change.now.Label() + "=" + change.now.text + " (was " + change.before.text + ")";
+  });
+  const std::string launch = "its last good launch, " + Id(command.last_good);
+  if (!changes.empty()) return "differ from " + launch + ": " + Joined(texts, ", ");
+  return "the same as in " + launch + (command.memory.empty() ? "" : "; the data may differ");
 }
 
 std::vector<SourceHint> SourceHintsOf(const Finding& finding) {

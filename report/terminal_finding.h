@@ -20,6 +20,9 @@ void WriteFinding(const Finding& finding, const std::string& whose, Symbolizer& 
 // Whether the finding asks why its kernel did not end, so that the source and history matter.
 bool SuspectsKernel(const Finding& finding);
 
+// How the arguments of its kernel compare with those of its last good launch; empty without one.
+std::string DescribeChanges(const Finding& finding);
+
 // Guesses from the source of the kernel that the finding suspects.
 std::vector<SourceHint> SourceHintsOf(const Finding& finding);
 

@@ -7,6 +7,7 @@
 #include "base/printable.h"
 #include "base/units.h"
 #include "report/report.h"
+#include "report/sentences.h"
 #include "report/terminal_finding.h"
 #include "trace/store/folder.h"
 
@@ -17,7 +18,7 @@ using Ink = Page::Ink;
 using Group = std::vector<const Finding*>;
 
 constexpr size_t kMaxDetailedProcesses = 3;
-constexpr size_t kMaxListedProcesses = 16;
+constexpr size_t kMaxListedProcesses = 16, kMaxListedBesideFinding = 4;
 constexpr size_t kMaxEntries = 5;
 constexpr size_t kMaxCommandLineSize = 200;
 
@@ -40,11 +41,12 @@ class ReportWriter {
     }
   }
 
-  std::string Write() {
+  std::string Write(const Report& earlier) {
     if (!report_.HasProblems()) WriteAllClear();
     WriteFindings();
     WriteCaveats();
     WriteProcesses();
+    WriteEarlier(earlier);
     page_.Gap();
     Listed(report_.damage, kMaxEntries, "Damage", std::identity());
     if (report_.at) page_.Field("Moment", "all this is as it was at " + ClockTime(*report_.at));
@@ -71,6 +73,8 @@ class ReportWriter {
     if (report_.processes.size() > 1) {
       verdict += " of " + Counted(report_.processes.size(), "process");
     }
+    if (!report_.ignored.empty())
+      verdict += ", apart from " + std::to_string(report_.ignored.size()) + " ignored";
     if (gaps) verdict += ", but " + Joined(doubts, ", and ");
     if (!AnyProcess([](const ProcessSummary& summary) { return !summary.idle(); })) {
       // The first process may be a launcher, which does none of the work.
@@ -92,6 +96,8 @@ class ReportWriter {
       for (const Evidence& line : finding.evidence) labels.insert(line.label);
     }
     page_.Gap();
+    Listed(report_.ignored, kMaxEntries, "Ignored",
+           [](const Finding& each) { return SummaryOf(each); });
     for (const ProcessSummary& summary : report_.processes) {
       for (const auto& [line, doubts] : summary.caveats) {
         if (labels.insert(line.label).second) page_.Field(line.label, line.text);
@@ -137,6 +143,19 @@ class ReportWriter {
     }
   }
 
+  void WriteEarlier(const Report& earlier) {
+    if (earlier.processes.empty()) return;
+    page_.Gap();
+    page_.Lead(0, "Earlier runs in this folder:", 0, Ink::kBold,
+               " " + Counted(earlier.processes.size(), "process") +
+                   (earlier.HasProblems() ? "" : ", with no fault found"));
+    std::vector<Finding> problems = earlier.findings;
+    std::erase_if(problems, [](const Finding& each) { return each.severity == Severity::kNote; });
+    Listed(problems, kMaxEntries, "Earlier", [](const Finding& each) {
+      return ClockTime(each.time) + ", pid " + std::to_string(each.pid) + ": " + SummaryOf(each);
+    });
+  }
+
   bool HasStall(const Process& process) const {
     return std::any_of(report_.findings.begin(), report_.findings.end(), [&](const Finding& f) {
       return f.process == process.index && f.IsLiveStall();
@@ -156,7 +175,16 @@ class ReportWriter {
     std::stable_partition(order.begin(), order.end(), [](const ProcessSummary* summary) {
       return !summary->idle() || summary->process->losses != 0;
     });
-    for (size_t i = 0; i < std::min(order.size(), kMaxListedProcesses); ++i) {
+    std::set<int64_t> at_fault;
+    for (const Finding& finding : report_.findings)
+      at_fault.insert(finding.ranks.begin(), finding.ranks.end());
+    std::stable_partition(order.begin(), order.end(), [&](const ProcessSummary* summary) {
+      return summary->rank && at_fault.contains(*summary->rank);
+    });
+    const bool crowded = report_.HasProblems() && order.size() > kMaxListedProcesses;
+    const size_t listed =
+        std::min(order.size(), crowded ? kMaxListedBesideFinding : kMaxListedProcesses);
+    for (size_t i = 0; i < listed; ++i) {
       const ProcessSummary& summary = *order[i];
       std::string doing = summary.idle() ? IdleWords(*summary.process) : "work is unfinished";
       if (!summary.open_calls.empty()) {
@@ -167,7 +195,7 @@ class ReportWriter {
                         Counted(summary.calls, "call") + "; " + doing);
       for (const std::string& line : summary.kernel_log) page_.Line(4, line);
     }
-    const size_t rest = order.size() - std::min(order.size(), kMaxListedProcesses);
+    const size_t rest = order.size() - listed;
     if (rest != 0) page_.Line(2, "and " + std::to_string(rest) + " more (see --json)");
   }
 
@@ -245,7 +273,8 @@ class ReportWriter {
 }  // namespace
 
 std::string ReportText(const Report& report, Symbolizer& symbolizer, bool color) {
-  return ReportWriter(report, symbolizer, color).Write();
+  const Report latest = report.Part(/*earlier=*/false);
+  return ReportWriter(latest, symbolizer, color).Write(report.Part(/*earlier=*/true));
 }
 
 }  // namespace clwatch

@@ -1,8 +1,8 @@
 find_package(spdlog REQUIRED)
 pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 # Not its Exposer, which adds metrics of its own under other names: we use its web server directly.
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
 
 clwatch_program(clwatch watchdog "/main|_command")

@@ -1,6 +1,6 @@
 // clwatch monitor
-#include <climits>
 
+#include "base/text.h"
 #include "watchdog/processes/terminator.h"
 #include "watchdog/say.h"
 #include "watchdog/signals.h"
@@ -9,53 +9,36 @@
 namespace clwatch {
 namespace {
 
-std::optional<ProcessHandle> OpenTarget(const cli::Arguments& arguments) {
-  const std::optional<uint64_t> pid = arguments.Number("--pid");
-  if (!pid) return std::nullopt;
-  std::optional<ProcessHandle> target =
-      *pid <= INT_MAX ? ProcessHandle::Open(static_cast<pid_t>(*pid)) : std::nullopt;
-  if (!target) arguments.Refuse("--pid", "a running process");
-  return target;
-}
-
-void Condemn(WatchedProcess& watched, std::list<Terminator>& terminators) {
-  const std::string name = "process " + std::to_string(watched.pid());
-  if (!watched.OpenVerified()) {
-    return Say("not ending " + name + ": that pid does not belong to the watched process here");
-  }
-  watched.MarkKilled();
-  Say("ending " + name + " and its children, as --on-hang kill asks");
-  // Listed once: when the root has gone, its pid may become another's.
-  terminators.emplace_back([&watched, listed = false]() mutable {
-    std::optional<ProcessHandle> root =
-        std::exchange(listed, true) ? std::nullopt : watched.OpenVerified();
-    if (!root) return std::vector<ProcessHandle>();
-    std::vector<ProcessHandle> tree = Descendants(root->pid());
-    tree.push_back(std::move(*root));
-    return tree;
-  });
+bool LacksShim(pid_t pid) {
+  const std::string maps = ReadProcFile(pid, "maps", size_t{64} << 20);
+  return !maps.empty() && !Contains(maps, "/libclwatch.so");
 }
 
 int Monitor(const cli::Arguments& arguments) {
   const WatchOptions options = ReadWatchOptions(arguments);
-  const std::optional<ProcessHandle> target = OpenTarget(arguments);
+  std::optional<ProcessHandle> target;
+  if (arguments.Has("--pid")) target = OpenNamedProcess(arguments, "--pid");
   const std::string unwritable = options.out.empty() ? "" : PrepareTraceFolder(options.out);
   if (!unwritable.empty()) Say(unwritable + "; watching without a copy");
   RaiseDescriptorLimit();
   const Signals signals{SIGINT, SIGTERM};
   Watchdog watchdog(options, Discovery::OfUser(target ? target->pid() : 0));
 
-  std::list<Terminator> terminators;
-  bool killed = false;
-  bool told_waiting = false;
+  // It may be about to exec a program that has the shim.
+  bool told_waiting = target && LacksShim(target->pid());
+  if (told_waiting) {
+    const std::string pid = std::to_string(target->pid());
+    Say("process " + pid +
+        " was not started with LD_PRELOAD=libclwatch.so, so its calls cannot be watched; if it "
+        "hangs now, run: clwatch attach " +
+        pid);
+  }
   for (Nanos pause = 0; !signals.Await(pause);) {
     const bool target_gone = target && !target->Lingering();
     watchdog.ReapChildren();
     pause = watchdog.Round() ? Watchdog::kPeriod : 0;
-    for (WatchedProcess* watched : watchdog.Condemned()) Condemn(*watched, terminators);
-    killed |= !terminators.empty();
-    terminators.remove_if([](Terminator& terminator) { return terminator.Step(); });
-    if (target_gone && terminators.empty()) break;
+    for (WatchedProcess* watched : watchdog.Condemned()) watchdog.End(*watched);
+    if (target_gone && !watchdog.ending()) break;
     if (watchdog.own_processes_seen() == 0 && !std::exchange(told_waiting, true)) {
       Say("waiting for a GPU call from " +
           (target ? "process " + std::to_string(target->pid()) + ", which must have been"
@@ -65,7 +48,7 @@ int Monitor(const cli::Arguments& arguments) {
   }
   watchdog.Finish();
   if (target && watchdog.own_processes_seen() == 0) Say(kNoCallsExplanation);
-  return target && killed ? kKilledHang : 0;
+  return target && watchdog.has_killed() ? kKilledHang : 0;
 }
 
 std::vector<cli::Option> MonitorOptions() {

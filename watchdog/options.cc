@@ -1,6 +1,7 @@
 #include "watchdog/options.h"
 
 #include <cerrno>
+#include <climits>
 #include <cstring>
 
 #include "trace/store/folder.h"
@@ -20,10 +21,19 @@ std::vector<cli::Option> DeclareWatchOptions(Launching launching) {
            ? "the trace folder (default: a new one under $XDG_STATE_HOME/clwatch)"
            : "also keep a copy of each process's trace in this folder",
        "CLWATCH_DIR"},
-      {"--on-hang", "wait|kill",
-       "kill saves the evidence, then ends the process tree (default wait)", "CLWATCH_ON_HANG"},
+      {"--on-hang", "wait|kill|kill-process",
+       "kill saves the evidence, then ends the process tree; kill-process ends only the process "
+       "that hangs, and its children (default wait)",
+       "CLWATCH_ON_HANG"},
+      {"--ignore", "KIND[:TEXT]", Ignores::kHelp, "CLWATCH_IGNORE", true},
       {"--on-finding", "COMMAND", "run this shell command with each finding's JSON as its input",
        "CLWATCH_ON_FINDING"}};
+  if (launching == Launching::kYes) {
+    options.push_back(
+        {"--fail-on", "note|warning|error",
+         "exit with 123 if the program succeeds, but such a finding or a worse one stands",
+         "CLWATCH_FAIL_ON"});
+  }
   for (const SettingInfo& setting : SettingTable()) {
     if (launching == Launching::kYes || !setting.changes_recording) {
       options.push_back({setting.option, setting.value, setting.help, setting.variable});
@@ -41,7 +51,12 @@ WatchOptions ReadWatchOptions(const cli::Arguments& arguments) {
     if (arguments.Get("--out").empty()) arguments.Refuse("--out", "a folder");
     options.out = std::filesystem::absolute(arguments.Get("--out"));
   }
-  options.kill_hangs = arguments.Get("--on-hang") == "kill";
+  options.kill_hangs = arguments.Get("--on-hang").starts_with("kill");
+  options.spare_others = arguments.Get("--on-hang") == "kill-process";
+  options.ignores = Ignores(arguments.All("--ignore"));
+  for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kNote}) {
+    if (arguments.Get("--fail-on") == NameOf(severity)) options.fail_on = severity;
+  }
   options.on_finding = arguments.Get("--on-finding");
   for (const SettingInfo& setting : SettingTable()) {
     if (!arguments.Has(setting.option)) continue;
@@ -53,6 +68,14 @@ WatchOptions ReadWatchOptions(const cli::Arguments& arguments) {
   options.kill_hangs |= options.Over({}).guard;
   options.metrics = ReadMetricsAddress(arguments);
   return options;
+}
+
+ProcessHandle OpenNamedProcess(const cli::Arguments& arguments, const std::string& option) {
+  const uint64_t pid = arguments.Number(option).value_or(0);
+  std::optional<ProcessHandle> process =
+      pid <= INT_MAX ? ProcessHandle::Open(static_cast<pid_t>(pid)) : std::nullopt;
+  if (!process) arguments.Refuse(option, "a running process");
+  return std::move(*process);
 }
 
 std::string PrepareTraceFolder(const std::filesystem::path& folder) {

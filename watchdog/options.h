@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "report/ignores.h"
 #include "trace/schema/settings.h"
+#include "watchdog/processes/process_handle.h"
 
 namespace clwatch {
 
@@ -18,6 +20,9 @@ struct WatchOptions {
 
   std::filesystem::path out;  // Absolute, or empty.
   bool kill_hangs = false;
+  bool spare_others = false;  // Of a run's processes, only those that hang are ended.
+  Ignores ignores;
+  std::optional<Severity> fail_on;
   std::string on_finding;
   std::string metrics;            // A numeric ADDRESS:PORT, or empty.
   std::vector<Setting> settings;  // Those that the user gave.
@@ -32,6 +37,9 @@ std::vector<cli::Option> DeclareWatchOptions(Launching launching);
 
 // Throws for a wrong value.
 WatchOptions ReadWatchOptions(const cli::Arguments& arguments);
+
+// The process whose pid is that option's value. Throws if there is none.
+ProcessHandle OpenNamedProcess(const cli::Arguments& arguments, const std::string& option);
 
 // Makes the folder. Throws if it cannot be one. If it is only full or closed to writing, returns a
 // line that says so: findings need no disk.

@@ -20,7 +20,7 @@
 namespace clwatch {
 namespace {
 
-constexpr int kCannotRun = 126, kNotFound = 127, kSignalBase = 128;
+constexpr int kFindingStands = 123, kCannotRun = 126, kNotFound = 127, kSignalBase = 128;
 
 std::filesystem::path NewTraceFolder(const std::string& token) {
   const time_t now = std::time(nullptr);
@@ -49,15 +49,21 @@ int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program,
   std::optional<int> status;
   std::optional<Terminator> terminator;
   StaticCollectives static_collectives(program);
-  for (Nanos pause = 0; terminator ? !terminator->Step() : !status;) {
+  for (Nanos pause = 0; terminator ? !terminator->Step() : !status || watchdog.ending();) {
     const std::optional<siginfo_t> info = signals.Await(pause);
     if (info && !status && ShouldForward(*info, program)) kill(program, info->si_signo);
     if (const std::optional<int> ended = watchdog.ReapChildren(program)) status = ended;
     pause = watchdog.Round() ? Watchdog::kPeriod : 0;
     static_collectives.Poll();
-    if (terminator || status || watchdog.Condemned().empty()) continue;
+    if (terminator || status) continue;
+    const std::vector<WatchedProcess*> condemned = watchdog.Condemned();
+    if (condemned.empty()) continue;
 
     if (dumps) dumps->Take(watchdog);
+    if (watchdog.options().spare_others) {
+      for (WatchedProcess* watched : condemned) watchdog.End(*watched);
+      continue;
+    }
     for (WatchedProcess& watched : watchdog.watched()) {
       if (!watched.peer() && !watched.gone()) watched.MarkKilled();
     }
@@ -68,7 +74,7 @@ int Supervise(Watchdog& watchdog, const Signals& signals, pid_t program,
   }
   watchdog.ReapChildren();
   if (watchdog.own_processes_seen() == 0) static_collectives.CheckProgram();
-  if (terminator || !status) return kKilledHang;
+  if (terminator || !status || watchdog.has_killed()) return kKilledHang;
   return WIFSIGNALED(*status) ? kSignalBase + WTERMSIG(*status) : WEXITSTATUS(*status);
 }
 
@@ -103,6 +109,8 @@ void SumUp(Watchdog& watchdog, const std::filesystem::path& folder, const std::s
     return !ParseStem(files.stem).nonce.starts_with(token);
   });
   std::string line = watchdog.findings_announced() != 0 ? "" : "no findings; ";
+  if (watchdog.findings_ignored() != 0)
+    line = Counted(watchdog.findings_ignored(), "finding") + " ignored; ";
   line += "the trace is in " + folder.string();
   if (others != 0) line += ", with " + Counted(others, "process", "processes") + " of other runs";
   Say(line + (LatestTrace() == folder ? " (clinspect report reads it)"
@@ -120,6 +128,7 @@ int Run(const cli::Arguments& arguments) {
   std::optional<GpuDumps> dumps;
   if (options.Over({}).gpu_dump) dumps.emplace(options, environment);
   const std::string unwritable = PrepareTraceFolder(options.out);
+  const Descriptor under_way = HoldRun(options.out);
 
   const Signals signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM};
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans stay in the tree, and we learn how they end.
@@ -144,7 +153,9 @@ int Run(const cli::Arguments& arguments) {
     // Otherwise the shim has said so. A short process is found only by its files.
     Say(unwritable + "; nothing is known about the program");
   }
-  return status;
+  if (status != 0 || !options.fail_on || !watchdog.Stands(*options.fail_on)) return status;
+  Say("the program succeeded, but a finding stands: exiting with 123, as --fail-on asks");
+  return kFindingStands;
 }
 
 const cli::Register kRun({

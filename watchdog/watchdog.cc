@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "cli/terminal.h"
+#include "trace/schema/outside.h"
 #include "trace/store/trim.h"
 #include "watchdog/metrics/server.h"
 #include "watchdog/say.h"
@@ -159,6 +160,15 @@ void Watchdog::Announce() {
     if (watched ? watched->peer() : own_seen_ == 0) continue;
     if (metrics_) metrics_->CountNews(news);
     metrics_at_ = 0;  // A scrape that follows the announcement should agree with it.
+    standing_.erase(finding.id);
+    if (options_.ignores.Match(finding, renderer_.symbolizer())) {
+      ignored_.insert(finding.id);
+      if (watched && finding.IsLiveStall() && finding.command)
+        watched->AddNote(RecordType::kExcused, Encode(rec::Excused{finding.command->id}));
+      continue;
+    }
+    ignored_.erase(finding.id);
+    if (!finding.resolved) standing_[finding.id] = finding.severity;
     const TextStyle style{.color = cli::UseColor(STDERR_FILENO), .name_process = own_seen_ > 1};
     const bool brief = finding.severity == Severity::kNote;
     SayRendered(brief ? renderer_.Headline(finding, style) : renderer_.Text(finding, style));
@@ -196,7 +206,9 @@ bool Watchdog::Round() {
   if (now - discovered_at_ >= kDiscoveryPeriod || !reaped_.empty()) Discover();
   caught_up_ = FeedAll(now + kLongestRound);
   AddProbeItems();
-  if (caught_up_ || now - announced_at_ > kLongestSilence) Announce();
+  const bool surveying = survey_.Step(watched_, caught_up_);
+  if (!surveying && (caught_up_ || now - announced_at_ > kLongestSilence)) Announce();
+  terminators_.remove_if([](Terminator& terminator) { return terminator.Step(); });
   ConcludeGone(/*now=*/false);
   RenewMetrics();
   for (WatchedProcess& watched : watched_) {
@@ -231,11 +243,32 @@ std::optional<int> Watchdog::ReapChildren(pid_t wanted) {
   std::optional<int> wanted_status;
   int status = 0;
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (WIFSTOPPED(status)) continue;  // A thread that we are looking at.
     if (pid == wanted) wanted_status = status;
     hooks_.OnChildEnded(pid, status);
     reaped_[pid] = status;
   }
   return wanted_status;
+}
+
+bool Watchdog::Stands(Severity severity) const {
+  return std::ranges::any_of(standing_,
+                             [severity](const auto& entry) { return entry.second <= severity; });
+}
+
+void Watchdog::End(WatchedProcess& watched) {
+  const std::string name = "process " + std::to_string(watched.pid());
+  std::optional<ProcessHandle> root = watched.OpenVerified();
+  if (!root)
+    return Say("not ending " + name + ": that pid does not belong to the watched process here");
+  watched.MarkKilled();
+  has_killed_ = true;
+  Say("ending " + name + " and its children, as --on-hang " +
+      (options_.spare_others ? "kill-process" : "kill") + " asks");
+  // Listed once: when the root has gone, its pid may become another's.
+  auto tree = std::make_shared<std::vector<ProcessHandle>>(Descendants(root->pid()));
+  tree->push_back(std::move(*root));
+  terminators_.emplace_back([tree] { return std::exchange(*tree, {}); });
 }
 
 std::vector<WatchedProcess*> Watchdog::Condemned() {
@@ -250,7 +283,8 @@ std::vector<WatchedProcess*> Watchdog::Condemned() {
       condemned.push_back(&watched);
   }
   for (const Finding& finding : engine_.AllFindings()) {
-    WatchedProcess* watched = finding.IsLiveStall() ? Find(finding.process) : nullptr;
+    WatchedProcess* watched =
+        finding.IsLiveStall() && standing_.contains(finding.id) ? Find(finding.process) : nullptr;
     if (watched && !watched->peer() && !watched->killed() && !watched->gone() &&
         std::ranges::find(condemned, watched) == condemned.end()) {
       condemned.push_back(watched);

@@ -9,6 +9,8 @@
 #include "watchdog/hooks.h"
 #include "watchdog/metrics/metrics.h"
 #include "watchdog/processes/discovery.h"
+#include "watchdog/processes/terminator.h"
+#include "watchdog/stall_survey.h"
 
 namespace clwatch {
 
@@ -31,6 +33,13 @@ class Watchdog {
 
   // With `--on-hang kill`: our processes that hang now, once --on-finding has had its turn.
   std::vector<WatchedProcess*> Condemned();
+  // Begins to end one of them and its children. Rounds carry that on.
+  void End(WatchedProcess& watched);
+  bool ending() const { return !terminators_.empty(); }
+  bool has_killed() const { return has_killed_; }
+
+  // Whether a finding that we announced, this bad or worse, has not been resolved.
+  bool Stands(Severity severity) const;
 
   // `look` gets each process that has gone, while the engine still has its findings.
   void BeforeForgetting(std::function<void(const Process&)> look) { last_look_ = std::move(look); }
@@ -41,6 +50,8 @@ class Watchdog {
   const Hooks& hooks() const { return hooks_; }
   size_t own_processes_seen() const { return own_seen_; }
   size_t findings_announced() const { return announced_; }
+  size_t findings_ignored() const { return ignored_.size(); }
+  const WatchOptions& options() const { return options_; }
 
  private:
   void Discover();
@@ -59,6 +70,11 @@ class Watchdog {
   Probes probes_;
   FindingRenderer renderer_;
   Hooks hooks_;
+  StallSurvey survey_{engine_, discovery_, renderer_.symbolizer(), options_.out};
+  std::list<Terminator> terminators_;
+  bool has_killed_ = false;
+  std::map<uint64_t, Severity> standing_;  // By Finding::id, as is ignored_.
+  std::set<uint64_t> ignored_;
   std::optional<Metrics> metrics_;
   std::function<void(const Process&)> last_look_;
   std::list<WatchedProcess> watched_;

@@ -21,6 +21,7 @@ struct Doing {
   std::string detail;  // What follows it in the evidence.
   StackRef stack;
   bool dead = false;
+  StackRef seen;  // Where a look at its threads has found it.
 };
 
 Doing Ending(const rec::End& end) {
@@ -84,7 +85,16 @@ Doing WhatItDoes(const Absentee& absentee, const Wait& wait) {
   if (const Call* call = OldestOpenCall(process)) {
     return {"in " + std::string(InfoOf(call->api).name), "", process.StackOf(call->stack)};
   }
-  return {"in other code", latest ? "its last call here was " + NameCall(*latest) : "", last_site};
+  Doing doing{"in other code", latest ? "its last call here was " + NameCall(*latest) : "",
+              last_site};
+  const auto own = std::ranges::find_if(
+      process.seen_threads, [](const ThreadGroup& group) { return !group.place.empty(); });
+  if (own != process.seen_threads.end() && process.threads_seen_at - lead >= wait.first().since) {
+    doing.brief = "in " + own->place;
+    doing.seen = own->stack;
+  }
+  if (const PhaseRef& phase = process.PhaseOf(process.pid)) doing.brief += ", in " + *phase;
+  return doing;
 }
 
 std::vector<int64_t> RanksOf(const std::vector<OperationRef>& operations) {
@@ -108,6 +118,7 @@ void DescribeAbsent(const Wait& wait, const std::string& call, Finding& finding)
     if (absentee.process != nullptr) text += " (" + NameProcess(*absentee.process) + ")";
     finding.evidence.push_back({"Rank " + rank, text});
     if (doing.stack) finding.related.push_back({"rank " + rank + " was last seen", doing.stack});
+    if (doing.seen) finding.threads.push_back({"rank " + rank + " is now", doing.seen});
   }
   std::ranges::sort(finding.ranks);
   const bool came = std::ranges::all_of(wait.absent, &Absentee::came);
@@ -121,9 +132,14 @@ void DescribeAbsent(const Wait& wait, const std::string& call, Finding& finding)
     finding.advice = "read that rank's own output for why it ended; the others only wait for it";
   } else if (strayed) {
     finding.advice = kOneOrderAdvice;
+  } else if (!finding.threads.empty()) {
+    finding.advice =
+        "look at why that rank is there: a branch that only some ranks take, a data loader, a "
+        "checkpoint; if it does come, raise --stall-after";
   } else {
     finding.advice =
-        "look at what that rank does after its last call (py-spy dump or gdb -p): a branch that "
+        "look at what that rank does after its last call (clwatch attach PID, on its host): a "
+        "branch that "
         "only some ranks take, a data loader, a checkpoint; if it does come, raise --stall-after";
   }
 }
@@ -191,7 +207,8 @@ Finding DescribeWait(const Wait& wait, const Process& host) {
   } else if (wait.untraced_count != 0) {
     finding.statement.cause = Cause::kUndecided;
     finding.advice =
-        "collect the trace folders of all hosts, and give them to one clinspect report";
+        "collect the trace folders of all hosts, and give them to one clinspect report; with one "
+        "--out on a shared file system it is decided at once";
   } else {
     finding.statement.cause = Cause::kAllCame;
     finding.advice =

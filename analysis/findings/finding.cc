@@ -33,6 +33,7 @@ CommandSnapshot::MemoryUse Describe(const Process& process, const Use& use) {
   const Memory& memory = *use.memory;
   CommandSnapshot::MemoryUse result{use.argument, memory.id, memory.kind, memory.size,
                                     use.writes()};
+  result.name = memory.name;
   const Memory& written = memory.last_writer.id == 0 && memory.parent ? *memory.parent : memory;
   // On streams, pointers inside structures are not followed, so any kernel may have written since.
   if (written.last_writer.id != 0 && !written.writer_guessed && !DialectOf(memory.api).on_streams) {
@@ -131,6 +132,7 @@ CommandRef Snapshot(const Process& process, const Command& command) {
   snapshot->queue = command.queue->id;
   snapshot->device = command.queue->device->name;
   snapshot->thread = command.thread;
+  if (command.phase) snapshot->phase = *command.phase;
   snapshot->enqueued = command.enqueued;
   snapshot->status = command.status;
   AddHistory(process, shape, *snapshot);

@@ -36,6 +36,7 @@ struct CommandSnapshot {
     uint64_t last_writer = 0;  // A command's id, or 0 if none has written to it.
     std::string last_writer_name;
     StackRef last_writer_stack;
+    std::string name;
   };
 
   uint64_t id = 0;
@@ -54,6 +55,7 @@ struct CommandSnapshot {
   std::string device;
   uint32_t thread = 0;
   Nanos enqueued = 0;
+  std::string phase;
   int32_t status = rec::kQueued;
   uint32_t resident = 0;            // See rec::Status.
   bool script_is_borrowed = false;  // See SiteOf.
@@ -129,6 +131,7 @@ struct Finding {
   std::vector<Site> chain;  // Who waits for what, from a blocked thread down to the root.
   std::optional<QueueExcerpt> queue;
   std::vector<Site> related;
+  std::vector<Site> threads;  // Where the others were during a stall.
   std::vector<int64_t> ranks;
 
   // Findings fills in the rest.

@@ -13,7 +13,7 @@ namespace {
 auto Verdict(const Finding& finding) {
   return std::tuple(finding.kind, finding.severity, finding.confidence, finding.resolved,
                     finding.stall, finding.command ? finding.command->id : 0,
-                    finding.inside != nullptr);
+                    finding.inside != nullptr, finding.ranks.empty());
 }
 
 // Within a severity, what stopped the program comes before what may have led to it.
@@ -47,6 +47,9 @@ void Findings::Publish(const Process& process, const std::string& key, Finding f
   finding.time = old != nullptr ? old->time : process.now;
   finding.updated = process.now;
   if (finding.began == 0) finding.began = finding.time;
+  if (old != nullptr && !old->resolved && finding.threads.empty() &&
+      !finding.Has(KindInfo::kOfRanks))
+    finding.threads = old->threads;
   finding.stall |= finding.Has(KindInfo::kStall);
   Own(process, finding);
   const std::vector<FindingKind>& judged = DialectOf(finding.family).kinds;
@@ -154,6 +157,13 @@ std::vector<News> Findings::TakeNews() {
   for (const auto& [key, what] : std::exchange(news_, {}))
     result.push_back({what, findings_.at(key)});
   std::ranges::sort(result, {}, [](const News& news) { return news.finding.id; });
+  return result;
+}
+
+std::vector<const Finding*> Findings::PeekNews() const {
+  std::vector<const Finding*> result;
+  result.reserve(news_.size());
+  for (const auto& [key, what] : news_) result.push_back(&findings_.at(key));
   return result;
 }
 

@@ -73,6 +73,7 @@ class Findings {
   // Worst first.
   std::vector<Finding> All() const;
   std::vector<News> TakeNews();
+  std::vector<const Finding*> PeekNews() const;
 
  private:
   using Key = std::pair<size_t, std::string>;

@@ -37,8 +37,9 @@ Command& CommandTable::Add(uint64_t id) {
   command.blocking = command.unfollowed = command.placeholder = command.covered = false;
   command.status = rec::kQueued;
   command.status_since = command.status_seen = command.closed = 0;
-  command.has_callback = false;
   command.after_script = command.resident = 0;
+  command.has_callback = command.excused = false;
+  command.phase = nullptr;
   command.outcome = Command::Outcome::kUnfinished;
   command.measure = Command::Measure::kNone;
   command.start = command.duration = 0;

@@ -24,6 +24,9 @@ struct Use {
   bool writes() const { return (mode & rec::Access::kWrite) != 0; }
 };
 
+// See rec::Phase. Null outside any.
+using PhaseRef = std::shared_ptr<const std::string>;
+
 // It exists from the entry to its enqueue call. Its storage is reused once OnCommandEnd has
 // returned, so keep its id, its shape or a Snapshot, never its address.
 struct Command {
@@ -54,13 +57,15 @@ struct Command {
   // If it is on a stream and its thread runs no script, the latest site of a command that one made.
   StackId after_script = 0;
   uint32_t resident = 0;  // See rec::Status.
-  Nanos enqueued = 0;     // Entry to its call.
+  PhaseRef phase;
+  Nanos enqueued = 0;  // Entry to its call.
   // Where the entry to its call and the return stand among the process's records. `returned` is 0
   // while the call is open.
   uint64_t position = 0, returned = 0;
   bool blocking = false;
   bool unfollowed = false;
   bool placeholder = false;  // Its Enqueue was lost: only a Status tells of it.
+  bool excused = false;      // See rec::Excused.
 
   // The latest state seen, when that was first seen, and when last; 0 without any rec::Status.
   int32_t status = rec::kQueued;

@@ -49,6 +49,13 @@ bool Process::crashed() const {
          signal == SIGABRT || signal == SIGTRAP;
 }
 
+const PhaseRef& Process::PhaseOf(uint32_t thread) const {
+  static const PhaseRef none;
+  auto found = phases.find(thread);
+  if (found == phases.end()) found = phases.find(pid);
+  return found == phases.end() ? none : found->second;
+}
+
 StackRef Process::StackOf(StackId id) const {
   const auto found = stacks.find(id);
   return found == stacks.end() ? nullptr : found->second;

@@ -124,10 +124,14 @@ struct Process {
   Nanos dropped_until = 0;  // The time of rec::Dropped: history before it is thinned out.
   uint64_t untracked = 0;   // Objects, events and commands that did not fit in our tables.
 
-  std::map<uint64_t, std::shared_ptr<const Module>> modules;  // By start address.
+  Modules modules;
   std::unordered_map<StackId, StackRef> stacks;
   std::unordered_map<uint32_t, Thread> threads;  // Idle ones may be missing.
   std::vector<Poll> polls;                       // A few, of those that are going on.
+  // The latest look at its threads from outside, with the main thread first.
+  std::vector<ThreadGroup> seen_threads;
+  Nanos threads_seen_at = 0;
+  std::unordered_map<uint32_t, PhaseRef> phases;  // By thread.
 
   std::vector<std::shared_ptr<Device>> devices;
   std::vector<std::shared_ptr<Queue>> queues;  // Not destroyed, oldest first.
@@ -144,6 +148,8 @@ struct Process {
   mutable std::vector<std::shared_ptr<void>> attachments;  // See PerProcess.
 
   StackRef StackOf(StackId id) const;
+  // A thread that has named none works for the main thread's, as PyTorch's backward pass does.
+  const PhaseRef& PhaseOf(uint32_t thread) const;
   // The call that the latest record opened, stands in or closed. May be null.
   const Call* CurrentCall(bool returned) const;
   // Empty if it was not recorded.

@@ -101,6 +101,7 @@ struct Memory : Object {
   std::shared_ptr<Memory> parent;
   uint64_t offset = 0;
   rec::ImageShape image;
+  std::string name;         // See rec::Name.
   PastCommand last_writer;  // The latest command to end that may have written to it.
   bool writer_guessed =
       false;  // It is a launch of which we know only that it was given this memory.

@@ -35,12 +35,10 @@ class Stalls : public Rule {
  public:
   void OnTick(const Process& process) override { Review(process, /*last=*/false); }
   void OnLastWord(const Process& process) override { Review(process, /*last=*/true); }
+
   void OnOtherRecord(const Process& process, const Record& record) override {
     if (record.type == RecordType::kGpuDump) Review(process, /*last=*/true);
-  }
-
-  // From the order to stop on, --guard itself holds the program up.
-  void OnOtherRecord(const Process& process, const Record& record) override {
+    // From the order to stop on, --guard itself holds the program up.
     if (record.type == RecordType::kStopping) states_[process].halted = true;
     if (record.type != RecordType::kStopped) return;
     const auto stopped = record.As<rec::Stopped>();

@@ -189,13 +189,16 @@ std::vector<Stall> HeadWatch::Look(const Process& process, const std::vector<Wai
   std::map<uint64_t, Clock> clocks;
   // In the order of the queues, not of addresses, so that every run gives the same.
   std::vector<std::vector<Watched>> by_device;
-  std::map<const Device*, size_t> places;
+  std::map<std::pair<const Device*, uint64_t>, size_t> places;
   for (const auto& queue : process.queues) {
     if (queue->first_in_flight == nullptr) continue;
     for (Head& head : RunnableHeads(process, *queue)) {
       if (!head.observable && !ThreadWaitsFor(waiters, process, head)) continue;
       Clock& clock = clocks[head.command->id] = Update(process, head);
-      const auto [place, added] = places.emplace(queue->device.get(), by_device.size());
+      // What is meant to run for ever explains no other stall.
+      const uint64_t apart = head.command->excused ? head.command->id : 0;
+      const auto [place, added] =
+          places.emplace(std::pair(queue->device.get(), apart), by_device.size());
       if (added) by_device.emplace_back();
       by_device[place->second].push_back({std::move(head), &clock});
     }

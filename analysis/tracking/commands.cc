@@ -94,6 +94,7 @@ Command* CommandTracker::AddCommand(const Record& record, const rec::Enqueue& en
   command.queue = &queue;
   command.thread = record.thread;
   command.enqueued = process_.now;
+  if (!process_.phases.empty()) command.phase = process_.PhaseOf(record.thread);
   command.position = process_.records;
   command.blocking = enqueue.blocking;
   command.unfollowed = enqueue.unfollowed;

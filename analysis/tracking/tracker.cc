@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "trace/schema/labels.h"
+
 namespace clwatch {
 namespace {
 
-constexpr size_t kMaxStacks = 50'000;
-constexpr size_t kMaxFrames = 128;
-constexpr size_t kMaxModules = 16384;
+constexpr size_t kMaxPhases = 4096, kMaxLabelSize = 300;
 constexpr size_t kMaxFacts = 1024;
 constexpr size_t kMaxPauses = 1024;
 constexpr size_t kMaxStrings = 4096;
@@ -65,9 +65,27 @@ void Tracker::Feed(const Record& record) {
       if (process_.settings.flush_each) process_.facts["--flush-each"] = "on";
       return;
     case RecordType::kModule:
-      return OnModule(record.As<rec::Module>());
+    case RecordType::kThreadModule:
+      return code_.OnModule(record);
     case RecordType::kStack:
-      return OnStack(record.id, record.As<rec::Stack>());
+      return code_.OnStack(record.id, record.As<rec::Stack>());
+    case RecordType::kSymbol:
+      return code_.OnSymbol(record.As<rec::Symbol>());
+    case RecordType::kThreads:
+      code_.OnThreads(record.As<rec::Threads>());
+      return Tell(audience_.OnOtherRecord, &Listener::OnOtherRecord, record);
+    case RecordType::kExcused:
+      if (Command* command = process_.commands.Find(record.As<rec::Excused>().command))
+        command->excused = true;
+      return;
+    case RecordType::kPhase:
+      return OnPhase(record.thread, record.As<rec::Phase>().text);
+    case RecordType::kName: {
+      const auto name = record.As<rec::Name>();
+      if (const auto memory = references_.Find<Memory>(name.memory))
+        memory->name = name.text.substr(0, kMaxLabelSize);
+      return;
+    }
     case RecordType::kFact: {
       const auto fact = record.As<rec::Fact>();
       if (process_.facts.size() < kMaxFacts) process_.facts[std::string(fact.name)] = fact.value;
@@ -110,36 +128,12 @@ void Tracker::OnProcess(const rec::Process& record) {
   process_.forked_after_init = record.forked_after_init;
 }
 
-void Tracker::OnModule(const rec::Module& record) {
-  if (record.end <= record.start) return;
-  auto& modules = process_.modules;
-  auto first = modules.lower_bound(record.start);
-  if (first != modules.begin() && std::prev(first)->second->end > record.start) --first;
-  modules.erase(first, modules.lower_bound(record.end));
-  if (modules.size() >= kMaxModules) return;
-  modules[record.start] =
-      std::make_shared<Module>(Module{record.bias, record.start, record.end,
-                                      std::string(record.path), std::string(record.build_id)});
-}
-
-void Tracker::OnStack(uint64_t id, const rec::Stack& record) {
-  if (id == 0 || process_.stacks.size() >= kMaxStacks) return;
-  auto stack = std::make_shared<Stack>();
-  stack->id = static_cast<StackId>(id);
-  for (const uint64_t address : record.frames) {
-    if (stack->frames.size() == kMaxFrames) break;
-    Stack::Frame frame{address, nullptr};
-    const auto after = process_.modules.upper_bound(address);
-    if (after != process_.modules.begin() && address <= std::prev(after)->second->end) {
-      frame.module = std::prev(after)->second;
-    }
-    stack->frames.push_back(std::move(frame));
-  }
-  for (const rec::ScriptFrame& frame : record.script) {
-    if (stack->script.size() == kMaxFrames) break;
-    stack->script.push_back({std::string(frame.function), std::string(frame.file), frame.line});
-  }
-  process_.stacks[static_cast<StackId>(id)] = std::move(stack);
+void Tracker::OnPhase(uint32_t thread, std::string_view text) {
+  if (process_.phases.size() >= kMaxPhases)
+    std::erase_if(process_.phases, [](const auto& entry) { return !entry.second; });
+  if (process_.phases.size() >= kMaxPhases) process_.phases.clear();
+  process_.phases[thread] =
+      text.empty() ? nullptr : std::make_shared<std::string>(text.substr(0, kMaxLabelSize));
 }
 
 void Tracker::OnTick(const rec::Tick& record) {
@@ -163,6 +157,7 @@ void Tracker::OnLoss(uint32_t thread, const rec::Loss& record) {
   ++process_.losses;
   process_.last_loss = process_.now;
   commands_.OnLoss();
+  process_.phases.clear();
   // The Return of an open call may be among the missing, and it would then look stuck for ever.
   for (auto& [id, state] : process_.threads) {
     if (thread == 0 || id == thread) calls_.AbandonCalls(state);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/tracking/calls.h"
+#include "analysis/tracking/code.h"
 #include "analysis/tracking/definitions.h"
 
 namespace clwatch {
@@ -17,12 +18,12 @@ class Tracker : ModelWriter {
 
  private:
   void OnProcess(const rec::Process& record);
-  void OnModule(const rec::Module& record);
-  void OnStack(uint64_t id, const rec::Stack& record);
+  void OnPhase(uint32_t thread, std::string_view text);
   void OnTick(const rec::Tick& record);
   void OnLoss(uint32_t thread, const rec::Loss& record);
   void OnDropped(const rec::Dropped& record);
 
+  CodeTracker code_{process_};
   Catalog catalog_;
   References references_{*this};
   WaitTracker waits_{*this};

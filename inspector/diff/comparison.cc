@@ -26,7 +26,7 @@ struct Run {
     for (const ProcessSummary& process : report.processes) {
       if (process.calls != 0) processes.push_back(process.process);
     }
-    summary.trace = playback.paths().front();
+    summary.trace = playback.names().front();
     if (processes.empty()) throw TraceError(summary.trace + " holds no call to compare");
     summary.command = CommandLine(processes.front()->argv);
     summary.host = processes.front()->host;

@@ -66,7 +66,8 @@ std::string ReportHtml(const Report& report, History& history, Symbolizer& symbo
 
   Json page;
   // Without a problem there is no finding to lead with, and the text report's first line does.
-  page["all_clear"] = report.HasProblems() ? Json() : Json(verdict);
+  const Report latest = report.Part(/*earlier=*/false);
+  page["all_clear"] = latest.HasProblems() ? Json() : Json(verdict);
   page["began"] = ClockTime(history.origin());
   AddFindings(report, history.origin(), symbolizer, page);
   AddProcesses(report, page);

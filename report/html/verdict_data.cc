@@ -103,6 +103,9 @@ Json FindingData(const Finding& finding, Nanos origin, Symbolizer& symbolizer) {
   json["command"] = finding.likeliest() ? LaunchJson(finding) : Json();
   json["ranks"] = NumberRanges(finding.ranks);
   json["related"] = SiteLines(finding, finding.related, symbolizer);
+  json["threads"] = SiteLines(finding, finding.threads, symbolizer);
+  json["changes"] = DescribeChanges(finding);
+  json["phase"] = finding.likeliest() ? finding.likeliest()->phase : "";
   std::vector<Site> candidates;
   candidates.reserve(finding.candidates.size());
   for (const CommandRef& one : finding.candidates) {
@@ -112,6 +115,18 @@ Json FindingData(const Finding& finding, Nanos origin, Symbolizer& symbolizer) {
   }
   json["candidates"] = SiteLines(finding, candidates, symbolizer);
   return json;
+}
+
+// A finding about ranks is kept under one that waits.
+std::vector<size_t> CulpritsOf(const Report& report, const std::vector<const Finding*>& group) {
+  std::vector<size_t> culprits;
+  for (const ProcessSummary& summary : report.processes) {
+    if (summary.rank && !summary.earlier && std::ranges::count(group[0]->ranks, *summary.rank) != 0)
+      culprits.push_back(summary.process->index);
+  }
+  if (!culprits.empty()) return culprits;
+  for (const Finding* finding : group) culprits.push_back(finding->process);
+  return culprits;
 }
 
 Json ProcessFacts(const ProcessSummary& summary) {
@@ -150,7 +165,9 @@ void AddFindings(const Report& report, Nanos origin, Symbolizer& symbolizer, Jso
   for (const auto& [number, group] : groups) {
     Json json = FindingData(*group.front(), origin, symbolizer);
     std::vector<std::string> whose;
-    for (const Finding* finding : group) whose.push_back(names[finding->process]);
+    const std::vector<size_t> culprits = CulpritsOf(report, group);
+    for (const size_t process : culprits) whose.push_back(names[process]);
+    json["culprits"] = culprits;
     json["whose"] = Joined(whose, ", ");
     json = Tamed(json);
     if (!budget.Takes(json)) break;
@@ -166,6 +183,7 @@ void AddProcesses(const Report& report, Json& page) {
   for (const ProcessSummary& summary : report.processes) {
     Json json = Tamed({{"index", summary.process->index},
                        {"name", Identify(*summary.process)},
+                       {"rank", summary.rank ? Json(*summary.rank) : Json()},
                        {"command", CommandLine(summary.process->argv)},
                        {"facts", ProcessFacts(summary)}});
     if (!budget.Takes(json)) break;

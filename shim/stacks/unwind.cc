@@ -156,7 +156,13 @@ class Libunwind {
 
   void* Find(const char* name) const { return library_ ? RealDlsym(library_, name) : nullptr; }
 
-  void* library_ = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+  // The system's first, since the program may want it too; the tarball has one.
+  static void* Open() {
+    void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    return library ? library : dlopen("$ORIGIN/clwatch/libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+  }
+
+  void* library_ = Open();
   CLWATCH_UNW(get_context_, unw_tdep_getcontext);
   CLWATCH_UNW(init_, unw_init_local);
   CLWATCH_UNW(step_, unw_step);

@@ -45,7 +45,7 @@ static void Synchronize(void) {
 }
 
 static void AwaitGo(void) {
-  while (access("go", F_OK) != 0) usleep(10 * kMillisecond);
+  while (access("go", F_OK) != 0) usleep(10 * kMillisecond);  // blame: rank-elsewhere
 }
 
 static void Enqueue(Comm comm, size_t count, int type) {

@@ -65,7 +65,8 @@ static void Post(struct Work* work) {
   } else if (work->kind == kSignal) {
     ++shared->signalled[rank][work->peer];
   } else if (work->kind == kWaitSignal) {
-    work->sequence = shared->awaited[work->peer][rank] += work->request >> 8;
+    shared->awaited[work->peer][rank] += work->request >> 8;
+    work->sequence = shared->awaited[work->peer][rank];
   } else {
     work->sequence = shared->arrived[rank] + 1;
     shared->asked[rank][work->sequence % (kMaxGrouped * 2)] = work->request;

@@ -1,8 +1,10 @@
 // ranks SCENARIO JOB_LIBRARY [GPU_LIBRARY]: runs a scenario of job.c in four processes, until they
 // end or a file named "stop" appears. The job is loaded privately, as Python loads PyTorch.
 // ranks probe [LIBRARY]: says whether dlsym finds NCCL, and calls it if so.
+// Under mpirun each process is one rank, and they meet through a file in the working folder.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,6 +46,13 @@ static int BeRank(int rank, char** argv, void* shared) {
 int main(int argc, char** argv) {
   if (argc < 2) return 2;
   if (strcmp(argv[1], "probe") == 0) return Probe(argv[2]);
+  const char* own_rank = getenv("OMPI_COMM_WORLD_RANK");
+  if (own_rank) {
+    const int file = open("rendezvous", O_RDWR | O_CREAT, 0600);
+    if (file < 0 || ftruncate(file, 4096) != 0) return 2;
+    return BeRank(own_rank[0] - '0', argv,
+                  mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  }
   void* shared = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   pid_t children[kMaxRanks];
   for (int rank = 0; rank < kMaxRanks; ++rank) {

@@ -76,7 +76,8 @@ def test_graph_capture_is_not_disturbed(box, stack):
 def test_a_late_rank_is_named_and_then_becomes_a_note(box, scenario, stack):
     watch = watch_until(box, job(scenario, stack), words="ncclAllReduce #4")
     live = watch.live[-1]
-    assert live["ranks"] == [2] and "other code" in live["summary"]
+    assert live["ranks"] == [2] and "it is in AwaitGo at " in live["summary"]
+    assert blames(live["threads"][0], "rank-elsewhere")
     assert live["confidence"] == ("likely" if stack == "no-events" else "proven")
     box.go()
     outcome = watch.finish()
@@ -94,7 +95,7 @@ def test_a_late_rank_is_named_and_then_becomes_a_note(box, scenario, stack):
         ("crossed", "cuda", "in another collective"),
         ("crossed", "blocking", "in another collective"),
         ("one_sends", "cuda", "in another collective"),
-        ("chain", "cuda", "in other code"),
+        ("chain", "cuda", "in AwaitGo"),
         ("half_nonblocking", "cuda", "ncclAllReduce #2"),
         ("no_receive", "cuda", "ncclSend #1 to rank 2"),
         ("empty_receive", "cuda", "ncclRecv #1 from rank 2"),
@@ -187,7 +188,7 @@ def test_an_abort_is_no_recovery(box):
 def test_on_hang_kill_ends_the_job(box):
     outcome = box.run_watched(job("late"), "--stall-after", "2s", "--on-hang", "kill")
     assert outcome.returncode == 124
-    assert "other code" in outcome.report.only("collective-hang", "late-collective")["summary"]
+    assert "in AwaitGo" in outcome.report.only("collective-hang", "late-collective")["summary"]
 
 
 def test_a_missing_trace_leaves_it_undecided(box):

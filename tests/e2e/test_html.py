@@ -1,11 +1,11 @@
 """`clinspect report --html`, in a real browser."""
 
 import pytest
-from harness import SOURCE, scenario, wait_until, workload
+from harness import SOURCE, TEST_BIN, TEST_LIB, scenario, wait_until, workload
 from harness.browser import Browser
 from harness.kernels import launching
 
-CONTROL_KEY = 2
+CONTROL_KEY, SHIFT_KEY = 2, 8
 
 
 @pytest.fixture
@@ -39,6 +39,7 @@ def check_zoom_and_pan(browser):
     def picture():
         return browser.value("document.getElementById('lanes').toDataURL()")
 
+    browser.value("select(null)")
     browser.click("#zoom-all")
     begin, whole = view()
     before = picture()
@@ -53,6 +54,50 @@ def check_zoom_and_pan(browser):
     assert whole / 4 < begin < whole / 2
     browser.mouse("mouseWheel", (x, y), deltaX=0, deltaY=-120, modifiers=CONTROL_KEY)
     wait_until(lambda: view()[1] < length, "the wheel to zoom")
+
+
+def check_selection(browser, stuck):
+    def selected():
+        return browser.texts("#selection div")[0].split()[0]
+
+    def focus():
+        return browser.value("document.activeElement.id")
+
+    browser.click(".finding dd:nth-last-of-type(2) button")
+    assert (focus(), selected()) == ("lanes", f"#{stuck}")
+    assert browser.value("data.findings[0].onset === selectedSpan().begin")
+    browser.press("ArrowLeft")
+    assert selected() == f"#{stuck - 1}"
+    for _ in range(8):
+        browser.press("+")
+    assert browser.value("Math.abs((selectedSpan().begin - view.begin) / view.length - 0.5) <= 0.5")
+    browser.press("ArrowUp")
+    assert browser.texts("#selection div")[-1].startswith("thread")
+
+    browser.press("0")
+    assert "stuck" in tip_at_end_of(browser, "queue 1")
+    browser.press("ArrowLeft", modifiers=SHIFT_KEY)
+    assert browser.value("byId('tip').hidden")
+    down = browser.value("(rows.findIndex((row) => row.name === 'queue 1') + 0.5) / rows.length")
+    point = browser.point_in("#lanes", 0.97, down)
+    browser.drag(point, point)
+    assert selected() == f"#{stuck}"
+
+    browser.click(".chips .link")
+    assert (focus(), selected()) == ("lanes", browser.texts(".chips .link")[0])
+    browser.click(".finding dd:nth-last-of-type(3) button")
+    assert focus() == "source-lines"
+
+
+def check_narrow_and_printed(browser):
+    browser.resize(683, 900)
+    lines = "(node) => { const all = document.createRange(); all.selectNode(node.firstChild);"
+    lines += " return all.getClientRects().length; }"
+    names = "document.querySelectorAll('#kernels td:first-child, .tag')"
+    assert set(browser.value(f"[...{names}].map({lines})")) == {1}
+    browser.call("Emulation.setEmulatedMedia", media="print")
+    browser.value("setTheme(true)")
+    assert browser.value("getComputedStyle(document.body).color") == "rgb(26, 31, 41)"
 
 
 def check_sorting(browser):
@@ -74,7 +119,7 @@ def test_page_of_the_training_hang(box, browser):
     show(box, browser, outcome.trace, status=1)
 
     verdict = browser.texts(".finding")[0]
-    for part in ("HANG", "sgemm", "Conv::Backward", "-DFLOAT_EXIT", "atomic_cmpxchg"):
+    for part in ("HANG", "sgemm", "Conv::Backward", "-DFLOAT_EXIT", "atomic_cmpxchg", "last good"):
         assert part in verdict
     assert f"#{stuck} sgemm | stuck" in tip_at_end_of(browser, "queue 1")
     assert browser.texts("#kernels td")[0] == "sgemmSTUCK"
@@ -82,6 +127,8 @@ def test_page_of_the_training_hang(box, browser):
     assert hinted in (SOURCE / "kernels/common/gemm.cl").read_text().splitlines()
     assert browser.texts("#memory figcaption span")[0].startswith("peak")
     assert browser.texts("#depth figcaption span")[0].startswith("peak")
+    assert browser.texts("#depth .legend .key")[0].startswith("pid")
+    check_selection(browser, stuck)
     check_zoom_and_pan(browser)
     check_sorting(browser)
 
@@ -89,6 +136,29 @@ def test_page_of_the_training_hang(box, browser):
     light = browser.value(background)
     browser.prefer("dark")
     wait_until(lambda: browser.value(background) != light, "the dark theme")
+    check_narrow_and_printed(browser)
+
+
+def test_the_rank_at_fault_comes_first(box, browser):
+    libraries = [TEST_LIB / "collective" / name for name in ("libjob_nccl.so", "libcuda.so")]
+    watch = box.watch([TEST_BIN / "ranks", "late", *libraries], "--stall-after", "1s")
+    watch.wait_for_finding("collective-hang", where=lambda found: "#4" in found["summary"])
+    show(box, browser, watch.trace, status=1)
+    heading = browser.value("rows[0].heading")
+    assert heading.startswith("rank 2") and heading.endswith("at fault")
+    assert browser.value("rows[1].title").startswith("rank 2")
+    assert not browser.value("lanes.some(({ spans }) => spans.at(-1).state === STUCK)")
+    assert any("proven; rank 2" in text for text in browser.texts(".finding dd"))
+    box.go()
+    watch.finish()
+
+
+def test_onset_of_a_backlog(box, browser):
+    trace = box.run_watched(scenario("healthy")).trace
+    show(box, browser, trace, status=0)
+    browser.value("showOnset({ process: 0, tag: 'WARNING', onset: view.total / 2 })")
+    begin, length, total = browser.value("[view.begin, view.length, view.total]")
+    assert begin < total / 2 < begin + length < total
 
 
 def test_line_in_a_header_is_marked(box, browser):

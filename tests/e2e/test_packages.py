@@ -72,6 +72,7 @@ def test_deb(box, outside):
         "bin/clinspect",
         "bin/clwatch",
         "bin/clwatch-instrument",
+        "include/clwatch.h",
         "lib/libclwatch.so",
         "lib/systemd/system/clwatch-monitor@.service",
         "share/bash-completion/completions/clinspect",
@@ -87,6 +88,10 @@ def test_tarball_works_when_moved(box, outside):
     succeed(box, "tar", "-xf", pack(box, "TGZ", "clwatch-*.tar.gz"), "-C", outside)
     (unpacked,) = outside.iterdir()
     prefix = unpacked.rename(outside / "moved here")
+    needed = succeed(box, "ldd", *(prefix / "bin").iterdir()).splitlines()
+    of_system = {line.split(".")[0].strip() for line in needed if "=> /lib" in line}
+    assert of_system == {"libc", "libm", "libgcc_s", "libstdc++"}
+    assert (prefix / "lib/clwatch/libunwind.so.8").exists()
     check_catches_the_demo(box, prefix, outside)
 
     for program, option in (("clwatch", "--metrics"), ("clinspect", "--kernel-log")):

@@ -5,7 +5,8 @@ import signal
 import socket
 
 import pytest
-from harness import CLWATCH, scenario
+from harness import CLWATCH, TEST_BIN, TEST_LIB, marked_line, scenario
+from harness.process import namespaces
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", "2"]
 ON_LOOPBACK = {"OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_plm": "isolated"}
@@ -61,3 +62,20 @@ def test_separate_traces_of_slurm_and_torchrun_ranks_merge(box):
     options = ["--stall-after", "500ms", "--on-hang", "kill"]
     watches = [box.watch(HANGS, *options, env=env) for env in launchers]
     check_merged(box, *(watch.finish().trace for watch in watches))
+
+
+def test_hosts_that_share_a_folder_name_the_late_rank_while_it_hangs(box):
+    # Each rank has a host name and shared memory of its own, so it sees only the others' files.
+    become = 'hostname node$OMPI_COMM_WORLD_RANK && mount -t tmpfs none /dev/shm && exec "$@"'
+    host = [*namespaces("--map-root-user", "--uts", "--mount"), "sh", "-c", become, "sh"]
+    trace = box.path / "shared"
+    libraries = [TEST_LIB / "collective" / name for name in ("libjob_nccl.so", "libcuda.so")]
+    rank = [CLWATCH, "run", "--out", trace, "--stall-after", "2s", "--", TEST_BIN / "ranks", "late"]
+    job = box.start([*MPIRUN[:-1], "4", *host, *rank, *libraries], ON_LOOPBACK)
+    job.wait_for_output("job.c:{}".format(marked_line("rank-elsewhere")[1]))
+    assert "rank 2 has not come to ncclAllReduce #4" in job.stderr
+    assert "it is in AwaitGo at " in job.stderr and "on node2" in job.stderr
+    assert box.report(trace).only("collective-hang")["ranks"] == [2]
+    box.go()
+    assert job.wait().returncode == 0
+    assert box.report(trace).problems == []

@@ -2,22 +2,15 @@
 
 import os
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
 from harness import CLWATCH, SHIM, TEST_LIB, scenario, wait_until
 from harness.hosts import RESULT, WORK, host, preloaded, whole_calls
+from harness.process import namespaces
 
 MEDDLER = TEST_LIB / "libmeddler.so"
 unsanitized = pytest.mark.skipif(not host("asan")[0].exists(), reason="the build is sanitized")
-
-
-def namespaces(*flags):
-    argv = ["unshare", *flags]
-    if subprocess.run([*argv, "true"], capture_output=True, check=False).returncode != 0:
-        pytest.skip("this machine allows no such namespaces")
-    return argv
 
 
 def words(argv):

@@ -84,3 +84,10 @@ def test_live_view_follows_a_hang_to_its_end(box):
     wait_for_screen(r"q quit   e evidence   arrows s\n")
     tmux("send-keys", "q")
     wait_for_screen("restored")
+
+
+def test_pid_shows_that_process_alone(box):
+    watches = [box.watch(scenario("hang_on_cue")) for _ in range(2)]
+    shown, other = (watch.program_pid() for watch in watches)
+    text = box.run([CLWATCH, "top", "--once", "--pid", shown]).stdout
+    assert "1 process" in text and f" {shown} " in text and f" {other} " not in text

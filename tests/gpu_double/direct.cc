@@ -2,7 +2,7 @@
 
 #include "tests/gpu_double/gpu.h"
 
-extern "C" const Gpu gpu_double = {
+const Gpu gpu_double = {
     []() -> void* { return gpu::NewStream(*gpu::Activate(1), false); },
     [](void* stream, void (*task)(void*), const void* data, size_t size) {
       const auto* bytes = static_cast<const char*>(data);

@@ -14,3 +14,5 @@ struct Gpu {
   int (*harm)(void);  // Broken captures, and a device or error left behind on this thread.
   int (*events)(void);
 };
+
+extern const struct Gpu gpu_double;

@@ -31,6 +31,7 @@ target_link_libraries(opening_host PRIVATE ${CMAKE_DL_LIBS})
 add_library(usm_double MODULE usm_double.c)
 add_library(power_cut MODULE power_cut.c)
 add_library(meddler MODULE meddler.c)
+add_library(ranges_double MODULE ranges_double.c)
 
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize" AND NOT CMAKE_CROSSCOMPILING)
   add_executable(asan_host linked_host.c work.c)

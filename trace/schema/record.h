@@ -30,6 +30,9 @@ enum class RecordType : uint8_t {
   // Details of misuse.
   kFailure = 11,
   kHostMemory = 12,
+  // What the program calls things.
+  kPhase = 13,
+  kName = 14,
   // Objects.
   kDevice = 16,
   kContext = 17,
@@ -54,6 +57,10 @@ enum class RecordType : uint8_t {
   kKernelLog = 48,
   kDriverMemory = 49,
   kAnnouncement = 50,
+  kThreads = 51,
+  kThreadModule = 52,  // A rec::Module, for kThreads alone.
+  kExcused = 53,
+  kSymbol = 54,  // Written by `clinspect pack`.
   // Options and other APIs, each with a header of its own.
   kResultChanged = 56,
   kResultStayed = 57,

@@ -2,10 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <map>
@@ -98,6 +100,14 @@ StemParts ParseStem(const std::string& stem) {
   return {ParseNumber<int>(pid).value_or(0), stem.substr(last + 1)};
 }
 
+bool IsTraceFileName(std::string_view name) {
+  if (name == kRunMarker || name == kThreadsWanted) return true;
+  if (Contains(name, "/") || (!Contains(name, "-") && !name.starts_with("dropped."))) return false;
+  return std::ranges::any_of(
+      std::array{".clw", ".total", ".unrecorded", ".processes", ".data", ".spool"},
+      [&](const char* end) { return name.ends_with(end); });
+}
+
 std::string HostInStems() {
   char name[256] = {};
   gethostname(name, sizeof name - 1);
@@ -152,6 +162,17 @@ std::vector<ProcessFiles> FindProcesses(const fs::path& path) {
 
 int MarkAsRun(const fs::path& folder) {
   return OpenRegular(folder / kRunMarker, O_WRONLY | O_CREAT) ? 0 : errno;
+}
+
+Descriptor HoldRun(const fs::path& folder) {
+  Descriptor marker = OpenRegular(folder / kRunMarker, O_RDONLY);
+  flock(marker.get(), LOCK_SH | LOCK_NB);
+  return marker;
+}
+
+bool IsRunUnderWay(const fs::path& folder) {
+  const Descriptor marker = OpenRegular(folder / kRunMarker, O_RDWR);
+  return marker && flock(marker.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
 void MarkAsUnrecorded(const ProcessFiles& files, const std::string& reason) {

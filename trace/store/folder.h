@@ -16,6 +16,8 @@
 #include <string>
 #include <vector>
 
+#include "base/file.h"
+
 namespace clwatch {
 
 // A trace cannot be used. what() is one line for the user that names the path and the cause.
@@ -48,6 +50,9 @@ struct StemParts {
 };
 StemParts ParseStem(const std::string& stem);
 
+// Whether clwatch gives files such a name.
+bool IsTraceFileName(std::string_view name);
+
 // This host's name as it appears in stems.
 std::string HostInStems();
 
@@ -61,7 +66,13 @@ std::vector<ProcessFiles> FindProcesses(const std::filesystem::path& path);
 // `clwatch run` marks its folder, so that a run without calls can be told from a wrong path.
 // Returns an errno, or 0.
 int MarkAsRun(const std::filesystem::path& folder);
+// While the descriptor is open, IsRunUnderWay says so.
+Descriptor HoldRun(const std::filesystem::path& folder);
+bool IsRunUnderWay(const std::filesystem::path& folder);
 extern const char* const kNoCallsExplanation;
+
+// A watchdog rewrites this file to ask the others of its folder for their ranks' stacks.
+inline constexpr const char* kThreadsWanted = "threads.wanted";
 
 void MarkAsUnrecorded(const ProcessFiles& files, const std::string& reason);
 // The caller holds the folder's lock.

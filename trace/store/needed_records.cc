@@ -1,5 +1,7 @@
 #include "trace/store/needed_records.h"
 
+#include "trace/schema/labels.h"
+
 namespace clwatch {
 namespace {
 
@@ -74,6 +76,11 @@ void NeededRecords::Add(const Record& record) {
     case RecordType::kModule:
     case RecordType::kCommunicator:
       return keep_latest(std::string(record.payload));
+    case RecordType::kPhase:
+      return keep_latest(std::to_string(record.thread));
+    case RecordType::kName:
+      if (Object* memory = Find(record.As<rec::Name>().memory)) memory->args[0] = MakeNode(record);
+      return;
     case RecordType::kStack:
     case RecordType::kDevice:
       return keep_latest(std::to_string(record.id));
@@ -143,6 +150,8 @@ void NeededRecords::CloseEnqueue(const Link& call, const rec::Return& result) {
   const auto enqueue = call->record.As<rec::Enqueue>();
   Need(*call, enqueue.queue);
   Need(*call, enqueue.kernel);
+  const auto phase = lasting_.find({RecordType::kPhase, std::to_string(call->record.thread)});
+  if (phase != lasting_.end()) call->needs.push_back(phase->second);
   if (const Object* kernel = Find(enqueue.kernel)) {
     for (const auto& [index, arg] : kernel->args) call->needs.push_back(arg);
   }

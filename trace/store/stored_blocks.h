@@ -20,7 +20,7 @@ class StoredBlocks {
   uint64_t bytes_read() const { return earlier_bytes_ + file_->offset(); }
 
  private:
-  std::optional<uint32_t> NextPart() const;
+  std::optional<uint32_t> NextPart(bool growing) const;
 
   ProcessFiles files_;
   uint32_t last_part_;

@@ -68,11 +68,11 @@ struct Section {
   GElf_Shdr header{};
 };
 
-struct Threads {
+struct ThreadsThere {
   uint64_t count = 0;
   std::vector<std::array<uint64_t, 6>> examples;  // The lowest.
 
-  void Add(const Threads& more) {
+  void Add(const ThreadsThere& more) {
     count += more.count;
     examples.insert(examples.end(), more.examples.begin(), more.examples.end());
     std::ranges::sort(examples);
@@ -104,8 +104,8 @@ class CoreFile {
     }
   }
 
-  std::map<GpuPlace, Threads> Places() {
-    std::map<GpuPlace, Threads> places;
+  std::map<GpuPlace, ThreadsThere> Places() {
+    std::map<GpuPlace, ThreadsThere> places;
     for (const auto& [key, threads] : by_address_) {
       const auto& [grid_key, address, blocked] = key;
       const TableRow grid = grids_[grid_key];
@@ -155,11 +155,12 @@ class CoreFile {
   std::map<GridKey, TableRow> grids_;
   std::map<uint64_t, Section> images_;  // By module, as is the next.
   std::map<uint64_t, Cubin> code_;
-  std::map<std::tuple<GridKey, uint64_t, bool>, Threads> by_address_;
+  std::map<std::tuple<GridKey, uint64_t, bool>, ThreadsThere> by_address_;
   size_t threads_ = 0, image_bytes_ = 0;
 };
 
-void AddPlace(const GpuPlace& place, const Threads& threads, Packer<rec::DumpedThreads>& places) {
+void AddPlace(const GpuPlace& place, const ThreadsThere& threads,
+              Packer<rec::DumpedThreads>& places) {
   Packer<rec::ScriptFrame> frames;
   for (const GpuFrame& frame : place.frames) frames.Add({frame.function, frame.file, frame.line});
   const Packer<uint64_t> block{place.block[0], place.block[1], place.block[2]};
@@ -182,9 +183,9 @@ std::optional<std::string> ReadGpuDump(const std::string& path) {
       sections < 2) {
     return std::nullopt;
   }
-  const std::map<GpuPlace, Threads> found = CoreFile(file->elf(), sections).Places();
+  const std::map<GpuPlace, ThreadsThere> found = CoreFile(file->elf(), sections).Places();
   // Those that wait do so for those that do not.
-  std::vector<std::pair<GpuPlace, Threads>> ranked(found.begin(), found.end());
+  std::vector<std::pair<GpuPlace, ThreadsThere>> ranked(found.begin(), found.end());
   std::ranges::stable_sort(ranked, {}, [](const auto& each) {
     return std::pair(each.first.waiting, ~each.second.count);
   });

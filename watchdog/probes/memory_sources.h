@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "watchdog/probes/probes.h"
@@ -18,6 +19,7 @@ struct MemoryFigure {
   std::string device;
   bool whole_device = false;
   uint64_t used = 0, total = 0;
+  std::optional<uint64_t> busy_percent;  // Of DRM fdinfo, only from the second reading on.
 };
 
 using MemorySource = std::function<std::vector<MemoryFigure>(const WatchedDevices&)>;

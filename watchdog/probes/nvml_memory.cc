@@ -34,10 +34,10 @@ class Nvml {
         if (!IsNvidia(device) || !Load()) continue;
         const auto [entry, added] = readings.try_emplace(device.pci);
         if (added) entry->second = Read(device.pci);
-        const auto& [memory, processes] = entry->second;
+        const auto& [memory, processes, busy] = entry->second;
         const std::string name = device.pci.empty() ? "NVIDIA GPU" : device.pci;
         if (memory.total != 0) {
-          figures.push_back({pid, "NVML", name, true, memory.used, memory.total});
+          figures.push_back({pid, "NVML", name, true, memory.used, memory.total, busy});
         }
         const auto ours = std::ranges::find(processes, pid, &NvmlProcess::pid);
         if (ours != processes.end() && ours->bytes != kNotAvailable) {
@@ -52,6 +52,7 @@ class Nvml {
   struct Reading {
     NvmlMemory memory{};
     std::vector<NvmlProcess> processes;
+    std::optional<uint64_t> busy_percent;
   };
 
   template <typename... Args>
@@ -81,6 +82,9 @@ class Nvml {
     NvmlDevice device = nullptr;
     if (!Find(pci, &device)) return reading;
     if (!Call("nvmlDeviceGetMemoryInfo", device, &reading.memory)) reading.memory = {};
+    uint32_t percents[2] = {};  // Of the GPU, and of its memory.
+    if (Call("nvmlDeviceGetUtilizationRates", device, &percents[0]))
+      reading.busy_percent = percents[0];
     uint32_t count = kMaxProcesses;
     reading.processes.resize(count);
     const bool listed =

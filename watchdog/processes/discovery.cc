@@ -1,5 +1,7 @@
 #include "watchdog/processes/discovery.h"
 
+#include <algorithm>
+
 #include "trace/shm/salvage.h"
 
 namespace clwatch {
@@ -17,8 +19,8 @@ Discovery Discovery::OfUser(pid_t pid) {
   return discovery;
 }
 
-Discovery Discovery::OfUserAsPeers() {
-  Discovery discovery;
+Discovery Discovery::OfUserAsPeers(pid_t pid) {
+  Discovery discovery = OfUser(pid);
   discovery.all_peers_ = true;
   return discovery;
 }
@@ -26,6 +28,25 @@ Discovery Discovery::OfUserAsPeers() {
 bool Discovery::IsOwn(const std::string& stem) const {
   const StemParts parts = ParseStem(stem);
   return parts.nonce.starts_with(token_) && (pid_ == 0 || parts.pid == pid_);
+}
+
+bool Discovery::IsOfOtherHost(const ProcessFiles& files) const {
+  // Ranks start a little apart, and clocks differ. A rank of an older job would do no harm.
+  constexpr auto kMargin = std::chrono::minutes(10);
+  if (files.stem.starts_with(HostInStems() + "-") || IsOwn(files.stem) ||
+      segments_.contains(files.stem))
+    return false;
+  std::error_code trimmed;
+  return std::filesystem::last_write_time(files.Part(1), trimmed) > began_ - kMargin || trimmed;
+}
+
+bool Discovery::FollowOtherHosts() {
+  other_hosts_ = other_hosts_ ||
+                 (!folder_.empty() &&
+                  std::ranges::any_of(ListProcesses(folder_), [this](const ProcessFiles& files) {
+                    return IsOfOtherHost(files);
+                  }));
+  return other_hosts_;
 }
 
 void Discovery::ScanSegments(std::vector<Sighting>& found) {
@@ -59,7 +80,14 @@ void Discovery::ScanSegments(std::vector<Sighting>& found) {
 // For processes that came and went between two scans, or that have no segment.
 void Discovery::ScanFolder(std::vector<Sighting>& found) {
   for (ProcessFiles& files : ListProcesses(folder_)) {
-    if (!IsOwn(files.stem) || !own_.insert(files.stem).second) continue;
+    if (own_.contains(files.stem)) continue;
+    if (other_hosts_ && IsOfOtherHost(files)) {
+      own_.insert(files.stem);
+      found.push_back({.files = std::move(files), .peer = true, .remote = true});
+      continue;
+    }
+    if (!IsOwn(files.stem)) continue;
+    own_.insert(files.stem);
     std::optional<SegmentReader> segment = SegmentReader::Open(files.stem);
     found.push_back({std::move(files), std::move(segment)});
   }

@@ -65,6 +65,10 @@ Environment ShimEnvironment(const WatchOptions& options, const std::string& toke
   // that bypass preloads, such as those of a module loaded with RTLD_DEEPBIND.
   changes["LD_PRELOAD"] = Joined(preload, WithoutShim(Variable("LD_PRELOAD"), ": "));
   changes["OPENCL_LAYERS"] = Joined(WithoutShim(Variable("OPENCL_LAYERS"), ":"), shim);
+  // NVTX serves one tool, so the shim serves the one whose place it takes.
+  const std::string nvtx_tool = WithoutShim(Variable("NVTX_INJECTION64_PATH"), "");
+  if (!nvtx_tool.empty()) changes["CLWATCH_NVTX_NEXT"] = nvtx_tool;
+  changes["NVTX_INJECTION64_PATH"] = shim;
   // A program built with AddressSanitizer otherwise refuses to start under any preload.
   changes["ASAN_OPTIONS"] = Joined("verify_asan_link_order=0", Variable("ASAN_OPTIONS"));
   return changes;

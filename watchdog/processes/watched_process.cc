@@ -14,6 +14,7 @@ using How = rec::End::How;
 // A process lets go of its segment a moment before its status can be read.
 constexpr Nanos kStatusDelay = 500 * kMillisecond;
 constexpr Nanos kSuspectAfter = 150 * kMillisecond;
+constexpr Nanos kSharedFolderPeriod = 200 * kMillisecond;
 
 rec::Settings Stricter(rec::Settings settings, const rec::Settings& other) {
   settings.stall_after = std::min(settings.stall_after, other.stall_after);
@@ -52,9 +53,10 @@ WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Probes& probes
       index_(engine.AddProcess()),
       peer_(sighting.peer),
       launched_by_another_(sighting.launched_by_another),
+      remote_(sighting.remote),
       reader_(std::move(sighting.files), std::move(sighting.segment)),
       pid_(Locate(reader_)),
-      handle_(reader_.has_segment() ? OpenVerified() : ProcessHandle::Open(pid_)) {
+      handle_(reader_.has_segment() || remote_ ? OpenVerified() : ProcessHandle::Open(pid_)) {
   if (peer_) return;
   probes_.Watch(pid_);
   std::error_code error;
@@ -73,7 +75,31 @@ std::optional<ProcessHandle> WatchedProcess::OpenVerified() const {
   return handle && MapsSegment(pid_, reader_) ? std::move(handle) : std::nullopt;
 }
 
+const Record* WatchedProcess::Next() {
+  const Record* record = reader_.Next();
+  if (!record && remote_) dry_at_ = MonotonicNow();
+  return record;
+}
+
+void WatchedProcess::ReadPeersNotes() try {
+  if (!peer_ || MonotonicNow() - notes_read_at_ < kSharedFolderPeriod) return;
+  notes_read_at_ = MonotonicNow();
+  std::vector<std::string> damage;
+  size_t count = 0;
+  for (OwnedRecord& note : ReadNotes(files(), damage)) {
+    if (note.type != RecordType::kThreads && note.type != RecordType::kThreadModule) continue;
+    if (++count <= notes_read_) continue;
+    ++notes_read_;
+    note.time = process().now;
+    engine_.Feed(index_, note.View());
+  }
+} catch (const TraceError&) {
+  // A newer clwatch watches it, as its reader has said.
+}
+
 void WatchedProcess::Refresh() {
+  if (dry_at_ != 0 && MonotonicNow() - dry_at_ >= kSharedFolderPeriod) dry_at_ = 0;
+  if (remote_ && !own_end_) return;
   if (gone_since_ != 0) return;
   if ((killed_ || wait_status_) && !(handle_ && handle_->Lingering())) reader_.AwaitRelease();
   const bool gone = reader_.has_segment() ? reader_.NoticeDeath(/*store=*/!peer_)

@@ -21,6 +21,7 @@ struct Sighting {
   bool peer = false;
   // A `clwatch run` other than us started it, so our thresholds must not hide what that finds.
   bool launched_by_another = false;
+  bool remote = false;  // A peer on another host, of which we have only the files.
 };
 
 class WatchedProcess {
@@ -31,7 +32,7 @@ class WatchedProcess {
   void Refresh();
 
   // The next record, which stays until Consume; null if there is none for now.
-  const Record* Peek() { return head_ ? head_ : head_ = reader_.Next(); }
+  const Record* Peek() { return head_ ? head_ : head_ = dry_at_ == 0 ? Next() : nullptr; }
   void Consume();
 
   // Whether it has gone, and all its records have been consumed.
@@ -40,6 +41,8 @@ class WatchedProcess {
   bool Conclude(bool now);
 
   void AddNote(RecordType type, std::string payload);
+  // Takes in where another watchdog has found this peer's threads.
+  void ReadPeersNotes();
   // Notes a finding that has been announced, and makes it and its evidence outlast a power cut.
   void Keep(const Finding& finding);
   void SetWaitStatus(int status) { wait_status_ = status; }
@@ -61,18 +64,21 @@ class WatchedProcess {
   pid_t pid() const { return pid_; }
   bool gone() const { return gone_since_ != 0; }
   bool peer() const { return peer_; }
+  // Whether its pid is shown to be its own.
+  bool verified() const { return reader_.has_segment() && handle_.has_value(); }
   bool killed() const { return killed_; }
   const GuardState& guard() const { return guard_; }
 
  private:
   void Write(const OwnedRecord& note) const;
+  const Record* Next();
   std::optional<rec::End> EndFromOutside();
 
   Engine& engine_;
   Probes& probes_;
   const WatchOptions& options_;
   const size_t index_;
-  const bool peer_, launched_by_another_;
+  const bool peer_, launched_by_another_, remote_;
   LiveReader reader_;
   const pid_t pid_;
   std::optional<ProcessHandle> handle_;
@@ -85,6 +91,9 @@ class WatchedProcess {
   GuardState guard_;
   StackId suspect_ = 0;
   Nanos suspect_since_ = 0;
+  Nanos dry_at_ = 0;  // When a remote one's files last had nothing more; 0 if they may now.
+  Nanos notes_read_at_ = 0;
+  size_t notes_read_ = 0;
 };
 
 }  // namespace clwatch

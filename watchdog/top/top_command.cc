@@ -10,8 +10,8 @@ namespace {
 constexpr Nanos kLongestCatchUp = 20 * kSecond;
 constexpr Nanos kShortestInterval = 50 * kMillisecond;
 
-void PrintSnapshot(bool evidence) {
-  TopView view;
+void PrintSnapshot(pid_t pid, bool evidence) {
+  TopView view(pid);
   for (const Nanos start = MonotonicNow(); MonotonicNow() - start < kLongestCatchUp;) {
     if (!view.Round()) continue;
     if (!view.AwaitsAnEnding()) break;
@@ -20,9 +20,9 @@ void PrintSnapshot(bool evidence) {
   for (const TopLine& line : view.Lines(evidence)) cli::Print(line.text + "\n");
 }
 
-void ShowLive(TopScreen& screen, Nanos interval, bool evidence) {
+void ShowLive(TopScreen& screen, pid_t pid, Nanos interval, bool evidence) {
   const Signals signals{SIGINT, SIGQUIT, SIGTERM, SIGHUP};
-  TopView view;
+  TopView view(pid);
   Nanos shown_at = 0;
   for (Nanos pause = 0; !signals.Await(pause);) {
     const TopScreen::Request request = screen.TakeKey();
@@ -39,12 +39,13 @@ void ShowLive(TopScreen& screen, Nanos interval, bool evidence) {
 int Top(const cli::Arguments& arguments) {
   const Nanos interval = arguments.Duration("--interval").value_or(kSecond);
   if (interval < kShortestInterval) arguments.Refuse("--interval", "a duration of at least 50ms");
+  const pid_t pid = arguments.Has("--pid") ? OpenNamedProcess(arguments, "--pid").pid() : 0;
   RaiseDescriptorLimit();
   const std::unique_ptr<TopScreen> screen = arguments.Has("--once") ? nullptr : TopScreen::Open();
   if (screen) {
-    ShowLive(*screen, interval, arguments.Has("--evidence"));
+    ShowLive(*screen, pid, interval, arguments.Has("--evidence"));
   } else {
-    PrintSnapshot(arguments.Has("--evidence"));
+    PrintSnapshot(pid, arguments.Has("--evidence"));
   }
   return 0;
 }
@@ -53,7 +54,8 @@ const cli::Register kTop({
     .name = "top",
     .order = 30,
     .summary = "show this user's watched processes live: their queues, memory and findings",
-    .options = {{"--once", "", "print one plain snapshot, as when the output is not a terminal"},
+    .options = {{"--pid", "N", "show only this process"},
+                {"--once", "", "print one plain snapshot, as when the output is not a terminal"},
                 {"--evidence", "", "show findings in full (the key e does too)"},
                 {"--interval", "DURATION", "how often to redraw (default 1s)"}},
     .examples = {"clwatch top", "clwatch top --evidence > snapshot.txt"},

@@ -111,7 +111,7 @@ void WriteDeviceMemory(const MemoryLedger& ledger, TopLines& lines) {
 
 }  // namespace
 
-TopView::TopView() : watchdog_({}, Discovery::OfUserAsPeers()) {
+TopView::TopView(pid_t pid) : watchdog_({}, Discovery::OfUserAsPeers(pid)) {
   watchdog_.engine().Attach(ledger_);
   watchdog_.BeforeForgetting([this](const Process& process) { Remember(process); });
 }

@@ -11,7 +11,8 @@ namespace clwatch {
 
 class TopView {
  public:
-  TopView();
+  // Of that process alone, unless `pid` is 0.
+  explicit TopView(pid_t pid);
 
   // As Watchdog::Round.
   bool Round() { return caught_up_ = watchdog_.Round(); }

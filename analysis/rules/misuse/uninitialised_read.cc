@@ -42,7 +42,11 @@ class UninitialisedRead : public Rule {
 
   void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
     State& state = states_[process];
+    if (!state.unseen.empty() && ReachesHost(command)) {
+      for (const std::string& key : std::exchange(state.unseen, {})) Raise(process, key);
+    }
     if (state.blank.empty()) return;
+
     // A native kernel or a recorded list of commands may write to anything.
     if (command.shape->kind == rec::CommandKind::kKernel && !command.shape->variant)
       return state.blank.clear();
@@ -73,7 +77,23 @@ class UninitialisedRead : public Rule {
   struct State {
     std::unordered_map<uint64_t, Written> blank;  // By the id of the storage's owner.
     std::unique_ptr<Finding> pending;
+    // Keys of kernels' findings that are notes until the host reads a result: a benchmark never
+    // does.
+    std::vector<std::string> unseen;
   };
+
+  static bool ReachesHost(const Command& command) {
+    return !command.shape->variant && command.uses.size() == 1 &&
+           (command.uses[0].mode & rec::Access::kRead) != 0;
+  }
+
+  void Raise(const Process& process, const std::string& key) {
+    const Finding* note = findings().Find(process, key);
+    if (note == nullptr) return;
+    Finding warning = *note;
+    warning.severity = Severity::kWarning;
+    findings().Publish(process, key, std::move(warning));
+  }
 
   static const Memory& OwnerOf(const Use& use) {
     return use.memory->parent ? *use.memory->parent : *use.memory;
@@ -150,8 +170,13 @@ class UninitialisedRead : public Rule {
   void Publish(const Process& process, Finding finding) {
     const std::string key =
         "uninitialised-read/" + std::to_string(finding.stack ? finding.stack->id : 0);
-    if (findings().Find(process, key) == nullptr)
-      findings().Publish(process, key, std::move(finding));
+    if (findings().Find(process, key) != nullptr) return;
+    if (finding.command->variant) {
+      finding.severity = Severity::kNote;
+      std::vector<std::string>& unseen = states_[process].unseen;
+      if (unseen.size() < Findings::kMaxOfKind) unseen.push_back(key);
+    }
+    findings().Publish(process, key, std::move(finding));
   }
 
   PerProcess<State> states_;

@@ -4,6 +4,8 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 
+const nameOfProcess = (index) => data.processes.find((process) => process.index === index)?.name ?? "another process";
+
 // An element whose children are nodes or text; empty ones are left out.
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -56,6 +58,7 @@ const view = {
   show(begin, length) {
     this.length = clamp(length, 200, this.total);
     this.begin = clamp(begin, 0, this.total - this.length);
+    byId("tip").hidden = true;
     repaint();
   },
   // The time at `fraction` of the width stays where it is.
@@ -75,11 +78,13 @@ let colours = new Map();
 function repaint() {
   if (paintPending) return;
   paintPending = true;
-  requestAnimationFrame(() => {
-    paintPending = false;
-    colours = new Map();
-    for (const paint of painters) paint();
-  });
+  requestAnimationFrame(paintNow);
+}
+
+function paintNow() {
+  paintPending = false;
+  colours = new Map();
+  for (const paint of painters) paint();
 }
 
 // A variable of the style sheet, in the present theme.

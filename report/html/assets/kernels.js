@@ -34,7 +34,7 @@ function kernelRow(kernel) {
   row.tabIndex = 0;
   const choose = () => {
     showSource(kernel);
-    byId("source").scrollIntoView({ block: "nearest" });
+    focusOn("source-lines");
   };
   row.addEventListener("click", choose);
   row.addEventListener("keydown", (event) => event.key === "Enter" && choose());
@@ -121,7 +121,7 @@ function showHint(command, hint) {
   const hinted = data.kernels.filter(({ name, hints }) => name === command.name && hints?.[hint.line]);
   const kernel = hinted.find(({ options }) => options === command.options) ?? hinted[0];
   if (kernel) showSource(kernel, hint.line);
-  byId("source").scrollIntoView({ block: "nearest" });
+  focusOn("source-lines");
 }
 
 function showKernels() {

@@ -28,14 +28,19 @@ function readLane(lane) {
     begin += step;
     spans.push({ begin, duration, end: begin + duration, label: labels[label], state, count, command });
   }
-  return { ...lane, spans };
+  // A rank that waits for another is not the one that is stuck.
+  if (data.findings[0]?.ranks && !culprits.includes(lane.process)) {
+    for (const span of spans) if (span.state === STUCK) span.state = CHAINED;
+  }
+  const rank = data.processes.find(({ index }) => index === lane.process)?.rank;
+  return { ...lane, spans, title: Number.isInteger(rank) ? `rank ${rank} · ${lane.name}` : lane.name };
 }
 
 // Lanes under a heading for each process, if there are several. Those at fault come first.
 function arrangeRows() {
   const place = (lane) => {
     const rank = data.processes.findIndex((process) => process.index === lane.process);
-    const blamed = data.findings[0]?.process === lane.process;
+    const blamed = culprits.includes(lane.process);
     return [blamed ? 0 : 1, rank, lane.process, lane.kind === THREAD_LANE ? 0 : 1, lane.id, lane.kind, lane.row];
   };
   const places = new Map(lanes.map((lane) => [lane, place(lane)]));
@@ -43,8 +48,8 @@ function arrangeRows() {
   const arranged = [];
   for (const lane of [...lanes].sort(compare)) {
     if (data.processes.length > 1 && arranged.at(-1)?.process !== lane.process) {
-      const process = data.processes.find(({ index }) => index === lane.process);
-      arranged.push({ heading: process?.name ?? "another process", spans: [] });
+      const blamed = culprits.includes(lane.process);
+      arranged.push({ heading: `${nameOfProcess(lane.process)}${blamed ? " · at fault" : ""}`, blamed, spans: [] });
     }
     lane.top = arranged.length * ROW_HEIGHT;
     arranged.push(lane);
@@ -63,6 +68,7 @@ function firstEndingAfter(spans, time) {
   return low;
 }
 
+const culprits = data.all_clear ? [] : data.findings[0]?.culprits ?? [];
 const labels = readLabels();
 const lanes = data.timeline.lanes.map(readLane);
 const rows = arrangeRows();

@@ -22,7 +22,7 @@ function main() {
   prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
   byId("theme").addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
   byId("copy").addEventListener("click", copyText);
-  const blamed = data.processes.find(({ index }) => index === data.findings[0]?.process);
+  const blamed = data.processes.find(({ index }) => culprits.includes(index));
   byId("command").textContent = (blamed ?? data.processes[0])?.command ?? "";
   byId("began").textContent = data.began.split(".")[0];
   showVerdict();
@@ -31,6 +31,14 @@ function main() {
   showKernels();
   showProcesses();
   addEventListener("resize", repaint);
+  // Paper is white, and a canvas keeps the colours that it was drawn in.
+  let wasDark = false;
+  addEventListener("beforeprint", () => {
+    wasDark = document.documentElement.dataset.theme === "dark";
+    setTheme(false);
+    paintNow();
+  });
+  addEventListener("afterprint", () => setTheme(wasDark));
 }
 
 main();

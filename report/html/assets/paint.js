@@ -1,6 +1,6 @@
 // Draws the timeline. The work of a frame is bounded by its pixels, not by the number of spans.
 
-const gutterOf = (width) => (width < 640 ? 90 : 150);
+const gutterOf = (width) => (width < 640 ? 110 : 170);
 const RIGHT_MARGIN = 18;
 const OVERVIEW_HEIGHT = 22;
 const TONES = { error: "stuck", warning: "blocked", note: "accent" };
@@ -90,12 +90,12 @@ function forEachVisible(spans, scale, visit) {
 function paintRow(context, row, y, scale, width) {
   if (row.heading) {
     fill(context, "inset", 0, y, width, ROW_HEIGHT);
-    write(context, "ink", row.heading, 18, y + ROW_HEIGHT / 2, width - 36);
+    write(context, row.blamed ? "stuck" : "ink", row.heading, 18, y + ROW_HEIGHT / 2, width - 36);
     return;
   }
   if (row.row === 0) {
     fill(context, "line", 0, y, width, y > 0 ? 1 : 0, 0.6);
-    write(context, "muted", row.name, 18, y + ROW_HEIGHT / 2 + 0.5, scale.left - 22);
+    write(context, "muted", row.title, 18, y + ROW_HEIGHT / 2 + 0.5, scale.left - 22);
   } else if (row.spans.length > 1 && row.spans[0].state === WAITING) {
     const count = row.spans.reduce((sum, span) => sum + span.count, 0);
     write(context, "muted", `and ${formatCount(count)} more`, 18, y + ROW_HEIGHT / 2 + 0.5, scale.left - 22);
@@ -136,6 +136,7 @@ function paintLanes() {
     paintRow(context, row, (first + index) * ROW_HEIGHT - scrolled, scale, width);
   });
   paintWaits(context, scale, scrolled);
+  paintSelection(context, scale, scrolled);
 }
 
 // The whole run in small, with the part in view marked, and under it the times of that part.
@@ -164,7 +165,7 @@ function paintRuler() {
     if (x < width - 70) write(context, "muted", formatMoment(time, step), x + 5, height - 11);
   }
   for (const finding of data.findings) {
-    const x = scale.x(finding.began);
+    const x = scale.x(finding.onset);
     context.fillStyle = colour(TONES[finding.severity]);
     if (x >= scale.left && x <= scale.right) context.fill(new Path2D(`M${x} ${height}l-5 -6h10z`));
   }

@@ -45,9 +45,13 @@ function paintPlot(canvas, plot) {
     fill(context, "line", PLOT_LEFT, Math.round(y(value)), span, 1);
     write(context, "muted", value ? plot.format(value) : "0", PLOT_LEFT - 8, y(value));
   }
-  write(context, "muted", formatDuration(view.total), PLOT_LEFT + span, floor + 12);
+  context.textAlign = "center";
+  const step = niceAbove((view.total / span) * 70);
+  for (let time = 0; time <= view.total; time += step) {
+    fill(context, "line", Math.round(x(time)), floor, 1, 5);
+    write(context, "muted", formatMoment(time, step), Math.min(x(time), width - 22), floor + 14);
+  }
   context.textAlign = "left";
-  write(context, "muted", "0", PLOT_LEFT, floor + 12);
 
   plot.series.forEach((series, index) => {
     const [line, area] = outlineOf(series, x, y);
@@ -98,6 +102,12 @@ function showPlot(name, format, unit, whenEmpty) {
   const step = niceAbove(Math.max(highest / size / 8, name === "depth" ? 1 : 0));
   const plot = { series, format, top: Math.ceil((highest * 1.1) / size / step) * step * size };
   const canvas = figure.appendChild(element("canvas"));
+  const keys = series.slice(0, 6).map((one, index) => {
+    const key = element("span", "key", one.name);
+    key.style.setProperty("--tone", `var(--${seriesColour(index)})`);
+    return key;
+  });
+  figure.append(element("div", "bar legend", ...keys, series.length > 6 && `and ${series.length - 6} more`));
   const timeAt = (event) =>
     clamp((event.offsetX - PLOT_LEFT) / (canvas.clientWidth - PLOT_LEFT - RIGHT_MARGIN), 0, 1) * view.total;
   addTip(canvas, (event) => describeLevels(plot, timeAt(event)));

@@ -2,42 +2,49 @@
 
 const COMMANDS_BEFORE_ONSET = 24;
 
+// The span that a finding is about: its command, or the end of its wait chain.
+function spanOf(finding) {
+  const found = finding.command && findCommand(finding.process, finding.command.id);
+  if (found) return found;
+  const lane = finding.tag === "HANG" && lanes.find(({ process, spans }) => process === finding.process && spans.at(-1).state >= CHAINED);
+  return lane ? { lane, index: lane.spans.length - 1 } : null;
+}
+
 // Shows where a finding's trouble began, with the commands that led up to it and its wait chain.
 function showOnset(finding) {
-  const own = lanes.filter((lane) => lane.process === finding.process);
-  const blamed = (span) => span.count === 1 && span.command === finding.command?.id;
-  const lane =
-    own.find(({ kind, spans }) => kind !== THREAD_LANE && spans.some(blamed)) ??
-    own.find(({ spans }) => spans.at(-1).state >= CHAINED);
-  if (!lane) {
-    view.show(finding.began - view.total / 20, view.total);
+  const found = spanOf(finding);
+  if (!found || found.lane.spans[found.index].begin !== finding.onset) {
+    view.show(finding.onset - view.total / 40, view.total / 8);
+    select(null);
     return;
   }
-  const found = lane.spans.findIndex(blamed);
-  const index = found < 0 ? lane.spans.length - 1 : found;
-  const onset = lane.spans[index].begin;
+  const { lane, index } = found;
+  const { onset } = finding;
   const lead = onset - lane.spans[Math.max(index - COMMANDS_BEFORE_ONSET, 0)].begin || view.total / 20;
+  const own = lanes.filter(({ process }) => process === finding.process);
   const chain = own.map(({ spans }) => spans.at(-1)).filter(({ state }) => state >= CHAINED);
-  const joined = Math.max(onset, ...chain.map(({ begin }) => begin));
+  const joined = Math.max(onset, ...(finding.tag === "HANG" ? chain.map(({ begin }) => begin) : []));
   view.show(onset - lead, (lead + joined - onset) * 1.6);
-  byId("lanes-frame").scrollTop = lane.top - 8 * ROW_HEIGHT;
+  byId("lanes-frame").scrollTop = culprits.includes(lane.process) ? lane.top - 8 * ROW_HEIGHT : 0;
+  select(lane, index);
+}
+
+// The lane under the pointer, and the index of its span there, or -1.
+function pointedAt(event) {
+  const lane = rows[Math.floor((event.offsetY + byId("lanes-frame").scrollTop) / ROW_HEIGHT)];
+  const scale = scaleOf(byId("lanes").clientWidth);
+  if (!lane || event.offsetX < scale.left) return { lane, index: -1, gutter: true };
+  const time = scale.time(event.offsetX);
+  const after = firstEndingAfter(lane.spans, time);
+  const near = (span) => span && Math.max(span.begin - time, time - span.end) <= 3 * scale.perPixel;
+  return { lane, index: [after, after - 1].find((index) => near(lane.spans[index])) ?? -1 };
 }
 
 function describeSpan(event) {
-  const lane = rows[Math.floor((event.offsetY + byId("lanes-frame").scrollTop) / ROW_HEIGHT)];
+  const { lane, index, gutter } = pointedAt(event);
   if (!lane || lane.heading) return null;
-  const scale = scaleOf(byId("lanes").clientWidth);
-  if (event.offsetX < scale.left) return [lane.name, lane.device];
-  const time = scale.time(event.offsetX);
-  const index = firstEndingAfter(lane.spans, time);
-  const near = (span) => span && Math.max(span.begin - time, time - span.end) <= 3 * scale.perPixel;
-  const span = [lane.spans[index], lane.spans[index - 1]].find(near);
-  if (!span) return null;
-  const { name, detail, site } = span.label;
-  const duration = span.state !== UNTIMED && span.duration > 0 && formatDuration(span.duration);
-  const when = [duration, `at ${formatMoment(span.begin, scale.perPixel)}`].filter(Boolean).join(" ");
-  if (span.count > 1) return [`${captionOf(span, lane)}, merged`, when, `the longest was ${name}`];
-  return [span.command ? `#${span.command} ${name}` : name, STATE_WORDS[span.state], when, detail, site];
+  if (gutter) return [lane.title, lane.device];
+  return index < 0 ? null : detailsOf(lane.spans[index], lane);
 }
 
 // Calls `move` for a press and for each move until its release.
@@ -62,6 +69,12 @@ function listenToTimeline() {
   const pan = (pixels) => view.show(view.begin + pixels * scale().perPixel, view.length);
 
   onDrag(canvas, (event, moved) => pan(-moved));
+  let pressedAt = 0;
+  canvas.addEventListener("pointerdown", (event) => (pressedAt = event.clientX));
+  canvas.addEventListener("click", (event) => {
+    const { lane, index } = pointedAt(event);
+    if (Math.abs(event.clientX - pressedAt) < 4) select(index < 0 ? null : lane, index);
+  });
   onDrag(byId("ruler"), (event) => view.centre(scaleOf(canvas.clientWidth, 0, view.total).time(event.offsetX)));
   canvas.addEventListener("dblclick", (event) => view.zoom(event.shiftKey ? 4 : 1 / 4, fractionAt(event)));
   // A plain wheel goes on scrolling the page. A pinch comes as a wheel with Ctrl.
@@ -77,23 +90,30 @@ function listenToTimeline() {
   };
   canvas.addEventListener("wheel", onWheel, { passive: false });
 
-  const zoomIn = () => view.zoom(1 / 2);
-  const zoomOut = () => view.zoom(2);
+  const zoomIn = () => zoomKeeping(1 / 2);
+  const zoomOut = () => zoomKeeping(2);
   const showAll = () => view.show(0, view.total);
   const keys = {
     "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: showAll,
-    ArrowLeft: () => pan(-120), ArrowRight: () => pan(120),
+    ArrowLeft: ({ shiftKey }) => (selection.lane && !shiftKey ? stepAlong(-1) : pan(-120)),
+    ArrowRight: ({ shiftKey }) => (selection.lane && !shiftKey ? stepAlong(1) : pan(120)),
+    ArrowUp: () => stepAcross(-1), ArrowDown: () => stepAcross(1),
+    Home: () => stepAlong(-Infinity), End: () => stepAlong(Infinity),
+    Enter: () => stepAlong(0), Escape: () => select(null),
   };
   canvas.addEventListener("keydown", (event) => {
     if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
-    keys[event.key]();
+    keys[event.key](event);
     event.preventDefault();
   });
   byId("zoom-in").addEventListener("click", zoomIn);
   byId("zoom-out").addEventListener("click", zoomOut);
   byId("zoom-all").addEventListener("click", showAll);
   byId("zoom-fault").addEventListener("click", () => showOnset(data.findings[0]));
-  byId("lanes-frame").addEventListener("scroll", repaint);
+  byId("lanes-frame").addEventListener("scroll", () => {
+    byId("tip").hidden = true;
+    repaint();
+  });
   addTip(canvas, describeSpan);
 }
 
@@ -124,6 +144,12 @@ function showTimeline() {
   byId("lanes-height").style.height = `${height - shown}px`;
   byId("timeline-note").textContent = timelineNote();
   byId("zoom-fault").hidden = Boolean(data.all_clear) || !data.findings.length;
+  for (const finding of data.findings) {
+    // A stall begins with its span. A trend has begun before the command that it names.
+    const found = spanOf(finding);
+    const begin = found?.lane.spans[found.index].begin;
+    finding.onset = found && (finding.tag === "HANG" || finding.began_ns === finding.found_ns) ? begin : finding.began;
+  }
   listenToTimeline();
   painters.push(paintRuler, paintLanes);
   view.show(0, view.total);

@@ -21,6 +21,7 @@ function stackBlock(finding) {
   return block(
     finding.stack_role ? `${finding.stack_role} by` : "Where",
     element("p", "mono", element("b", "", site)),
+    finding.phase && element("p", "", `in ${finding.phase}`),
     ...lines,
     outer.length > 0 && element("details", "", more, ...outer),
   );
@@ -71,6 +72,7 @@ function queueBlock(queue) {
 
 function evidenceList(finding) {
   const rows = finding.evidence.map(({ label, text }) => [label, text]);
+  if (finding.changes) rows.unshift(["Arguments", finding.changes]);
   for (const hint of finding.hints ?? []) {
     rows.push(["Possibly", hint.text, button("Show source", () => showHint(finding.command, hint))]);
   }
@@ -78,7 +80,7 @@ function evidenceList(finding) {
   const resolved = finding.resolved ? ", resolved" : "";
   const locate = button("Show in timeline", () => {
     showOnset(finding);
-    byId("timeline").scrollIntoView({ block: "nearest" });
+    focusOn("lanes");
   });
   rows.push(["Finding", `${finding.kind}, ${finding.confidence}${resolved}; ${finding.whose}`, locate]);
   if (finding.advice) rows.push(["Next", finding.advice]);
@@ -88,7 +90,8 @@ function evidenceList(finding) {
 function findingCard(finding, index) {
   const unsure = finding.confidence === "likely" && element("span", "muted", " [likely]");
   const left = [stackBlock(finding), launchBlock(finding.command), sitesBlock("It is one of", finding.candidates)];
-  const right = [sitesBlock("Wait chain", finding.chain, "↳ "), queueBlock(finding.queue), sitesBlock("Related", finding.related)];
+  const right = [sitesBlock("Wait chain", finding.chain, "↳ "), queueBlock(finding.queue), sitesBlock("Related", finding.related),
+    sitesBlock("Other threads", finding.threads)];
   const card = element(
     "details",
     `card finding ${finding.severity === "note" ? "" : finding.severity}`,
@@ -97,7 +100,8 @@ function findingCard(finding, index) {
     insideBlock(finding.inside),
     evidenceList(finding),
   );
-  card.open = index === 0 && finding.severity !== "note";
+  linkCommands(card, finding.process);
+  card.open = index === 0 && !data.all_clear && finding.severity !== "note";
   return card;
 }
 

@@ -129,6 +129,10 @@ class Browser:
         point = self.point_in(selector)
         self.drag(point, point)
 
+    def press(self, key, **details):
+        for kind in ("keyDown", "keyUp"):
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, **details)
+
     def screenshot(self):
         self.value("0")
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])

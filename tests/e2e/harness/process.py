@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 # Only a failing test waits this long, so it can be generous to a loaded machine.
 PATIENCE = float(os.environ.get("E2E_PATIENCE", 90))
 
@@ -20,6 +22,14 @@ def wait_until(condition, what, timeout=PATIENCE):
             raise AssertionError(f"gave up waiting for {what() if callable(what) else what}")
         time.sleep(0.02)
     return value
+
+
+def namespaces(*flags):
+    """The start of a command line that runs the rest in new namespaces."""
+    argv = ["unshare", *flags]
+    if subprocess.run([*argv, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this machine allows no such namespaces")
+    return argv
 
 
 def _stat(pid):

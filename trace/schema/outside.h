@@ -1,0 +1,37 @@
+// What is learnt of a process from outside, and stands in its notes.
+#pragma once
+
+#include "trace/schema/records.h"
+
+namespace clwatch::rec {
+
+// Threads with one stack. All records of one look have the same `taken`.
+struct Threads {
+  static constexpr auto kType = RecordType::kThreads;
+  Nanos taken = 0;
+  Packed<uint32_t> ids;  // The first few.
+  uint32_t count = 0;
+  // "load_batch at data.py:88". Empty for threads that a driver or library has started.
+  std::string_view place;
+  Stack stack;
+  CLWATCH_FIELDS(taken, ids, count, place, stack)
+};
+
+// The user has said that this command is meant not to end.
+struct Excused {
+  static constexpr auto kType = RecordType::kExcused;
+  uint64_t command = 0;
+  CLWATCH_FIELDS(command)
+};
+
+// What an address of a stack stood for on the machine that packed the trace.
+struct Symbol {
+  static constexpr auto kType = RecordType::kSymbol;
+  std::string_view module;  // Its path.
+  uint64_t offset = 0;
+  Packed<ScriptFrame> frames;  // All but the last were inlined.
+  bool changed = false, missing = false;
+  CLWATCH_FIELDS(module, offset, frames, changed, missing)
+};
+
+}  // namespace clwatch::rec

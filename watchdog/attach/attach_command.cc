@@ -1,0 +1,74 @@
+// clwatch attach
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/clock.h"
+#include "cli/terminal.h"
+#include "report/json.h"
+#include "report/report.h"
+#include "watchdog/attach/outside_view.h"
+#include "watchdog/watchdog.h"
+
+namespace clwatch {
+namespace {
+
+constexpr Nanos kLongestReading = 60 * kSecond;
+
+// The verdict on a process that records itself. Nothing is added to its trace.
+int ReportWatched(Watchdog& watchdog, bool json) {
+  WatchedProcess& watched = watchdog.watched().back();
+  const Process& process = watched.process();
+  Symbolizer& symbolizer = watchdog.renderer().symbolizer();
+  std::future<Look> look = InBackground([pid = watched.pid()] { return LookAtThreads(pid); });
+  if (look.wait_for(std::chrono::seconds(3)) == std::future_status::ready) {
+    for (OwnedRecord& record : RecordsOf(look.get(), process.now, process.executable, symbolizer))
+      watched.AddNote(record.type, std::move(record.payload));
+  }
+  watchdog.engine().Finish();
+  Report report(watchdog.engine());
+  report.traces = {watched.files().folder};
+  if (json) {
+    Json all = ReportJson(report, symbolizer);
+    all["watched"] = true;
+    cli::Print(Dump(all) + "\n");
+  } else {
+    cli::Print(ReportText(report, symbolizer, cli::UseColor(STDOUT_FILENO)));
+  }
+  return report.HasProblems() ? 1 : 0;
+}
+
+int Attach(const cli::Arguments& arguments) {
+  if (!arguments.Has("PID")) throw std::runtime_error("no process given: clwatch attach PID");
+  const ProcessHandle target = OpenNamedProcess(arguments, "PID");
+  const bool json = arguments.Has("--json");
+  Watchdog watchdog({}, Discovery::OfUserAsPeers(target.pid()));
+  for (const Nanos start = MonotonicNow();
+       !watchdog.Round() && MonotonicNow() - start < kLongestReading;)
+    continue;
+  const bool watched = !watchdog.watched().empty() && !watchdog.watched().back().gone();
+  const int status = watched ? ReportWatched(watchdog, json) : 0;
+  if (status != 0 || (watched && json)) return status;
+
+  // A watched process with no finding is stuck somewhere else, if at all.
+  Symbolizer& symbolizer = watchdog.renderer().symbolizer();
+  OutsideView view = ViewFromOutside(target.pid(), symbolizer);
+  view.watched = watched;
+  cli::Print(json ? OutsideJson(view, symbolizer)
+                  : (watched ? "\n" : "") +
+                        OutsideText(view, symbolizer, cli::UseColor(STDOUT_FILENO)));
+  return 0;
+}
+
+const cli::Register kAttach({
+    .name = "attach",
+    .order = 15,
+    .summary = "look from outside at a process that is stuck now, and leave it as it was",
+    .options = {{"PID", "PID", "the process; it need not have been started under clwatch"},
+                {"--json", "", "write JSON, for scripts"}},
+    .examples = {"clwatch attach 7311"},
+    .run = Attach,
+});
+
+}  // namespace
+}  // namespace clwatch

@@ -1,0 +1,38 @@
+// All that can be learnt of a process that does not have the shim.
+#pragma once
+
+#include "watchdog/probes/memory_sources.h"
+#include "watchdog/threads/look.h"
+
+namespace clwatch {
+
+struct OutsideView {
+  struct Threads {
+    SeenThreads seen;
+    std::string call;     // The GPU call that they are in,
+    std::string driver;   // or else the file of the driver that they are in.
+    std::string kernel;   // That they run, for a CPU driver.
+    bool own = false;     // See IsProgramsOwn.
+    bool stayed = false;  // They were in the same call, at the same place, a moment before.
+
+    bool waits_for_gpu() const { return !call.empty() || (own && !driver.empty()); }
+  };
+
+  pid_t pid = 0;
+  std::vector<std::string> argv;
+  bool watched = false;  // Its trace tells what this cannot.
+  bool readable = true;  // False if the kernel did not let go of its memory in time.
+  bool has_driver = false;
+  std::vector<Threads> threads;
+  std::vector<MemoryFigure> figures;
+  bool driver_answers = true;
+  std::vector<std::string> kernel_log;
+};
+
+// Takes a few seconds at most. Throws, saying what would allow it, if the process may not be read.
+OutsideView ViewFromOutside(pid_t pid, Symbolizer& symbolizer);
+
+std::string OutsideText(const OutsideView& view, Symbolizer& symbolizer, bool color);
+std::string OutsideJson(const OutsideView& view, Symbolizer& symbolizer);
+
+}  // namespace clwatch

@@ -1,0 +1,124 @@
+#include "watchdog/threads/look.h"
+
+#include <set>
+
+#include "base/printable.h"
+#include "trace/schema/outside.h"
+#include "trace/store/block.h"
+#include "watchdog/threads/python_reader.h"
+#include "watchdog/threads/unwinder.h"
+
+namespace clwatch {
+namespace {
+
+constexpr size_t kMaxThreadsSeen = 4096, kMaxGroupsKept = 64, kMaxIdsKept = 32, kMaxFramesKept = 64;
+
+char StateOf(const ThreadFolder& thread) {
+  const std::string stat = ReadSmallFile(thread.path / "stat");
+  const size_t name_end = stat.rfind(") ");
+  return name_end == stat.npos ? 'X' : stat[name_end + 2];
+}
+
+std::vector<std::string> CalledFunctions(const std::vector<uint64_t>& addresses,
+                                         const ProcessImage& image) {
+  std::vector<std::string> names;
+  for (const uint64_t address : addresses) {
+    const uint64_t callee = address == addresses.front() ? 0 : image.CalleeOf(address);
+    for (const uint64_t each : {callee, address - 1}) {
+      if (std::string name = image.FunctionAt(each).first; !name.empty())
+        names.push_back(std::move(name));
+    }
+  }
+  return names;
+}
+
+std::string EncodeThreads(const SeenThreads& seen, Nanos taken, const std::string& place) {
+  Packer<uint32_t> ids;
+  for (size_t i = 0; i < std::min(seen.ids.size(), kMaxIdsKept); ++i) ids.Add(seen.ids[i]);
+  Packer<uint64_t> frames;
+  for (size_t i = 0; i < std::min(seen.stack->frames.size(), kMaxFramesKept); ++i)
+    frames.Add(seen.stack->frames[i].address);
+  // A note is small, so the outer frames may have to go.
+  for (size_t kept = seen.stack->script.size();; --kept) {
+    Packer<rec::ScriptFrame> script;
+    for (size_t i = 0; i < kept; ++i) {
+      const NamedLine& line = seen.stack->script[i];
+      script.Add({line.function, line.file, line.line});
+    }
+    std::string payload = Encode(
+        rec::Threads{taken, ids, static_cast<uint32_t>(seen.ids.size()), place, {frames, script}});
+    if (payload.size() <= kMaxWholePayload || kept == 0) return payload;
+  }
+}
+
+}  // namespace
+
+Look LookAtThreads(pid_t pid) try {
+  const ProcessImage image(ProcFolder(pid));
+  Unwinder unwinder(image);
+  const PythonReader python(image);
+  std::vector<ThreadFolder> threads = ListThreads(pid);
+  std::ranges::sort(threads, {},
+                    [pid](const ThreadFolder& each) { return std::pair(each.id != pid, each.id); });
+  threads.resize(std::min(threads.size(), kMaxThreadsSeen));
+
+  Look look{.files = image.files()};
+  std::map<std::tuple<char, std::vector<uint64_t>, std::string>, size_t> groups;
+  for (const ThreadFolder& thread : threads) {
+    const char state = StateOf(thread);
+    if (state == 'X' || state == 'Z') continue;
+    const ThreadSample sample = SampleThread(thread, image);
+    const std::vector<uint64_t> addresses = unwinder.Unwind(sample);
+    auto stack =
+        std::make_shared<Stack>(Stack{.script = python.FramesOf(thread.innermost_id, sample)});
+    for (const uint64_t address : addresses)
+      stack->frames.push_back({address, image.ModuleAt(address - 1)});
+
+    // Those that run in one function are alike, at whichever instruction.
+    std::vector<uint64_t> places = addresses;
+    if (state == 'R' && !places.empty()) places[0] = image.FunctionAt(places[0] - 1).second;
+    std::string script;
+    for (const NamedLine& line : stack->script)
+      script += line.file + ":" + std::to_string(line.line) + " ";
+    const auto [group, added] = groups.try_emplace({state, places, script}, groups.size());
+    if (added) {
+      const std::string in_kernel = state == 'D' ? ReadSmallFile(thread.path / "wchan") : "";
+      look.threads.push_back(
+          {{}, state, in_kernel == "0" ? "" : in_kernel, CalledFunctions(addresses, image), stack});
+    }
+    look.threads[group->second].ids.push_back(thread.innermost_id);
+  }
+  return look;
+} catch (const std::system_error& error) {
+  return {.error = error.code().value()};
+}
+
+bool IsProgramsOwn(const Frames& frames, std::string_view executable) {
+  const auto entry = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {
+    return frame.owner != Frame::Owner::kPlumbing;
+  });
+  return entry != frames.rend() && (frames.front().script || entry->owner == Frame::Owner::kUser ||
+                                    entry->module == executable);
+}
+
+std::vector<OwnedRecord> RecordsOf(const Look& look, Nanos taken, std::string_view executable,
+                                   Symbolizer& symbolizer) {
+  constexpr size_t kMaxPlaceSize = 400;
+  std::vector<OwnedRecord> records;
+  std::set<const Module*> written;
+  for (size_t i = 0; i < std::min(look.threads.size(), kMaxGroupsKept); ++i) {
+    const SeenThreads& seen = look.threads[i];
+    for (const auto& [address, module] : seen.stack->frames) {
+      if (!module || !written.insert(module.get()).second) continue;
+      records.push_back({RecordType::kThreadModule, 0,
+                         Encode(rec::Module{module->bias, module->start, module->end, module->path,
+                                            module->build_id})});
+    }
+    const bool own = IsProgramsOwn(symbolizer.Resolve(seen.stack), executable);
+    const std::string place = own ? Abridged(symbolizer.Site(seen.stack, 0), kMaxPlaceSize) : "";
+    records.push_back({RecordType::kThreads, 0, EncodeThreads(seen, taken, place)});
+  }
+  return records;
+}
+
+}  // namespace clwatch

@@ -18,3 +18,9 @@ target_link_libraries(call_cost PRIVATE null_driver benchmark::benchmark_main)
 
 add_executable(sgemm sgemm.cc)
 target_link_libraries(sgemm PRIVATE clwatch_kernels ${CMAKE_DL_LIBS})
+
+add_executable(one_rank one_rank.c)
+target_link_libraries(one_rank PRIVATE ${CMAKE_DL_LIBS})
+add_library(null_nccl MODULE one_rank.c)
+target_compile_definitions(null_nccl PRIVATE LIBRARY)
+target_compile_options(null_nccl PRIVATE -Wno-unused-parameter)

@@ -10,11 +10,6 @@
 namespace clwatch::shim::opencl {
 namespace {
 
-// Launches closer than about 100 µs are a burst, in cycles or in nanoseconds.
-uint64_t DenseGap(const Session& session) {
-  return session.segment().header.cycle_counter ? 300'000 : 100 * kMicrosecond;
-}
-
 // A blocking write or copy only frees the host's memory for reuse: it need not have run.
 bool ReturnProvesCompletion(Api api) {
   return api == Api::clEnqueueReadBuffer || api == Api::clEnqueueReadBufferRect ||
@@ -111,13 +106,18 @@ void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count,
   Session& session = call_.session();
   NoteEnqueuingThread();
   follower_ = FindFollower(session, FromWord<cl_command_queue>(record.queue));
+  using Timing = Follower::Timing;
+  const Timing timing = follower_ ? follower_->timing() : Timing::kNone;
+  const rec::Settings& settings = session.settings();
+  const bool samples = follower_ && settings.mode == rec::Mode::kSampled && !settings.flush_each;
+  const bool worth =
+      (samples || timing == Timing::kShare) && follower_->picker().IsWorthTiming(work);
   if (!follower_) {
     record.unfollowed = true;
-  } else if (work != 0 && !follower_->out_of_order()) {
-    const uint64_t stamp = ReadStamp(session.segment().header.cycle_counter != 0);
-    const bool chosen = follower_->picker().ShouldFollow(work, stamp, DenseGap(session));
-    record.unfollowed = !chosen && !event && wait_count == 0;
+  } else if (samples && work != 0 && !follower_->out_of_order()) {
+    record.unfollowed = !follower_->picker().ShouldFollow(work, worth || event || wait_count != 0);
   }
+  switched_profiling_ = timing == Timing::kShare && worth && !record.unfollowed;
   Packer<Handle> wait_list;
   if (wait_count != 0) PackHandles(wait_count, waits, wait_list);
   record.waits = wait_list;
@@ -129,9 +129,11 @@ void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count,
               .kernel = FromWord<cl_kernel>(record.kernel),
               .stack = record.stack,
               .work = work,
-              .api = record.api};
+              .api = record.api,
+              .timed = timing == Timing::kAll || switched_profiling_};
   event_ = event || record.unfollowed ? event : &command_.event;
   call_.Begin(record, command_.id);
+  if (switched_profiling_) follower_->SwitchProfiling(true);
   if (Guard* guard = Guard::Of(call_); guard && follower_ && follower_->traits().enqueue_locks)
       [[unlikely]] {
     guard->brakes().BeforeEnqueue(
@@ -141,6 +143,7 @@ void Submission::Begin(rec::Enqueue& record, uint32_t work, uint64_t wait_count,
 }
 
 void Submission::Finish(cl_int error, void* mapped) {
+  if (switched_profiling_) follower_->SwitchProfiling(false);
   const bool programs_event = error == CL_SUCCESS && event_ && event_ != &command_.event;
   if (programs_event) command_.event = *event_;
   const bool flushes = blocking_ || call_.session().settings().flush_each;
@@ -193,13 +196,9 @@ cl_int Launch(Invocation& call, decltype(&clEnqueueNDRangeKernel) real, cl_comma
                       .global = pack(global, storage[0]),
                       .local = pack(local, storage[1]),
                       .offset = pack(offset, storage[2])};
-  uint32_t sampled_work = 0;
-  if (const rec::Settings& settings = call.session().settings();
-      settings.mode == rec::Mode::kSampled && !settings.flush_each) {
-    constexpr uint64_t kMix = 0x9e3779b97f4a7c15;
-    sampled_work = static_cast<uint32_t>((work * kMix + KernelGeneration(kernel)) * kMix >> 32) | 4;
-  }
-  Submission submission(call, record, sampled_work, wait_count, waits, event);
+  constexpr uint64_t kMix = 0x9e3779b97f4a7c15;
+  const auto mixed = static_cast<uint32_t>((work * kMix + KernelGeneration(kernel)) * kMix >> 32);
+  Submission submission(call, record, mixed << 2 | 2, wait_count, waits, event);
   const auto enqueue = [&](cl_kernel which) {
     return call.Forward(real, queue, which, dimensions, offset, global, local, wait_count, waits,
                         submission.event());

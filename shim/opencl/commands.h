@@ -12,8 +12,7 @@ class Submission {
  public:
   // Publishes the rec::Enqueue of any call but clEnqueueNDRangeKernel.
   Submission(Invocation& call, const Arguments& arguments);
-  // Publishes `record`, completed with its stack and wait list. `work` is for the LaunchPicker, or
-  // 0.
+  // Publishes `record`, completed with its stack and wait list. `work` is for the LaunchPicker.
   Submission(Invocation& call, rec::Enqueue& record, uint32_t work, cl_uint wait_count,
              const cl_event* waits, cl_event* event);
 
@@ -32,6 +31,7 @@ class Submission {
   Follower* follower_ = nullptr;
   Followed command_;
   cl_event* event_ = nullptr;
+  bool switched_profiling_ = false;
   std::optional<Observer::WaitScope> blocking_;
   std::optional<Follower::Mark> covers_;  // What must have ended when the call returns.
   Contents::TicketPointer ticket_;        // With --capture or --verify.

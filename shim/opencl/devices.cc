@@ -82,7 +82,6 @@ bool IsNew(const Session& session, cl_device_id device) {
 
 void DefineDevice(Invocation& call, cl_device_id device) {
   if (!IsNew(call.session(), device)) return;
-  videocore::NoticeOpenClDevice(call.session());
   const Driver& driver = call.driver;
   const auto text = [&](cl_uint what) {
     return driver.AskAll<Api::clGetDeviceInfo, std::string>(device, what);
@@ -104,6 +103,8 @@ void DefineDevice(Invocation& call, cl_device_id device) {
                           text(CL_DRIVER_VERSION), platform_name, number(CL_DEVICE_TYPE),
                           number(CL_DEVICE_GLOBAL_MEM_SIZE), number(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
                           pci, key});
+  // VC4CL opens its device files only at the first question that needs them.
+  videocore::NoticeOpenClDevice(call.session());
 }
 
 }  // namespace clwatch::shim::opencl

@@ -17,11 +17,19 @@ constexpr uint32_t kLooksOfLongWait = 4;
 
 }  // namespace
 
-void Follower::Configure(const DriverTraits& traits, bool out_of_order, bool profiled, bool timed) {
+void Follower::Configure(const DriverTraits& traits, bool out_of_order, bool profiled,
+                         Timing timing) {
   shy_ = profiled && traits.profiling_disturbs;
   traits_ = &traits;
   out_of_order_ = out_of_order;
-  timed_ = timed;
+  profiled_ = profiled;
+  timing_ = timing;
+}
+
+// Another thread of the program may have switched it on meanwhile.
+void Follower::SwitchProfiling(bool on) const {
+  driver_.Call<Api::clSetCommandQueueProperty>(queue_, CL_QUEUE_PROFILING_ENABLE, on || profiled_,
+                                               nullptr);
 }
 
 void Follower::Follow(const Followed& command) {
@@ -78,6 +86,7 @@ bool Follower::MayLook() {
 }
 
 Observed::Sight Follower::Look(Nanos now) {
+  picker_.NextPeriod();
   if (added_ == removed_) return Sight::kIdle;
   // A program that keeps collecting is evidently making progress: stay out of its way.
   const uint64_t removed = removed_;

@@ -28,6 +28,7 @@ struct Followed {
   uint32_t stack = 0;
   uint32_t work = 0;  // For the LaunchPicker; 0 if it is not asked.
   Api api{};
+  bool timed = false;
   int8_t reported = 0;  // The status in its latest rec::Status.
 };
 
@@ -42,7 +43,12 @@ class Follower final : public Observed {
   Follower(const Observer& observer, Driver& driver, cl_command_queue queue)
       : observer_(observer), driver_(driver), queue_(queue) {}
 
-  void Configure(const DriverTraits& traits, bool out_of_order, bool profiled, bool timed);
+  // With kShare, the queue's profiling is off but for the commands that the picker chooses.
+  enum class Timing : uint8_t { kNone, kShare, kAll };
+
+  void Configure(const DriverTraits& traits, bool out_of_order, bool profiled, Timing timing);
+  Timing timing() const { return timing_.load(std::memory_order_relaxed); }
+  void SwitchProfiling(bool on) const;
   const DriverTraits& traits() const { return *traits_.load(std::memory_order_relaxed); }
   bool out_of_order() const { return out_of_order_.load(std::memory_order_relaxed); }
   LaunchPicker& picker() { return picker_; }
@@ -82,7 +88,8 @@ class Follower final : public Observed {
   Driver& driver_;
   const cl_command_queue queue_;
   std::atomic<const DriverTraits*> traits_ = &kPlainDriver;
-  std::atomic<bool> out_of_order_ = false, timed_ = false;
+  std::atomic<bool> out_of_order_ = false, profiled_ = false;
+  std::atomic<Timing> timing_ = Timing::kNone;
   // With profiling on, rusticl holds up a question about a running command until that has ended. A
   // program's thread then asks only about what it has waited for.
   std::atomic<bool> shy_ = false;

@@ -47,13 +47,20 @@ bool ShouldAddProfiling(const Invocation& call, cl_device_id device,
 void Publish(Invocation& call, QueueState& state, cl_command_queue_properties properties) {
   state.record.properties = properties;
   state.record.out_of_order = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
-  const bool timed =
-      state.hides_profiling ||
-      ((properties & kProfiling) != 0 && call.session().settings().mode != rec::Mode::kUntimed);
+  using Timing = Follower::Timing;
+  const rec::Mode mode = call.session().settings().mode;
   const DriverTraits& traits = TraitsOf(call.driver, FromWord<cl_device_id>(state.record.device));
   if (traits.query_flushes) any_query_flushes = true;
-  state.follower.Configure(traits, state.record.out_of_order, (properties & kProfiling) != 0,
-                           timed);
+  const bool profiled = (properties & kProfiling) != 0;
+  Timing timing = (state.hides_profiling || profiled) && mode != rec::Mode::kUntimed
+                      ? Timing::kAll
+                      : Timing::kNone;
+  if (state.hides_profiling && traits.switches_profiling && mode != rec::Mode::kFull &&
+      call.driver.Call<Api::clSetCommandQueueProperty>(state.handle, kProfiling, CL_FALSE,
+                                                       nullptr) == CL_SUCCESS) {
+    timing = Timing::kShare;
+  }
+  state.follower.Configure(traits, state.record.out_of_order, profiled, timing);
   call.Write(state.record, state.id);
 }
 

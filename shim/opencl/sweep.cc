@@ -165,8 +165,7 @@ void Follower::Sweep::AddTimed(const Followed& command) {
 
 void Follower::Sweep::Collect(Followed& command, cl_int status) {
   if (!f_.out_of_order()) EndUnfollowed(command.id - 1);
-  if (status == CL_COMPLETE && f_.timed_.load(std::memory_order_relaxed) &&
-      (may_release_ || !f_.traits().profiling_disturbs)) {
+  if (status == CL_COMPLETE && command.timed && (may_release_ || !f_.traits().profiling_disturbs)) {
     AddTimed(command);
   } else {
     done_.Add(command.id, status);

@@ -8,22 +8,6 @@
 
 namespace clwatch::shim::streams {
 
-// Timing a command costs about 3 µs. The numbers are commands in one period of the observer.
-bool TimingShare::Takes() {
-  constexpr uint32_t kAllUpTo = 160, kShare = 24;
-  if (mode_ != rec::Mode::kAuto) return mode_ == rec::Mode::kFull;
-  const uint32_t rate = std::max(++count_, last_count_);
-  if (rate <= kAllUpTo) return true;
-  // At random, since any fixed stride would keep in step with some loop.
-  random_ = random_ * 1664525 + 1013904223;
-  return (uint64_t{random_} * rate) >> 32 < kShare;
-}
-
-void TimingShare::NextPeriod() {
-  // A host that runs ahead and then waits is as busy as before.
-  last_count_ = std::max(std::exchange(count_, 0), last_count_ - last_count_ / 4);
-}
-
 Context::Context(Session& session, const Runtime* runtime, Runtime::Place place, uint64_t life,
                  Handle device, int device_number)
     : session_(session),

@@ -5,27 +5,13 @@
 #include <mutex>
 #include <vector>
 
+#include "shim/follow/timing_share.h"
 #include "shim/session.h"
 #include "shim/streams/slot.h"
 
 namespace clwatch::shim::streams {
 
 class Stream;
-
-// Chooses the commands whose device time is taken.
-class TimingShare {
- public:
-  explicit TimingShare(rec::Mode mode) : mode_(mode) {}
-
-  bool Takes();
-  // At each look of the observer.
-  void NextPeriod();
-
- private:
-  const rec::Mode mode_;
-  uint32_t count_ = 0, last_count_ = 0;
-  uint32_t random_ = 0x9e3779b9;
-};
 
 // Never destroyed. Its mutex guards it and the lists of its streams, and is never held in the
 // driver.

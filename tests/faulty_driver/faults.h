@@ -71,6 +71,7 @@ void Rusticl(Table& table, int);
 void Rocm(Table& table, int);
 void Intel(Table& table, int);
 void Vc4cl(Table& table, int);
+void Nvidia(Table& table, int);
 void Rename(Table& table, int);
 void AmdTopology(Table& table, int);
 void TellDisturbances(Table& table, int);

@@ -63,6 +63,8 @@ constexpr struct Fault {
     {"rocm", Rocm},
     {"intel", Intel},
     {"vc4cl", Vc4cl},
+    // Profiling that can be switched on and off, under NVIDIA's name.
+    {"nvidia", Nvidia},
     // The platform gets a name that nobody knows.
     {"rename", Rename},
     // Every device tells one PCI bus in AMD's way, which has no domain.

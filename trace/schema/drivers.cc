@@ -31,7 +31,7 @@ constexpr struct DriverRow {
   bool cpu_only = false;
 } kDriverRows[] = {
     {"Portable Computing Language", {.name = "PoCL"}},
-    {"NVIDIA CUDA", {.name = "NVIDIA's driver", .enqueue_locks = true}},
+    {"NVIDIA CUDA", {.name = "NVIDIA's driver", .switches_profiling = true, .enqueue_locks = true}},
     {"CUDA", {.name = "CUDA"}},
     {"HIP", {.name = "HIP"}},
     {"Oclgrind", {.name = "Oclgrind"}},
@@ -58,6 +58,7 @@ constexpr struct DriverRow {
     {"Intel(R) OpenCL", kIntelGpu},
     {"OpenCL for the Raspberry Pi VideoCore IV GPU",
      {.name = "VC4CL", .needs_no_flush = true, .one_line = true, .resets_after = kSecond}},
+    {"firmware mailbox", {.name = "the VideoCore firmware", .needs_no_flush = true}},
     {"clvk", {.name = "clvk", .ends = Ends::kByFlush}},
     {"ARM Platform", Careful("Arm's Mali driver", kSecond / 2)},
     {"QUALCOMM Snapdragon", Careful("Qualcomm's Adreno driver", kSecond / 2)},

@@ -29,6 +29,9 @@ struct DriverTraits {
 
   // Profiling changes how it schedules work, or is unsafe beside a thread that enqueues.
   bool profiling_disturbs = false;
+  // A timed command costs several microseconds more. Profiling can be switched on for one enqueue,
+  // at no cost and with no wait, and that command's event keeps its times.
+  bool switches_profiling = false;
   // A query for the status of an unfinished command flushes, and may run the program's callbacks.
   bool query_flushes = false;
   // A query about a finished command may wait for all that is queued behind it.

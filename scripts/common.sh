@@ -64,6 +64,25 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive "${install[@]}"
 }
 
+# unpack_sysroot ARCHITECTURE FOLDER PACKAGE...
+# Unpacks another architecture's packages into a folder. The system's own stay as they are.
+unpack_sysroot() {
+  local architecture=$1 root=$2 package link
+  shift 2
+  [[ $(cat "$root/packages" 2>/dev/null) != "$*" ]] || return 0
+  mkdir -p "$root"/apt/{lists,archives}/partial
+  local apt=(apt-get -qq -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture"
+    -o "Dir::State=$root/apt" -o Dir::State::status=/dev/null -o "Dir::Cache=$root/apt"
+    -o "Dir::Cache::archives=$root/apt/archives" -o Debug::NoLocking=1 -o APT::Sandbox::User=root)
+  "${apt[@]}" update
+  "${apt[@]}" install --yes --download-only --no-install-recommends "$@"
+  for package in "$root"/apt/archives/*.deb; do dpkg-deb --extract "$package" "$root"; done
+  find "$root" -type l -lname '/*' | while read -r link; do
+    ln -sfrn "$root$(readlink "$link")" "$link"
+  done
+  echo "$*" >"$root/packages"
+}
+
 # configure FOLDER [CMAKE_OPTION...]
 configure() {
   local folder=$1 options=()

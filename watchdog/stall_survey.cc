@@ -7,7 +7,7 @@
 namespace clwatch {
 namespace {
 
-constexpr Nanos kLookPatience = 500 * kMillisecond;
+constexpr Nanos kLookPatience = 1500 * kMillisecond, kTickPatience = 400 * kMillisecond;
 constexpr Nanos kRankPatience = 2 * kSecond, kReadingPatience = 20 * kSecond;
 constexpr Nanos kRequestPeriod = 200 * kMillisecond;
 // Stalls that come and go for weeks must not fill the notes, nor a large job cost a thread a rank.
@@ -118,7 +118,9 @@ bool StallSurvey::Step(std::list<WatchedProcess>& watched, bool caught_up) {
     if (!caught_up && now - began_ < kReadingPatience) asked_at_ = now;
   }
   // A rank's place enters its finding only with the next tick.
-  const bool waits = (now - began_ < kLookPatience && (!pending_.empty() || rank_unplaced)) ||
+  if (!pending_.empty() && now - began_ < kLookPatience) looked_at_ = now;
+  const bool waits = looked_at_ == now ||
+                     (rank_unplaced && now - std::max(began_, looked_at_) < kTickPatience) ||
                      (rank_unplaced && asked_at_ != 0 && now - asked_at_ < kRankPatience);
   if (waits || !caught_up) return waits;
   began_ = asked_at_ = 0;

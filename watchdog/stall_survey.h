@@ -38,7 +38,7 @@ class StallSurvey {
   std::list<Pending> pending_;
   PerProcess<size_t> looks_;
   std::set<uint64_t> surveyed_;  // Findings that have yet to be announced.
-  Nanos began_ = 0, asked_at_ = 0, request_read_at_ = 0;
+  Nanos began_ = 0, looked_at_ = 0, asked_at_ = 0, request_read_at_ = 0;
   std::string request_;  // The last that we have answered.
 };
 

@@ -6,6 +6,7 @@ namespace clwatch {
 Dialect MailboxDialect() {
   return {
       .results = {{0, "ok"},
+                  {mailbox::kNoMemory, "ENOMEM", ResultClass::kNoMemory},
                   {mailbox::kParseError, "parse error"},
                   {mailbox::kUnanswered, "not answered"},
                   {mailbox::kFailed, "failed"}},
@@ -18,8 +19,8 @@ Dialect MailboxDialect() {
            {"release_memory", "mailboxRelease"}},
       .advice =
           {{FindingKind::kKernelHang,
-            "check that every QPU's program ends and signals the host; the kernel gives up on a "
-            "call after a few seconds, so another program may hold the mailbox too: see dmesg"},
+            "check that every QPU's program ends and signals the host; another program's job may "
+            "also hold the firmware up: see dmesg"},
            {FindingKind::kEarlyReturn,
             "treat its results as stale: a reply of 0 does not prove that a job ran to its end, so "
             "have each QPU write a mark last, and check the marks"},

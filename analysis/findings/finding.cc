@@ -10,16 +10,18 @@ namespace {
 
 // A shape includes its call site, so the first launch from a new site has no history of its own.
 // It borrows the timing of equal launches, and the arguments of the variant's latest good one.
+// A site that had no turn in a share of timed launches borrows the timing too.
 void AddHistory(const Process& process, const Shape& shape, CommandSnapshot& snapshot) {
   const Shape* timed = &shape;
   const Shape* good = &shape;
   snapshot.completed = shape.completed;
-  if (shape.variant && shape.completed == 0) {
+  const bool is_first = shape.completed == 0;
+  if (shape.variant && (is_first || shape.timing.count == 0)) {
     for (const auto& other : process.shapes) {
       if (other->variant != shape.variant) continue;
-      if (other->last_good > good->last_good) good = other.get();
+      if (is_first && other->last_good > good->last_good) good = other.get();
       if (other->global != shape.global || other->local != shape.local) continue;
-      snapshot.completed += other->completed;
+      if (is_first) snapshot.completed += other->completed;
       if (other->timing.count > timed->timing.count) timed = other.get();
     }
   }

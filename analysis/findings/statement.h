@@ -35,7 +35,7 @@ enum class Cause : uint8_t {
   // Collectives.
   kNotCome, kNotThrough, kCircle, kUndecided, kAllCame, kCameLate, kTookLong, kMismatch,
   // The firmware mailbox.
-  kTimedOut, kFirmwareFailed, kFirmwareRefused, kAfterEarlyReturn,
+  kTimedOut, kFirmwareFailed, kFirmwareRefused, kAfterEarlyReturn, kRanOut, kJobUnfinished,
   // Misuse.
   kRefused, kMadeUpFor, kBuildFailed, kUsedAfterRelease, kReleasedTooOften, kArgumentOverwritten,
   kFrameLeft, kSourceChanged, kUsesMapped, kImageReadAndWritten, kOverlapWritten, kBreaksFlags,

@@ -79,11 +79,22 @@ std::string DescribeReply(Api api, const rec::Return& reply) {
   }
 }
 
+uint64_t ValueOf(Api api, Packed<rec::Value> values, std::string_view name) {
+  const int index = InfoOf(api).IndexOf(name);
+  return index < 0 ? 0 : values.At(index).number;
+}
+
+Nanos TimeoutOf(Api api, Packed<rec::Value> values) {
+  return static_cast<uint32_t>(ValueOf(api, values, "timeout_ms")) * kMillisecond;
+}
+
 std::string DescribeJob(Api api, Packed<rec::Value> values) {
-  if (api != Api::mailboxExecuteQpu) return "code at " + Hex(values.At(0).number);
-  const Nanos timeout = static_cast<uint32_t>(values.At(3).number) * kMillisecond;
-  return Counted(values.At(0).number, "QPU") + ", control list at " + Hex(values.At(1).number) +
-         ", asked to wait " + FormatDuration(timeout);
+  const auto value = [&](std::string_view name) { return ValueOf(api, values, name); };
+  const std::string code = "code at " + Hex(value("code"));
+  if (value("qpus") == 0) return code;
+  return Counted(value("qpus"), "QPU") + ", " +
+         (api == Api::mailboxExecuteQpu ? "control list at " + Hex(value("control")) : code) +
+         ", asked to wait " + FormatDuration(TimeoutOf(api, values));
 }
 
 }  // namespace clwatch::mailbox

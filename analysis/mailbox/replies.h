@@ -14,4 +14,8 @@ std::string DescribeReply(Api api, const rec::Return& reply);
 // "12 QPUs, control list at 0xbebdc290, asked to wait 30.0 s"
 std::string DescribeJob(Api api, Packed<rec::Value> values);
 
+// Of a call with these values; 0 if it has none of that name.
+uint64_t ValueOf(Api api, Packed<rec::Value> values, std::string_view name);
+Nanos TimeoutOf(Api api, Packed<rec::Value> values);
+
 }  // namespace clwatch::mailbox

@@ -19,9 +19,19 @@ namespace {
 constexpr const char* kTimeoutKey = "mailbox-timeout";
 
 bool IsFailure(Api api, int32_t result) {
+  if (IsServiceJob(api)) return false;
   if (result == kTimedOut) return true;
   // Programs probe for tags that a firmware may lack; only a job's refusal is a fault.
   return IsJob(api) && (result == kRejected || result >= kParseError);
+}
+
+// A completion has no status. Returns when its job began if that took all its time, or else 0.
+Nanos BeginIfRanOut(const Process& process, const Call& call) {
+  if (call.api != Api::vchiqCompletion) return 0;
+  const auto took = static_cast<uint32_t>(ValueOf(call.api, call.values(), "took_us"));
+  const Nanos begin = process.now - took * kMicrosecond;
+  const Nanos timeout = TimeoutOf(call.api, call.values());
+  return timeout != 0 && process.AwakeSince(begin) >= timeout ? begin : 0;
 }
 
 // Each of the two findings tells of the other.
@@ -46,6 +56,14 @@ Finding Describe(const Process& process, const Call& call, const rec::Return& re
   finding.statement.figures = {{"age", Statement::Time{Elapsed(call.begin, process.now)}},
                                {"reply", DescribeReply(call.api, result)},
                                {"error", ResultName(call.api, result.result)}};
+  if (call.api == Api::vchiqCompletion) {
+    finding.statement.cause = Cause::kRanOut;
+    finding.confidence = Confidence::kLikely;
+    finding.advice =
+        "treat its results as stale, and check that every QPU's program ends and signals the host";
+    finding.evidence.push_back({"Unless", "it waited that long behind another program's jobs"});
+    return finding;
+  }
   if (result.result == kTimedOut) {
     finding.statement.cause = Cause::kTimedOut;
     finding.advice =
@@ -94,33 +112,41 @@ class MailboxTimeout : public Rule {
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
     if (!IsCall(call.api)) return;
     State& state = states_[process];
+    if (const Nanos begin = BeginIfRanOut(process, call)) {
+      Call job = call;
+      job.begin = begin;
+      job.command = ValueOf(call.api, call.values(), "command");
+      const Command* command = process.commands.Find(job.command);
+      state.failed_job = command != nullptr ? Snapshot(process, *command) : nullptr;
+      return Count(process, job, result);
+    }
     if (result.result == 0) return state.Answered(call.api, result);
     if (!IsFailure(call.api, result.result)) return;
-    any_failure_ = true;
     // The tags of one message fail together, and its job speaks for them.
     const std::span<const Call> outer = process.threads.at(call.thread).calls();
     const auto speaks = [&](const Call& other) {
       return IsCall(other.api) && (IsJob(other.api) || !IsJob(call.api));
     };
     if (result.result == kTimedOut && std::ranges::any_of(outer, speaks)) return;
-    const bool same_message = state.failure && call.position < state.failure->counted_at &&
-                              call.thread == state.failure->counted_thread;
-    if (!state.failure) Open(process, call, result);
-    state.failure->count += same_message ? 0 : 1;
-    state.failure->counted_at = process.records;
-    state.failure->counted_thread = call.thread;
-    Publish(process);
+    Count(process, call, result);
   }
 
   void OnCreated(const Process& process, const Object&) override { Review(process, false); }
   void OnTick(const Process& process) override { Review(process, false); }
   void OnLastWord(const Process& process) override { Review(process, /*last=*/true); }
 
-  // The driver passes the failure on as an error, which looks like a lost device.
+  // The driver passes the failure on as an error, which looks like a lost device. While its later
+  // calls keep timing out, a launch also looks hung.
   bool Withholds(const Process& process, const Finding& finding) override {
-    if (!any_failure_ || finding.kind != FindingKind::kDeviceLost || finding.stall) return false;
-    const std::optional<Failure>& failure = states_[process].failure;
-    return failure && finding.began >= failure->finding.began;
+    constexpr Nanos kLongestCall = 4 * kSecond;
+    if (!any_failure_ || !states_[process].failure) return false;
+    const Failure& failure = *states_[process].failure;
+    if (finding.kind == FindingKind::kKernelHang) {
+      return failure.finding.statement.cause == Cause::kTimedOut &&
+             process.AwakeSince(failure.latest) < kLongestCall;
+    }
+    return finding.kind == FindingKind::kDeviceLost && !finding.stall &&
+           finding.began >= failure.finding.began;
   }
 
   // Either of the two findings may be published first.
@@ -148,6 +174,7 @@ class MailboxTimeout : public Rule {
     std::optional<ServedLaunch> served;  // Until it is settled.
     uint64_t count = 0;                  // Of messages.
     uint64_t counted_at = 0;
+    Nanos latest = 0;
     uint32_t counted_thread = 0;
     bool published = false;
   };
@@ -176,14 +203,28 @@ class MailboxTimeout : public Rule {
     return early.began <= timeout.began || (both && early.command->id < timeout.command->id);
   }
 
+  void Count(const Process& process, const Call& call, const rec::Return& result) {
+    any_failure_ = true;
+    State& state = states_[process];
+    const bool same_message = state.failure && call.position < state.failure->counted_at &&
+                              call.thread == state.failure->counted_thread;
+    if (!state.failure) Open(process, call, result);
+    state.failure->count += same_message ? 0 : 1;
+    state.failure->counted_at = process.records;
+    state.failure->latest = process.now;
+    state.failure->counted_thread = call.thread;
+    Publish(process);
+  }
+
   void Open(const Process& process, const Call& call, const rec::Return& result) {
     State& state = states_[process];
     Failure& failure = state.failure.emplace(Failure{Describe(process, call, result), call.api});
     Finding& finding = failure.finding;
-    if (IsJob(call.api)) {
+    if (IsJob(call.api) || call.api == Api::vchiqCompletion) {
       const bool own = call.command != 0;
-      const Packed<rec::Value> values =
-          own ? Packed<rec::Value>{state.job_values[call.thread]} : call.values();
+      const Packed<rec::Value> values = own && IsJob(call.api)
+                                            ? Packed<rec::Value>{state.job_values[call.thread]}
+                                            : call.values();
       finding.evidence.insert(finding.evidence.begin(), {"Job", DescribeJob(call.api, values)});
       if (own) finding.command = state.failed_job;
       if (!own) failure.served.emplace(process, call);
@@ -201,7 +242,8 @@ class MailboxTimeout : public Rule {
   static Subject SubjectOf(const Failure& failure) {
     const Finding& finding = failure.finding;
     const bool named = finding.command && finding.command->variant;
-    if (!named && finding.candidates.empty() && failure.api != Api::mailboxExecuteQpu)
+    if (!named && finding.candidates.empty() && failure.api != Api::mailboxExecuteQpu &&
+        failure.api != Api::vchiqCompletion)
       return Subject::Of(failure.api);
     return {Subject::Kind::kJob, failure.api, named ? finding.command->name : "",
             std::max<size_t>(finding.candidates.size(), 1)};

@@ -3,6 +3,7 @@
 
 #include "analysis/rule.h"
 #include "trace/schema/mailbox.h"
+#include "trace/schema/outside.h"
 
 namespace clwatch::mailbox {
 namespace {
@@ -28,7 +29,27 @@ class VideoCore : public Rule {
     SetEvidence(evidence, {"Path", DescribePath(process, path)});
     if (!unseen.empty() && finding.family != ApiFamily::kMailbox)
       SetEvidence(evidence, {"QPU jobs", std::string(unseen)});
+    NoteSpinning(process, finding, evidence);
   }
+
+  // VC4CL polls a register from the start of a job until every QPU has signalled.
+  void OnOtherRecord(const Process& process, const Record& record) override {
+    if (record.type != RecordType::kThreads || process.Fact(kPathFact) != kRegisterPath) return;
+    if (!record.As<rec::Threads>().running.starts_with("VC4CL")) return;
+    spun_at_[process] = process.now;
+    for (Finding* finding : findings().Of(process))
+      NoteSpinning(process, *finding, finding->evidence);
+  }
+
+ private:
+  void NoteSpinning(const Process& process, const Finding& hang, std::vector<Evidence>& evidence) {
+    if (hang.kind != FindingKind::kKernelHang || spun_at_[process] <= hang.began) return;
+    SetEvidence(evidence, {"Driver",
+                           "its queue thread spins, as it does while it waits for the QPUs; which "
+                           "of them have ended cannot be read without disturbing them"});
+  }
+
+  PerProcess<Nanos> spun_at_;
 };
 
 const RegisterRule<VideoCore> kVideoCoreRule("videocore");

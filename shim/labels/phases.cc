@@ -22,19 +22,19 @@ struct Phases {
   size_t size() const { return ends[std::min(depth, kMaxDepth)]; }
 };
 
+Phases* OwnPhases() {
+  static pthread_key_t key;
+  static const bool usable = pthread_key_create(&key, std::free) == 0;
+  if (!usable) return nullptr;
+  if (!pthread_getspecific(key)) pthread_setspecific(key, std::calloc(1, sizeof(Phases)));
+  return static_cast<Phases*>(pthread_getspecific(key));
+}
+
 // Calls `change` with this thread's, and records what it has changed.
 template <typename Change>
 void ChangePhases(Change change) {
-  static pthread_key_t key;
-  static const bool usable = pthread_key_create(&key, std::free) == 0;
-  if (!usable) return;
   const int saved_errno = errno;
-  auto* phases = static_cast<Phases*>(pthread_getspecific(key));
-  if (!phases) {
-    phases = static_cast<Phases*>(std::calloc(1, sizeof(Phases)));
-    pthread_setspecific(key, phases);
-  }
-  if (phases) {
+  if (Phases* phases = OwnPhases()) {
     const size_t before = phases->size();
     change(*phases);
     if (phases->size() != before && !this_thread.beneath_call)

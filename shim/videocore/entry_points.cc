@@ -1,4 +1,5 @@
-// ioctl: the mailbox's request is recorded, and every other one passes straight on.
+// ioctl: the requests of the VideoCore's device files are recorded, and every other one passes
+// straight on.
 #include <dlfcn.h>
 
 #include <cerrno>
@@ -6,15 +7,17 @@
 
 #include "shim/linking/lookup.h"
 #include "shim/thread_state.h"
-#include "shim/videocore/path.h"
+#include "shim/videocore/gpu_service.h"
+#include "shim/videocore/shared_memory.h"
 #include "shim/videocore/transaction.h"
 
 namespace clwatch::shim::videocore {
 namespace {
 
-// Both have a form for each size of pointer. DRM shares the mailbox's type, so all bits count.
+using Ioctl = Request::Ioctl;
+
+// One for each size of pointer. DRM shares the mailbox's type, so all bits count.
 constexpr uint32_t kProperty32 = 0xc0046400, kProperty64 = 0xc0086400;
-constexpr uint32_t kVchiqMessage32 = 0x400cc404, kVchiqMessage64 = 0x4010c404;
 
 struct Next {
   const char* name;
@@ -47,15 +50,23 @@ constinit Next next_ioctl_time64{"__ioctl_time64"};
   switch (static_cast<uint32_t>(request)) {
     case kProperty32:
     case kProperty64:
-      return Transact(real, fd, request, argument);
-    case kVchiqMessage32:
-    case kVchiqMessage64:
-      NoticeVchiq();
-      break;
+      return Transact({real, fd, request, argument});
+    case kCreateService:
+      return CreateService({real, fd, request, argument});
+    case kQueueMessage:
+      return QueueMessage({real, fd, request, argument});
+    case kAwaitCompletion:
+      return AwaitCompletion({real, fd, request, argument});
+    case kVcsmAllocate:
+    case kCmaAllocate:
+      return AllocateShared({real, fd, request, argument});
+    case kVcsmBusAddress:
+      return AskBusAddress({real, fd, request, argument});
+    case kVcsmFree:
+      return FreeShared({real, fd, request, argument});
     default:
-      break;
+      return real(fd, request, argument);
   }
-  return real(fd, request, argument);
 }
 
 }  // namespace

@@ -1,11 +1,8 @@
 #include "shim/videocore/message.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
+
+#include "shim/videocore/request.h"
 
 namespace clwatch::shim::videocore {
 namespace {
@@ -43,27 +40,6 @@ Api ApiOf(uint32_t number) {
     if (known == number) return api;
   }
   return Api::mailboxUnknownTag;
-}
-
-// The kernel reads a futex before it requeues its waiters, here none of them. Unlike
-// process_vm_readv, that call exists under qemu-user and no sandbox forbids it, or kills for it.
-bool IsReadable(uintptr_t page) {
-  uint32_t other = 0;
-  return syscall(SYS_futex, page, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, &other, 0L) >= 0 ||
-         errno == EAGAIN;
-}
-
-// Not memcpy: a size may overstate the program's buffer, which a sanitizer in it would report.
-__attribute__((no_sanitize("address", "thread"))) std::string Copy(const void* from, size_t size) {
-  constexpr uintptr_t kSmallestPage = 4096;
-  const auto first = reinterpret_cast<uintptr_t>(from);
-  if (first > UINTPTR_MAX - kSmallestPage - size) return {};
-  for (uintptr_t page = first & ~(kSmallestPage - 1); page < first + size; page += kSmallestPage) {
-    if (!IsReadable(page)) return {};
-  }
-  std::string bytes(size, '\0');
-  for (size_t i = 0; i < size; ++i) bytes[i] = static_cast<const volatile char*>(from)[i];
-  return bytes;
 }
 
 bool SaysFailure(Api api, uint32_t word) {

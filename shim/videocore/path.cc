@@ -3,13 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cinttypes>
-#include <cstdio>
+#include <filesystem>
 
-#include "base/file.h"
 #include "shim/session.h"
 #include "shim/thread_state.h"
+#include "shim/videocore/mappings.h"
 #include "trace/schema/mailbox.h"
 
 namespace clwatch::shim::videocore {
@@ -23,9 +21,9 @@ using mailbox::kVchiqPath;
 namespace fs = std::filesystem;
 
 constexpr std::string_view kVchiqAdvice =
-    "not visible through VCHIQ, which also reports no job's failure: verdicts rest on OpenCL "
-    "alone. Jobs here can seem to end at once, so check results with --verify, and compare a run "
-    "as root with VC4CL_EXECUTE_MAILBOX=1";
+    "seen from queueing to completion. VCHIQ reports no job's failure, and jobs here can seem to "
+    "end at once, so check results with --verify, and compare a run as root with "
+    "VC4CL_EXECUTE_MAILBOX=1";
 constexpr std::string_view kRegisterAdvice =
     "not visible, as they are plain stores to the V3D registers: verdicts rest on OpenCL alone. "
     "Check results with --verify, make sure that nothing else drives V3D (the vc4 graphics "
@@ -57,26 +55,10 @@ void ReadDescriptors(Survey& survey) {
   }
 }
 
-bool MapsRegisters() {
-  // The V3D block of the BCM2835, of the BCM2836 and 2837, and of the BCM2711.
-  constexpr uint64_t kBlocks[] = {0x20c00000, 0x3fc00000, 0xfec00000};
-  constexpr std::string_view kMemory = "/dev/mem\n";
-  const std::string maps = ReadSmallFile("/proc/self/maps");
-  for (size_t at = maps.find(kMemory); at != maps.npos; at = maps.find(kMemory, at + 1)) {
-    const char* line = maps.c_str() + (maps.rfind('\n', at) + 1);
-    uint64_t start = 0, end = 0, offset = 0;
-    if (std::sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64, &start, &end, &offset) != 3) {
-      continue;
-    }
-    const auto is_mapped = [&](uint64_t block) { return block - offset < end - start; };
-    if (std::ranges::any_of(kBlocks, is_mapped)) return true;
-  }
-  return false;
-}
-
 // VC4CL sets up every way that it may, and then takes the one asked for or else the most direct.
 std::string_view ChoosePath(const Survey& survey, const Session& session) {
   if (job_in == &session) return kMailboxPath;
+  if (vchiq_in == &session) return kVchiqPath;
   if (survey.mailbox && std::getenv("VC4CL_EXECUTE_MAILBOX")) return kMailboxPath;
   if (survey.vchiq && std::getenv("VC4CL_EXECUTE_VCHI")) return kVchiqPath;
   if (survey.registers) return kRegisterPath;
@@ -112,7 +94,9 @@ std::string DescribeSettings() {
 }
 
 void Look(const Session& session) {
-  Survey survey{.mailbox = call_in == &session, .registers = MapsRegisters()};
+  Survey survey{.mailbox = call_in == &session,
+                .vchiq = vchiq_in == &session,
+                .registers = std::ranges::any_of(SharedMappings(), &SharedMapping::HoldsRegisters)};
   ReadDescriptors(survey);
   const std::string_view path = ChoosePath(survey, session);
   if (path.empty()) return;
@@ -127,6 +111,7 @@ void Look(const Session& session) {
   // A fact cannot be taken back, only replaced.
   static constinit std::atomic<const Session*> advised_in = nullptr;
   if (path != kMailboxPath) {
+    if (!UsesOpenCl()) return;
     advised_in = &session;
     Write(rec::Fact{kPathAdviceFact, path == kVchiqPath ? kVchiqAdvice : kRegisterAdvice});
   } else if (advised_in == &session) {
@@ -148,12 +133,8 @@ void NoticeMailbox(Session& session, bool job) {
   if (first_call || first_job) Look(session);
 }
 
-void NoticeVchiq() {
-  const Session* session = current_session;
-  if (!session || opencl_in != session || !IsFirst(vchiq_in, session)) return;
-  const int saved_errno = errno;
-  Look(*session);
-  errno = saved_errno;
+void NoticeServiceJob(Session& session) {
+  if (IsFirst(vchiq_in, &session)) Look(session);
 }
 
 }  // namespace clwatch::shim::videocore

@@ -13,8 +13,8 @@ namespace clwatch::shim::videocore {
 void NoticeOpenClDevice(Session& session);
 bool UsesOpenCl();
 
-// Before a message goes to the mailbox, or to VCHIQ. The latter starts no session.
+// Before a message goes to the mailbox, or a job to VCHIQ.
 void NoticeMailbox(Session& session, bool job);
-void NoticeVchiq();
+void NoticeServiceJob(Session& session);
 
 }  // namespace clwatch::shim::videocore

@@ -1,12 +1,11 @@
 #include "shim/videocore/transaction.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "shim/call.h"
 #include "shim/follow/done_writer.h"
 #include "shim/stacks/stacks.h"
+#include "shim/videocore/bus_memory.h"
 #include "shim/videocore/firmware.h"
 #include "shim/videocore/message.h"
 #include "shim/videocore/path.h"
@@ -25,14 +24,6 @@ constexpr size_t kMaxKeptBytes = 256;
 // The kernel serves one message at a time, so a job's time is its own only if these stood still.
 constinit std::atomic<uint32_t> begun = 0, ended = 0;
 
-// An OpenCL driver makes its calls beneath the program's, or on a thread of its own.
-bool IsDriversCall() { return this_thread.beneath_call || (UsesOpenCl() && gettid() != getpid()); }
-
-// Call::Forward takes no variadic function.
-int Send(Ioctl real, int fd, unsigned long request, void* message) {
-  return real(fd, request, message);
-}
-
 class Transaction {
  public:
   explicit Transaction(void* address) : address_(address), request_(address) {
@@ -40,7 +31,7 @@ class Transaction {
     if (parts_.empty()) parts_.push_back({{.api = Api::mailboxMalformed}});
   }
 
-  int Run(Ioctl real, int fd, unsigned long request) {
+  int Run(const Request& request) {
     const auto jobs = std::ranges::count_if(parts_, [](auto& part) { return IsJob(part.tag.api); });
     NoticeMailbox(call_.session(), /*job=*/jobs != 0);
     stack_ = CaptureStack();
@@ -50,7 +41,7 @@ class Transaction {
     const uint32_t ticket = begun++;
     const bool first_in_line = ended == ticket;
     const Nanos start = MonotonicNow();
-    const int result = call_.Forward(Send, real, fd, request, address_);
+    const int result = call_.Forward(Send, &request);
     const int error = result < 0 ? *this_thread.error_number : 0;
     if (jobs == 1 && first_in_line && begun == ticket + 1) duration_ = MonotonicNow() - start;
     ++ended;
@@ -98,16 +89,23 @@ class Transaction {
     }
   }
 
+  // The count of QPUs and what they run, or the code and its first arguments.
+  Packer<uint64_t> WorkOf(const Tag& tag) const {
+    const std::string_view words = request_.ValuesOf(tag);
+    const uint32_t first = WordAt(words, 0), second = WordAt(words, 1);
+    if (tag.api != Api::mailboxExecuteQpu) return {first, second, WordAt(words, 2)};
+    const std::string list = ReadBus(second, std::min(first, kMaxQpus) * kControlSize);
+    return {first, list.empty() ? second : IdentifyWork(list), WordAt(words, 2)};
+  }
+
   void Open(Part& part) {
     const Tag& tag = part.tag;
     Packer<rec::Value> values;
     PackValues(tag, values);
     if (!IsJob(tag.api) || drivers_) return call_.Begin(rec::Call{tag.api, stack_, values});
 
-    // The count of QPUs and their control list, or the code and its first arguments.
-    const std::string_view words = request_.ValuesOf(tag);
-    const Packer<uint64_t> work{WordAt(words, 0), WordAt(words, 1), WordAt(words, 2)};
-    const Handle queue = FirmwareQueue(call_);
+    const Packer<uint64_t> work = WorkOf(tag);
+    const Handle queue = FirmwareQueue(call_, Line::kMailbox);
     part.command = call_.session().NextId(RecordType::kEnqueue);
     call_.Begin(rec::Enqueue{.api = tag.api,
                              .stack = stack_,
@@ -121,6 +119,7 @@ class Transaction {
 
   void Close(const Part& part) {
     const auto& [result, words] = part.answer;
+    if (part.tag.api == Api::mailboxLock) NoticeNewMapping();
     // What a driver allocates is counted already, as the program's OpenCL memory.
     if (part.tag.api == Api::mailboxAllocate && result == 0 && !drivers_) {
       const uint32_t handle = WordAt(words, 0);
@@ -131,7 +130,7 @@ class Transaction {
     }
     call_.End({.result = result, .data = words.substr(0, kMaxKeptBytes)});
     if (part.command == 0 || result != 0) return;
-    DoneWriter done(FirmwareQueue(call_));
+    DoneWriter done(FirmwareQueue(call_, Line::kMailbox));
     if (duration_ == 0) return done.Add(part.command, rec::kComplete);
     done.AddTimed(part.command, 0, duration_, [] { return 0; });
   }
@@ -147,9 +146,9 @@ class Transaction {
 
 }  // namespace
 
-int Transact(Ioctl real, int fd, unsigned long request, void* message) {
-  if (!this_thread.Ready()) return real(fd, request, message);
-  return Transaction(message).Run(real, fd, request);
+int Transact(const Request& request) {
+  if (!this_thread.Ready()) return Send(&request);
+  return Transaction(request.argument).Run(request);
 }
 
 }  // namespace clwatch::shim::videocore

@@ -1,11 +1,11 @@
 // One property message on its way to the firmware and back.
 #pragma once
 
+#include "shim/videocore/request.h"
+
 namespace clwatch::shim::videocore {
 
-using Ioctl = int (*)(int, unsigned long, ...);
-
-// Records the message, passes it to `real` as it is, and records the reply.
-int Transact(Ioctl real, int fd, unsigned long request, void* message);
+// Records the message, passes it on as it is, and records the reply.
+int Transact(const Request& request);
 
 }  // namespace clwatch::shim::videocore

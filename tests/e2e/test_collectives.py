@@ -160,7 +160,7 @@ def test_a_rank_that_is_behind_is_one_finding_with_its_kernel(box, scenario):
 
 
 def test_collectives_are_followed_in_graphs(box):
-    watch = watch_until(box, job("late_to_graph"), words="other code")
+    watch = watch_until(box, job("late_to_graph"), words="AwaitGo")
     assert blames(watch.live[-1], "captured-collective")
     box.go()
     outcome = watch.finish()

@@ -140,7 +140,7 @@ def test_page_of_the_training_hang(box, browser):
 
 
 def test_the_rank_at_fault_comes_first(box, browser):
-    libraries = [TEST_LIB / "collective" / name for name in ("libjob_nccl.so", "libcuda.so")]
+    libraries = [TEST_LIB / "collective/libjob_nccl.so", TEST_LIB / "gpu/libcuda.so.1"]
     watch = box.watch([TEST_BIN / "ranks", "late", *libraries], "--stall-after", "1s")
     watch.wait_for_finding("collective-hang", where=lambda found: "#4" in found["summary"])
     show(box, browser, watch.trace, status=1)

@@ -16,12 +16,12 @@ def watched_like_bare(box, argv, *options):
     return outcome
 
 
-@pytest.mark.parametrize("mode", ["full", "untimed", "sampled"])
+@pytest.mark.parametrize("mode", ["auto", "untimed", "sampled"])
 def test_all_that_a_program_can_observe(box, each_driver, mode):
     outcome = watched_like_bare(box, host("witness"), "--mode", mode)
     assert outcome.returncode == 42
     assert "errno == ECHILD = 1" in outcome.stdout
-    assert outcome.report.kinds == []
+    assert set(outcome.report.kinds) == {"call-failed"}  # It tries invalid calls too.
 
 
 def test_library_that_starts_before_the_shim_and_ends_after_it(box):
@@ -92,8 +92,19 @@ def test_shim_exports_only_what_it_must(box):
     lines = box.run(["nm", "--dynamic", "--defined-only", SHIM]).stdout.splitlines()
     names = {line.split()[-1] for line in lines}
     assert {"clFinish", "clInitLayer", "clInitLayerWithProperties", "clGetLayerInfo"} <= names
-    others = {name for name in names if not re.match("(nc)?cl[A-Z]", name)}
-    assert others <= {"dlsym", "ioctl", "__ioctl_time64", "_exit", "_Exit"}
+    others = {
+        name
+        for name in names
+        if not re.match(r"(nccl|cl|cu|roctx|(_Z\d+|__)?hip)[A-Z]|clwatch_", name)
+    }
+    assert others <= {
+        "dlsym",
+        "ioctl",
+        "__ioctl_time64",
+        "_exit",
+        "_Exit",
+        "InitializeInjectionNvtx2",
+    }
 
 
 def test_shim_needs_only_the_c_library(box):

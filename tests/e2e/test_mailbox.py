@@ -1,65 +1,25 @@
-"""The Raspberry Pi's firmware mailbox, on the doubles of tests/firmware.
-
-With E2E_CROSS_BUILD naming an ARM build, its shim and programs run under qemu-user, watched and
-inspected by this machine's tools.
-"""
-
-import os
-import sys
-from pathlib import Path
+"""The Raspberry Pi's firmware mailbox."""
 
 import pytest
-from harness import BUILD, SOURCE, blames
+from harness import SOURCE
+from harness.firmware import evidence, is_command, program, python, run_with_early_job
 
-TARGET = Path(os.environ.get("E2E_CROSS_BUILD", BUILD))
-FIRMWARE = TARGET / "tests/lib/libfirmware_double.so"
-SHIM = TARGET / "lib/libclwatch.so"
 MIB = 1 << 20
-
-# By the machine number in an ELF header.
-EMULATORS = {
-    40: ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"],
-    183: ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"],
-}
 
 # Steady jobs, an early one and a time-out.
 STORY = {"FIRMWARE_EARLY": 21, "FIRMWARE_TIMEOUT": 22}
-
-
-def program(name, *arguments, shim=True):
-    """A command line that runs on the firmware double, for `clwatch run` unless shim is False."""
-    argv = [TARGET / "tests/bin" / name, *arguments]
-    preload = f"LD_PRELOAD={SHIM}:{FIRMWARE}" if shim else f"LD_PRELOAD={FIRMWARE}"
-    if TARGET == BUILD:
-        return ["env", preload, *argv]
-    return [*EMULATORS[SHIM.read_bytes()[18]], "-E", preload, *argv]
 
 
 def client(*arguments, shim=True):
     return program("mailbox_client", *arguments, shim=shim)
 
 
-def evidence(finding, label):
-    return " ".join(line["text"] for line in finding["evidence"] if line["label"] == label)
-
-
 def jobs(box, outcome):
     return [entry for entry in box.log(outcome.trace) if entry["call"] == "mailboxExecuteQpu"]
 
 
-def tell_story(box, argv, env=STORY):
-    """Runs again if the machine was too busy to let the early job return early."""
-    for _ in range(8):
-        outcome = box.run_watched(argv, env=env)
-        commands = [entry["command"] for entry in box.log(outcome.trace) if "command" in entry]
-        early = commands[STORY["FIRMWARE_EARLY"] - 1]
-        if early["device_end_ns"] - early["device_start_ns"] < 1_500_000:
-            break
-    return outcome
-
-
 def test_early_return_then_timeout(box):
-    outcome = tell_story(box, client("jobs", 22))
+    outcome = run_with_early_job(box, client("jobs", 22), STORY)
     assert sorted(outcome.report.kinds) == ["early-return", "mailbox-timeout"]
     early = outcome.report.one("early-return", at="mailbox-job")
     timeout = outcome.report.one("mailbox-timeout", at="mailbox-job")
@@ -73,10 +33,9 @@ def test_early_return_then_timeout(box):
     assert evidence(timeout, "Path").startswith("mailbox, as ")
 
 
-@pytest.mark.skipif(TARGET != BUILD, reason="there is no Python for the emulator")
 def test_python_client(box):
-    argv = [sys.executable, SOURCE / "tests/firmware/mailbox_client.py", 22]
-    outcome = tell_story(box, argv, STORY | {"LD_PRELOAD": FIRMWARE, "FIRMWARE_PATIENCE": 0})
+    argv = python(SOURCE / "tests/firmware/mailbox_client.py", 22)
+    outcome = run_with_early_job(box, argv, STORY | {"FIRMWARE_PATIENCE": 0})
     assert "TimeoutError" in outcome.stderr
     outcome.report.one("early-return", at="mailbox-python")
     outcome.report.one("mailbox-timeout", at="mailbox-python")
@@ -118,10 +77,6 @@ def test_job_that_never_returns(box):
     outcome = box.catch(client("jobs", 3), "kernel-hang", where=is_command(3), env=env)
     finding = outcome.report.only("kernel-hang", at="mailbox-job")
     assert finding["confidence"] == "proven" and "replay" not in finding["advice"]
-
-
-def is_command(number):
-    return lambda finding: (finding.get("command") or {}).get("id") == number
 
 
 def test_time64_caller_without_unwind_tables_gets_its_line(box):
@@ -194,13 +149,20 @@ def test_firmware_memory_runs_out(box):
 
 
 def test_vc4cl_story_names_the_kernel(box):
-    outcome = tell_story(box, program("vc4cl_client", "steady", 23))
+    outcome = run_with_early_job(box, program("vc4cl_client", "steady", 23), STORY)
     assert sorted(outcome.report.kinds) == ["early-return", "mailbox-timeout"]
     early = outcome.report.one("early-return", at="vc4cl")
     timeout = outcome.report.one("mailbox-timeout", at="vc4cl")
     assert (early["command"]["kernel"], early["command"]["id"]) == ("fir", 21)
     assert (timeout["command"]["kernel"], timeout["command"]["id"]) == ("fir", 22)
     assert "#21" in evidence(timeout, "Before")
+
+
+def test_vc4cl_launch_on_a_wedged_gpu_is_no_second_finding(box):
+    argv, env = program("vc4cl_client", "steady", 2), {"FIRMWARE_TIMEOUT": 2}
+    box.run_watched(argv, "--stall-after", "1500ms", env=env).report.only(
+        "mailbox-timeout", "vc4cl"
+    )
 
 
 @pytest.mark.parametrize("mode", ["full", "untimed"])
@@ -237,27 +199,3 @@ def test_healthy_vc4cl_counts_its_memory_once(box):
     assert (calls["mailboxExecuteQpu"], calls["mailboxAllocate"], calls["clFinish"]) == (30, 31, 1)
     (device,) = box.inspect_json("memory", outcome.trace)["devices"]
     assert device["peak_bytes"] == 40 * MIB
-
-
-@pytest.mark.parametrize(
-    ("path", "name", "advice"),
-    [("vchiq", "VCHIQ", "as root"), ("registers", "V3D registers", "vc4 graphics")],
-)
-def test_paths_whose_jobs_are_not_seen(box, path, name, advice):
-    (box.path / "dev").mkdir()
-    for file in ("vchiq", "mem"):
-        (box.path / "dev" / file).touch()
-    env = {"DOUBLE_PATH": path, "VC4CL_CACHE_FORCE": 3}
-    outcome = box.catch(program("vc4cl_client", "spin"), "kernel-hang", env=env)
-    finding = outcome.report.only("kernel-hang")
-    assert blames(finding, "vc4cl") and finding["command"]["kernel"] == "spin"
-    assert evidence(finding, "Path").startswith(name)
-    assert "VC4CL_CACHE_FORCE=3" in evidence(finding, "Path")
-    assert all(
-        words in evidence(finding, "QPU jobs") for words in ("not visible", "--verify", advice)
-    )
-
-    healthy = box.run_watched(program("vc4cl_client", "steady", 2), env=env)
-    assert healthy.report.kinds == []
-    text = box.inspect("report", healthy.trace).stdout
-    assert all(words in text for words in (name, "--verify", "VC4CL_CACHE_FORCE=3"))

@@ -88,7 +88,7 @@ def test_tarball_works_when_moved(box, outside):
     succeed(box, "tar", "-xf", pack(box, "TGZ", "clwatch-*.tar.gz"), "-C", outside)
     (unpacked,) = outside.iterdir()
     prefix = unpacked.rename(outside / "moved here")
-    needed = succeed(box, "ldd", *(prefix / "bin").iterdir()).splitlines()
+    needed = succeed(box, "ldd", prefix / "bin/clwatch", prefix / "bin/clinspect").splitlines()
     of_system = {line.split(".")[0].strip() for line in needed if "=> /lib" in line}
     assert of_system == {"libc", "libm", "libgcc_s", "libstdc++"}
     assert (prefix / "lib/clwatch/libunwind.so.8").exists()

@@ -69,7 +69,7 @@ def test_hosts_that_share_a_folder_name_the_late_rank_while_it_hangs(box):
     become = 'hostname node$OMPI_COMM_WORLD_RANK && mount -t tmpfs none /dev/shm && exec "$@"'
     host = [*namespaces("--map-root-user", "--uts", "--mount"), "sh", "-c", become, "sh"]
     trace = box.path / "shared"
-    libraries = [TEST_LIB / "collective" / name for name in ("libjob_nccl.so", "libcuda.so")]
+    libraries = [TEST_LIB / "collective/libjob_nccl.so", TEST_LIB / "gpu/libcuda.so.1"]
     rank = [CLWATCH, "run", "--out", trace, "--stall-after", "2s", "--", TEST_BIN / "ranks", "late"]
     job = box.start([*MPIRUN[:-1], "4", *host, *rank, *libraries], ON_LOOPBACK)
     job.wait_for_output("job.c:{}".format(marked_line("rank-elsewhere")[1]))

@@ -1,14 +1,17 @@
-// Stands for /dev/vcio and the firmware behind it, when preloaded after the shim. It answers the
-// property request on any descriptor. Jobs are counted from 1:
+// Stands for the firmware and its device files, when preloaded after the shim. It answers their
+// requests on any descriptor; this file has the mailbox's. Jobs are counted from 1:
 //
 //   FIRMWARE_EARLY=N     that job returns after 548 microseconds
 //   FIRMWARE_TIMEOUT=N   from that job on, every call fails with ETIMEDOUT
 //   FIRMWARE_PATIENCE=N  after so many milliseconds, in place of 1000
-//   FIRMWARE_FAIL=N      that job's reply is not zero
+//   FIRMWARE_FAIL=N      that job's reply is not zero; through VCHIQ, it takes all its time-out
 //   FIRMWARE_REJECT=N    that job's message has a parse error
 //   FIRMWARE_HANG=N      that job never returns
 #define _GNU_SOURCE
+#include "tests/firmware/firmware_double.h"
+
 #include <errno.h>
+#include <linux/ioctl.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -20,7 +23,7 @@
 
 #include "tests/firmware/property.h"
 
-enum { kMemorySize = 76 << 20, kMaxHandles = 256, kMaxMessage = 4096 };
+enum { kMaxHandles = 256, kMaxMessage = 4096 };
 
 static pthread_mutex_t mailbox = PTHREAD_MUTEX_INITIALIZER;
 static uint32_t sizes[kMaxHandles];
@@ -44,17 +47,22 @@ static void Spin(double seconds) {
   for (const double start = Now(); Now() - start < seconds;) continue;
 }
 
-static uint32_t RunJob(uint32_t control, uint32_t* status) {
+bool RunJob(bool is_short) {
   ++jobs;
   while (jobs == Setting("FIRMWARE_HANG", 0)) pause();
   wedged = jobs == Setting("FIRMWARE_TIMEOUT", 0);
-  if (jobs == Setting("FIRMWARE_REJECT", 0)) *status = kReplyBit | 1;
-  if (control == kShortJob || jobs == Setting("FIRMWARE_EARLY", 0)) {
+  if (is_short || jobs == Setting("FIRMWARE_EARLY", 0)) {
     Spin(548e-6);
   } else if (!wedged) {
     usleep(16000);
   }
-  return jobs == Setting("FIRMWARE_FAIL", 0) ? kReplyBit : 0;
+  return jobs != Setting("FIRMWARE_FAIL", 0);
+}
+
+static uint32_t Execute(uint32_t control, uint32_t* status) {
+  const bool ended = RunJob(control == kShortJob || BusWord(BusWord(control + 4)) == kShortJob);
+  if (jobs == Setting("FIRMWARE_REJECT", 0)) *status = kReplyBit | 1;
+  return ended ? 0 : kReplyBit;
 }
 
 static uint32_t Allocate(uint32_t size) {
@@ -107,11 +115,11 @@ static uint32_t Answer(uint32_t tag, uint32_t* values, uint32_t* status) {
       values[0] = 0;
       return 1;
     case kExecuteCode:
-      RunJob(kLongJob, status);
+      Execute(kLongJob, status);
       values[0] = values[1] + values[2];
       return 1;
     case kExecuteQpu:
-      values[0] = RunJob(values[1], status);
+      values[0] = Execute(values[1], status);
       return 1;
     default:
       return 0;
@@ -156,6 +164,14 @@ int ioctl(int fd, unsigned long request, ...) {
   va_start(rest, request);
   void* argument = va_arg(rest, void*);
   va_end(rest);
+  const unsigned type = _IOC_TYPE(request);
+  // VCHIQ, VCSM, its CMA form, and the buffers of that, which accept every request to synchronise.
+  if (type == 0xc4 || type == 'I' || type == 'J' || type == 'b') {
+    const int result =
+        type == 0xc4 ? ServeVchiq(request, argument) : ServeVcsm(fd, request, argument);
+    if (result < 0) errno = -result;
+    return result < 0 ? -1 : result;
+  }
   if ((uint32_t)request != kProperty32 && (uint32_t)request != kProperty64) {
     return syscall(SYS_ioctl, fd, request, argument);
   }

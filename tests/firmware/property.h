@@ -23,4 +23,5 @@ static const unsigned long kProperty = 0xc0006400 | sizeof(void*) << 16;
 static const uint32_t kReplyBit = 0x80000000;
 
 // The control lists of a job that takes 16 ms, and of one that rightly takes 548 microseconds.
+// The latter is also the first word of such a job's code, and through VCHIQ its address.
 static const uint32_t kLongJob = 0xbebdc290, kShortJob = 0xbebdd000;

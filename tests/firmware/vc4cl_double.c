@@ -3,7 +3,8 @@
 // firmware memory. It frees no object.
 //
 // With DOUBLE_PATH=vchiq or registers it opens or maps the files of that path, in the folder "dev"
-// of the working folder, and sends no job to the mailbox.
+// of the working folder, and sends no job to the mailbox. With DOUBLE_IMPATIENT=N it takes that job
+// through VCHIQ for finished at once, which VC4CL is not known to do.
 #define _GNU_SOURCE
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
@@ -14,9 +15,11 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "tests/firmware/gpu_service.h"
 #include "tests/firmware/property.h"
 
 struct _cl_kernel {
@@ -39,6 +42,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static cl_event first, last;
 static bool through_mailbox = true;
+static unsigned service;
+static uintptr_t jobs_queued, jobs_done;
 
 static cl_ulong Now(void) {
   struct timespec now;
@@ -51,17 +56,46 @@ static uint32_t Ask(uint32_t tag, uint32_t a, uint32_t b, uint32_t c, uint32_t d
   return ioctl(STDIN_FILENO, kProperty, message) == 0 ? message[5] : UINT32_MAX;
 }
 
+static void OnJobDone(void* cookie) {
+  pthread_mutex_lock(&mutex);
+  jobs_done = (uintptr_t)cookie;
+  pthread_cond_broadcast(&changed);
+  pthread_mutex_unlock(&mutex);
+}
+
+// It waits a second longer than the firmware should.
+static bool RunThroughVchiq(uint32_t code) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const struct Job job = QpuJob(code, 1000, OnJobDone, (void*)++jobs_queued);
+  if (QueueJobs(service, &job, 1) != 0) return false;
+  const char* impatient = getenv("DOUBLE_IMPATIENT");
+  if (impatient && jobs_queued == strtoul(impatient, NULL, 10)) return true;
+  struct timespec deadline;
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += 2;
+  pthread_mutex_lock(&mutex);
+  while (jobs_done != jobs_queued && pthread_cond_timedwait(&changed, &mutex, &deadline) == 0)
+    continue;
+  const bool done = jobs_done == jobs_queued;
+  pthread_mutex_unlock(&mutex);
+  return done;
+}
+
 static bool Run(cl_kernel kernel) {
+  const uint32_t control = strcmp(kernel->name, "scale") == 0 ? kShortJob : kLongJob;
+  if (service != 0) return RunThroughVchiq(control);
   if (!through_mailbox) {
-    while (strcmp(kernel->name, "spin") == 0) pause();
+    for (const volatile bool spins = strcmp(kernel->name, "spin") == 0; spins;) continue;
     return true;
   }
   const uint32_t code = Ask(kAllocate, 4096, 4096, 0xc, 0);
-  const uint32_t control = strcmp(kernel->name, "scale") == 0 ? kShortJob : kLongJob;
-  return Ask(kExecuteQpu, 12, control, 0, 30000) == 0 && Ask(kRelease, code, 0, 0, 0) == 0;
+  const bool ran = Ask(kExecuteQpu, 12, control, 0, 30000) == 0;
+  Ask(kRelease, code, 0, 0, 0);
+  return ran;
 }
 
 static void* Work(void* unused) {
+  prctl(PR_SET_NAME, "VC4CL Queue Handler");
   pthread_mutex_lock(&mutex);
   while (true) {
     while (!first) pthread_cond_wait(&changed, &mutex);
@@ -79,10 +113,21 @@ static void* Work(void* unused) {
   return unused;
 }
 
-static void OpenPath(const char* path) {
+// At the first need, and the mailbox before the registers.
+static void OpenFiles(void) {
+  static bool opened;
+  if (opened) return;
+  opened = true;
+  const char* path = getenv("DOUBLE_PATH");
+  if (!path || strcmp(path, "registers") == 0) Ask(kVcMemory, 0, 0, 0, 0);
+  if (!path) return;
   through_mailbox = false;
   if (open("dev/vchiq", O_RDONLY) < 0) abort();
-  if (strcmp(path, "registers") != 0) return;
+  if (strcmp(path, "vchiq") == 0) {
+    service = OpenService(kGpuService);
+    StartListening();
+    return;
+  }
   const int memory = open("dev/mem", O_RDONLY);
   if (mmap(NULL, 4096, PROT_READ, MAP_SHARED, memory, 0x3fc00000) == MAP_FAILED) abort();
   close(memory);
@@ -110,6 +155,10 @@ cl_int clGetPlatformIDs(cl_uint room, cl_platform_id* platforms, cl_uint* count)
   return CL_SUCCESS;
 }
 
+cl_int clGetPlatformInfo(cl_platform_id of, QUERY) {
+  return REPLY_TEXT("OpenCL for the Raspberry Pi VideoCore IV GPU");
+}
+
 cl_int clGetDeviceIDs(cl_platform_id of, cl_device_type type, cl_uint room, cl_device_id* devices,
                       cl_uint* count) {
   if (devices) *devices = (cl_device_id)&device;
@@ -119,21 +168,17 @@ cl_int clGetDeviceIDs(cl_platform_id of, cl_device_type type, cl_uint room, cl_d
 
 cl_int clGetDeviceInfo(cl_device_id of, QUERY) {
   if (what == CL_DEVICE_NAME) return REPLY_TEXT("VideoCore IV double");
+  if (what == CL_DEVICE_PLATFORM) return REPLY(void*, &platform);
   if (what == CL_DEVICE_TYPE) return REPLY(cl_device_type, CL_DEVICE_TYPE_GPU);
-  if (what == CL_DEVICE_GLOBAL_MEM_SIZE) return REPLY(cl_ulong, 76 << 20);
-  return CL_INVALID_VALUE;
+  if (what != CL_DEVICE_GLOBAL_MEM_SIZE) return CL_INVALID_VALUE;
+  OpenFiles();
+  return REPLY(cl_ulong, 76 << 20);
 }
 
 cl_context clCreateContext(const cl_context_properties* properties, cl_uint count,
                            const cl_device_id* devices,
                            void (*notify)(const char*, const void*, size_t, void*), void* data,
                            cl_int* error) {
-  const char* path = getenv("DOUBLE_PATH");
-  if (path) {
-    OpenPath(path);
-  } else {
-    Ask(kVcMemory, 0, 0, 0, 0);
-  }
   pthread_t worker;
   pthread_create(&worker, NULL, Work, NULL);
   return Made(&context, error);
@@ -149,6 +194,7 @@ cl_command_queue clCreateCommandQueue(cl_context in, cl_device_id on,
 }
 
 cl_mem clCreateBuffer(cl_context in, cl_mem_flags flags, size_t size, void* host, cl_int* error) {
+  OpenFiles();
   cl_mem buffer = calloc(1, sizeof *buffer);
   if (through_mailbox) buffer->handle = Ask(kAllocate, size, 4096, 0xc, 0);
   return Made(buffer, error);

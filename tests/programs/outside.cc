@@ -64,7 +64,6 @@ SCENARIO(labelled) {
     rig.Finish();
   }
   clwatch_end();
-  Say("done");
 }
 
 // A kernel that serves for as long as the program runs. With 1, another then hangs beside it.

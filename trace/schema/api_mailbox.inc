@@ -1,5 +1,5 @@
-// The property tags of the VideoCore firmware mailbox: ids 300 to 339. Each tag of a message is a
-// call of its own; trace/schema/mailbox.h gives the tags' numbers and replies.
+// The VideoCore firmware: ids 300 to 339. Each property tag of a mailbox message is a call of its
+// own, and so is each job of VCHIQ's GPUS service. See trace/schema/mailbox.h.
 // clang-format off
 CLWATCH_API(300, mailboxExecuteQpu, 4, kEnqueue, "qpus control no_flush timeout_ms", .command = Kind::kKernel)
 CLWATCH_API(301, mailboxExecuteCode, 7, kEnqueue, "code r0 r1 r2 r3 r4 r5", .command = Kind::kKernel)
@@ -16,5 +16,12 @@ CLWATCH_API(311, mailboxSetClockRate, 2, kOther, "clock hertz")
 CLWATCH_API(312, mailboxGetTemperature, 1, kQuery, "sensor")
 CLWATCH_API(313, mailboxGetMaxTemperature, 1, kQuery, "sensor")
 CLWATCH_API(314, mailboxGetThrottled, 1, kQuery, "clear")
+CLWATCH_API(315, vchiqExecuteQpu, 5, kEnqueue, "qpus code timeout_ms callback cookie", .command = Kind::kKernel)
+CLWATCH_API(316, vchiqExecuteVpu, 5, kEnqueue, "qpus code timeout_ms callback cookie", .command = Kind::kKernel)
+CLWATCH_API(317, vchiqCompletion, 7, kOther, "qpus code timeout_ms callback cookie took_us command")
+CLWATCH_API(318, vcsmAllocate, 2, kAllocate, "size cached")
+CLWATCH_API(319, vcsmAllocateCma, 2, kAllocate, "size cached")
+CLWATCH_API(320, vcsmFree, 1, kRelease, "memory", .object = Type::kMemory)
+CLWATCH_API(321, vcsmClose, 1, kRelease, "memory", .object = Type::kMemory)
 CLWATCH_API(338, mailboxUnknownTag, 2, kOther, "tag request")
 CLWATCH_API(339, mailboxMalformed, 1, kOther, "message")

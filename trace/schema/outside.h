@@ -14,7 +14,8 @@ struct Threads {
   // "load_batch at data.py:88". Empty for threads that a driver or library has started.
   std::string_view place;
   Stack stack;
-  CLWATCH_FIELDS(taken, ids, count, place, stack)
+  std::string_view running;  // The name of the first, if they were not asleep.
+  CLWATCH_FIELDS(taken, ids, count, place, stack, running)
 };
 
 // The user has said that this command is meant not to end.

@@ -20,14 +20,6 @@ namespace fs = std::filesystem;
 constexpr Nanos kBetweenLooks = 300 * kMillisecond;
 constexpr std::chrono::seconds kOutsidePatience{3};
 
-bool IsDriverFile(std::string_view path) {
-  return std::ranges::any_of(
-      std::array{"OpenCL", "libpocl", "libnvidia-opencl", "libamdocl", "libigdrcl", "libintelocl",
-                 "libVC4CL", "libmali", "libclvk", "liboclgrind", "libcuda.so", "libcudart",
-                 "libamdhip", "libnccl", "librccl"},
-      [&](const char* part) { return Contains(BaseName(path), part); });
-}
-
 bool IsGpuCall(std::string_view name) {
   return FindApi(name) ||
          std::ranges::any_of(std::array<std::string_view, 4>{"cu", "cuda", "hip", "nccl"},
@@ -48,7 +40,7 @@ std::string KernelIn(std::string_view function) {
 OutsideView::Threads Recognise(const SeenThreads& seen, std::string_view executable,
                                Symbolizer& symbolizer) {
   OutsideView::Threads threads{seen};
-  threads.own = IsProgramsOwn(symbolizer.Resolve(seen.stack), executable);
+  threads.own = IsProgramsOwn(seen.stack, executable, symbolizer);
   for (const std::string& name : seen.called) {
     if (IsGpuCall(name)) threads.call = name;
     if (threads.kernel.empty()) threads.kernel = KernelIn(name);

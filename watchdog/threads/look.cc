@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/printable.h"
+#include "base/text.h"
 #include "trace/schema/outside.h"
 #include "trace/store/block.h"
 #include "watchdog/threads/python_reader.h"
@@ -45,8 +46,12 @@ std::string EncodeThreads(const SeenThreads& seen, Nanos taken, const std::strin
       const NamedLine& line = seen.stack->script[i];
       script.Add({line.function, line.file, line.line});
     }
-    std::string payload = Encode(
-        rec::Threads{taken, ids, static_cast<uint32_t>(seen.ids.size()), place, {frames, script}});
+    std::string payload = Encode(rec::Threads{taken,
+                                              ids,
+                                              static_cast<uint32_t>(seen.ids.size()),
+                                              place,
+                                              {frames, script},
+                                              seen.state == 'R' ? seen.name : ""});
     if (payload.size() <= kMaxWholePayload || kept == 0) return payload;
   }
 }
@@ -83,8 +88,12 @@ Look LookAtThreads(pid_t pid) try {
     const auto [group, added] = groups.try_emplace({state, places, script}, groups.size());
     if (added) {
       const std::string in_kernel = state == 'D' ? ReadSmallFile(thread.path / "wchan") : "";
-      look.threads.push_back(
-          {{}, state, in_kernel == "0" ? "" : in_kernel, CalledFunctions(addresses, image), stack});
+      look.threads.push_back({{},
+                              state,
+                              in_kernel == "0" ? "" : in_kernel,
+                              CalledFunctions(addresses, image),
+                              stack,
+                              std::string(Trimmed(ReadSmallFile(thread.path / "comm")))});
     }
     look.threads[group->second].ids.push_back(thread.innermost_id);
   }
@@ -93,7 +102,23 @@ Look LookAtThreads(pid_t pid) try {
   return {.error = error.code().value()};
 }
 
-bool IsProgramsOwn(const Frames& frames, std::string_view executable) {
+bool IsDriverFile(std::string_view path) {
+  return std::ranges::any_of(
+      std::array{"OpenCL", "libpocl", "libnvidia-opencl", "libamdocl", "libigdrcl", "libintelocl",
+                 "libVC4CL", "libmali", "libclvk", "liboclgrind", "libcuda.so", "libcudart",
+                 "libamdhip", "libnccl", "librccl"},
+      [&](const char* part) { return Contains(BaseName(path), part); });
+}
+
+bool IsProgramsOwn(const StackRef& stack, std::string_view executable, Symbolizer& symbolizer) {
+  // A CPU driver's thread runs kernels, which look like the program's code.
+  for (auto frame = stack->frames.rbegin(); frame != stack->frames.rend(); ++frame) {
+    const std::string_view file = frame->module ? BaseName(frame->module->path) : "libc.so";
+    if (file.starts_with("libc.so") || file.starts_with("libstdc++.so")) continue;
+    if (stack->script.empty() && IsDriverFile(file)) return false;
+    break;
+  }
+  const Frames& frames = symbolizer.Resolve(stack);
   const auto entry = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {
     return frame.owner != Frame::Owner::kPlumbing;
   });
@@ -114,7 +139,7 @@ std::vector<OwnedRecord> RecordsOf(const Look& look, Nanos taken, std::string_vi
                          Encode(rec::Module{module->bias, module->start, module->end, module->path,
                                             module->build_id})});
     }
-    const bool own = IsProgramsOwn(symbolizer.Resolve(seen.stack), executable);
+    const bool own = IsProgramsOwn(seen.stack, executable, symbolizer);
     const std::string place = own ? Abridged(symbolizer.Site(seen.stack, 0), kMaxPlaceSize) : "";
     records.push_back({RecordType::kThreads, 0, EncodeThreads(seen, taken, place)});
   }

@@ -21,6 +21,7 @@ struct SeenThreads {
   // into a driver has no frame, but is among these.
   std::vector<std::string> called;
   StackRef stack;
+  std::string name;  // Of the first.
 };
 
 struct Look {
@@ -42,8 +43,10 @@ auto InBackground(Work work) {
   return result;
 }
 
+bool IsDriverFile(std::string_view path);
+
 // Whether the program itself started these threads, rather than a driver or a library.
-bool IsProgramsOwn(const Frames& frames, std::string_view executable);
+bool IsProgramsOwn(const StackRef& stack, std::string_view executable, Symbolizer& symbolizer);
 
 // The records that tell of a look. Their time is unset.
 std::vector<OwnedRecord> RecordsOf(const Look& look, Nanos taken, std::string_view executable,

@@ -128,7 +128,7 @@ std::pair<std::string, uint64_t> ProcessImage::FunctionAt(uint64_t address) cons
 
 uint64_t ProcessImage::CalleeOf([[maybe_unused]] uint64_t return_address) const {
 #if defined(__x86_64__)
-  constexpr uint16_t kCallThrough = 0x15ff, kJumpThrough = 0x25ff;
+  constexpr uint16_t kCallThrough = 0x15ff, kJumpThrough = 0x25ff, kLoadIndex = 0xbb41;
   constexpr uint8_t kCall = 0xe8, kBoundPrefix = 0xf2;
   constexpr uint32_t kEndBranch = 0xfa1e0ff3;
   const auto operand = [this](uint64_t end) { return end + Get<int32_t>(end - 4); };
@@ -138,6 +138,7 @@ uint64_t ProcessImage::CalleeOf([[maybe_unused]] uint64_t return_address) const 
   uint64_t stub = operand(return_address);
   if (Get<uint32_t>(stub) == kEndBranch) stub += 4;
   if (Get<uint8_t>(stub) == kBoundPrefix) ++stub;
+  if (Get<uint16_t>(stub) == kLoadIndex) stub += 6;  // As the linker mold does.
   return Get<uint16_t>(stub) == kJumpThrough ? Get<uint64_t>(operand(stub + 6))
                                              : operand(return_address);
 #else

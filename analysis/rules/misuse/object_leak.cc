@@ -112,7 +112,7 @@ class ObjectLeak : public Rule {
     if (!state.any_large) return;
     for (auto& [key, pile] : state.piles) {
       if (!pile.reported && pile.rounds >= kRunningFactor * pile.needed &&
-          Elapsed(pile.first, pile.last) >= kPileGrowth && Leaks(state, pile)) {
+          Elapsed(pile.first, pile.last) >= kPileGrowth && Leaks(process, state, pile)) {
         Report(process, key, pile);
       }
     }
@@ -123,7 +123,7 @@ class ObjectLeak : public Rule {
     const bool exited = process.exiting_since != 0 || process.end->how == rec::End::How::kExited;
     for (auto& [key, pile] : state.piles) {
       const uint64_t needed = pile.needed * (exited ? 1 : kRunningFactor);
-      if (pile.reported || (pile.rounds >= needed && Leaks(state, pile)))
+      if (pile.reported || (pile.rounds >= needed && Leaks(process, state, pile)))
         Report(process, key, pile);
     }
     if (state.released_contexts != 0) ReportKeptContexts(process, exited ? 1 : kManyContexts);
@@ -159,9 +159,11 @@ class ObjectLeak : public Rule {
       ++found->second.reused;
   }
 
-  // Set-up ends, and the work comes after it. A leak lasts as long as the work.
-  static bool Leaks(const State& state, const Pile& pile) {
-    return pile.live >= pile.most - pile.most / 8 && pile.reused < pile.live / 4 &&
+  // Set-up ends, and the work comes after it. A leak lasts as long as the work. Unfinished
+  // commands are a reason to keep what they use.
+  static bool Leaks(const Process& process, const State& state, const Pile& pile) {
+    return pile.live > 2 * process.commands.size() && pile.live >= pile.most - pile.most / 8 &&
+           pile.reused < pile.live / 4 &&
            state.work - pile.work <= (pile.work - pile.first_work) / 4;
   }
 

@@ -107,12 +107,13 @@ Syntax::Syntax(const Expanded& source, const BuildOptions& options, uint32_t add
   // Drivers differ in their default, and some accept in one version what belongs to another.
   std::string first_error;
   for (const std::string version : {"", "-cl-std=CL2.0", "-cl-std=CL3.0"}) {
-    std::vector<std::string> words = {"-xcl",
-                                      "-cl-std=CL1.2",
-                                      "-w",
-                                      "-ferror-limit=0",
-                                      "-isystem" CLWATCH_CLANG_RESOURCES "/include",
-                                      address_bits == 32 ? "--target=spir" : "--target=spir64"};
+    std::vector<std::string> words = {
+        "-xcl",
+        "-cl-std=CL1.2",
+        "-w",
+        "-ferror-limit=0",
+        std::string("-isystem") + CLWATCH_CLANG_RESOURCES + "/include",
+        address_bits == 32 ? "--target=spir" : "--target=spir64"};
     words.insert(words.end(), options.language.begin(), options.language.end());
     if (!version.empty()) words.push_back(version);
     const std::string error = Parse(words);

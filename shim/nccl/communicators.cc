@@ -49,7 +49,7 @@ void Communicator::EndDeferred(bool launched) {
   if (!has_deferred) return;
   const std::lock_guard lock(deferred_mutex);
   for (auto& [stream, launch] : std::exchange(deferred, {})) {
-    launched ? stream->End(std::move(launch)) : stream->Drop(launch);
+    launched ? stream->End(launch) : stream->Drop(launch);
   }
   has_deferred = false;
 }

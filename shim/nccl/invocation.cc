@@ -72,7 +72,7 @@ void Batch::Begin() {
 void Batch::End(const Library& library, int result) {
   for (auto& [communicator, each] : launches) {
     if (result == kSuccess) {
-      each.stream->End(std::move(each.launch));
+      each.stream->End(each.launch);
     } else if (result == kInProgress && each.launch.slot) {
       communicator->Defer(std::move(each));
     } else {

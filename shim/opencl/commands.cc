@@ -85,7 +85,8 @@ Submission::Submission(Invocation& call, const Arguments& arguments) : call_(cal
   Begin(record, 0, word(places.wait_count), FromWord<void*>(word(places.waits)), event, &arguments);
 
   if (!record.blocking) {
-    for (const int place : {places.source, places.target}) WatchIfOnStack(word(place), command_.id);
+    for (const auto address : {word(places.source), word(places.target)})
+      WatchIfOnStack(address, command_.id);
     return;
   }
   blocking_.emplace(call.session());

@@ -129,3 +129,11 @@ def test_a_stall_keeps_where_the_other_threads_are(box, argv, mark, waiter):
     assert not threads_at(finding["threads"], waiter), "its wait chain shows that one"
     assert "{}:{}".format(*marked_line(mark)) in box.inspect("report", watch.trace).stdout
     assert "interrupted" not in watch.process.stdout
+
+
+def test_our_own_thread_in_the_driver_is_not_the_programs(box):
+    box.use_faults("no-running", "locked-release")
+    watch = box.watch(scenario("behind_finished"), "--stall-after", "1s")
+    watch.wait_for_finding("kernel-hang")
+    watch.process.wait_for(lambda: box.report(watch.trace).processes[0].get("threads"), "threads")
+    assert not box.report(watch.trace).only("kernel-hang").get("threads")

@@ -29,14 +29,6 @@ bool IsGpuCall(std::string_view name) {
                              });
 }
 
-// PoCL compiles each kernel into a function of this form.
-std::string KernelIn(std::string_view function) {
-  constexpr std::string_view kPrefix = "_pocl_kernel_";
-  if (!function.starts_with(kPrefix)) return "";
-  function.remove_prefix(kPrefix.size());
-  return std::string(function.substr(0, function.rfind("_workgroup")));
-}
-
 OutsideView::Threads Recognise(const SeenThreads& seen, std::string_view executable,
                                Symbolizer& symbolizer) {
   OutsideView::Threads threads{seen};
@@ -159,7 +151,7 @@ OutsideView ViewFromOutside(pid_t pid, Symbolizer& symbolizer) {
   const Looks looks = view.readable ? pending.get() : Looks();
   if (looks.second.error != 0) throw std::runtime_error(WhyNotAllowed(pid, looks.second.error));
   if (!view.readable) view.threads = StuckInKernel(pid);
-  view.argv = Split(looks.command, {"", 1});
+  view.argv = Split(looks.command, std::string(1, '\0'));
   view.has_driver = std::ranges::any_of(looks.second.files, IsDriverFile);
   for (const SeenThreads& seen : looks.second.threads) {
     OutsideView::Threads& threads =

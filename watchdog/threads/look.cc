@@ -110,20 +110,29 @@ bool IsDriverFile(std::string_view path) {
       [&](const char* part) { return Contains(BaseName(path), part); });
 }
 
+std::string KernelIn(std::string_view function) {
+  constexpr std::string_view kPrefix = "_pocl_kernel_";
+  if (!function.starts_with(kPrefix)) return "";
+  function.remove_prefix(kPrefix.size());
+  return std::string(function.substr(0, function.rfind("_workgroup")));
+}
+
 bool IsProgramsOwn(const StackRef& stack, std::string_view executable, Symbolizer& symbolizer) {
-  // A CPU driver's thread runs kernels, which look like the program's code.
+  // Kernels, and a driver outside the system's folders, look like the program's code.
   for (auto frame = stack->frames.rbegin(); frame != stack->frames.rend(); ++frame) {
     const std::string_view file = frame->module ? BaseName(frame->module->path) : "libc.so";
     if (file.starts_with("libc.so") || file.starts_with("libstdc++.so")) continue;
-    if (stack->script.empty() && IsDriverFile(file)) return false;
+    if (stack->script.empty() && (IsDriverFile(file) || file == "libclwatch.so")) return false;
     break;
   }
   const Frames& frames = symbolizer.Resolve(stack);
   const auto entry = std::find_if(frames.rbegin(), frames.rend(), [](const Frame& frame) {
     return frame.owner != Frame::Owner::kPlumbing;
   });
-  return entry != frames.rend() && (frames.front().script || entry->owner == Frame::Owner::kUser ||
-                                    entry->module == executable);
+  // A kernel has no unwind tables, so the driver that called it may be missing from the stack.
+  if (entry == frames.rend() || !KernelIn(entry->function).empty()) return false;
+  return frames.front().script || entry->owner == Frame::Owner::kUser ||
+         entry->module == executable;
 }
 
 std::vector<OwnedRecord> RecordsOf(const Look& look, Nanos taken, std::string_view executable,

@@ -45,6 +45,9 @@ auto InBackground(Work work) {
 
 bool IsDriverFile(std::string_view path);
 
+// The kernel that PoCL compiled into a function of this name, if any.
+std::string KernelIn(std::string_view function);
+
 // Whether the program itself started these threads, rather than a driver or a library.
 bool IsProgramsOwn(const StackRef& stack, std::string_view executable, Symbolizer& symbolizer);
 

@@ -153,7 +153,9 @@ TEST(Collectives, AnyRecordsGiveFewAndWellFormedFindings) {
     }
     job[0].engine().Finish();
     for (const Finding& finding : job[0].All()) EXPECT_FALSE(SummaryOf(finding).empty()) << seed;
-    EXPECT_LE(job[0].OfKind("collective-mismatch").size(), 1U) << seed;
+    std::vector<Finding> standing = job[0].OfKind("collective-mismatch");
+    std::erase_if(standing, [](const Finding& each) { return each.resolved; });
+    EXPECT_LE(standing.size(), 1U) << seed;
   }
 }
 

@@ -56,12 +56,17 @@ size_t StackRoom() {
 
 #ifdef __arm__
 
+constexpr int kStackPointer = 13;
+
+// _Unwind_GetCFA reads a field that a backtrace leaves unset.
+uintptr_t StackPointerOf(_Unwind_Context* context) { return _Unwind_GetGR(context, kStackPointer); }
+
 // On 32-bit ARM libgcc shows no frame that lacks an unwind table, and C code has none unless it was
 // built to. So that such a caller still gets its line, each frame is stepped over on trial.
 Frame CallerOf(_Unwind_Context* context) {
   using Personality =
       _Unwind_Reason_Code (*)(_Unwind_State, _Unwind_Control_Block*, _Unwind_Context*);
-  constexpr int kControlBlock = 12, kStackPointer = 13, kRegisters = 16;
+  constexpr int kControlBlock = 12, kRegisters = 16;
   _Unwind_Word saved[kRegisters];
   for (int i = 0; i < kRegisters; ++i) saved[i] = _Unwind_GetGR(context, i);
   auto* block = reinterpret_cast<_Unwind_Control_Block*>(saved[kControlBlock]);
@@ -69,7 +74,7 @@ Frame CallerOf(_Unwind_Context* context) {
   const auto how = static_cast<_Unwind_State>(_US_VIRTUAL_UNWIND_FRAME | _US_FORCE_UNWIND);
   Frame caller{};
   if (step(how, block, context) == _URC_CONTINUE_UNWIND) {
-    caller = {_Unwind_GetIP(context), _Unwind_GetGR(context, kStackPointer)};
+    caller = {_Unwind_GetIP(context), StackPointerOf(context)};
   }
   for (int i = 0; i < kRegisters; ++i) _Unwind_SetGR(context, i, saved[i]);
   return caller;
@@ -77,6 +82,7 @@ Frame CallerOf(_Unwind_Context* context) {
 
 #else
 
+uintptr_t StackPointerOf(_Unwind_Context* context) { return _Unwind_GetCFA(context); }
 Frame CallerOf(_Unwind_Context*) { return {}; }
 
 #endif
@@ -90,7 +96,7 @@ Frame CallerOf(_Unwind_Context*) { return {}; }
       [](_Unwind_Context* context, void* argument) {
         auto& [found, beyond] = *static_cast<Walk*>(argument);
         const uintptr_t address = _Unwind_GetIP(context);
-        if (address != 0) found.push_back({address, _Unwind_GetCFA(context)});
+        if (address != 0) found.push_back({address, StackPointerOf(context)});
         beyond = CallerOf(context);
         return found.size() < kMaxNativeFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
       },

@@ -56,8 +56,8 @@ Finding Recall(const Process& process, FindingKind kind, const rec::Announcement
     finding.related.push_back({std::string(site.text), process.StackOf(site.stack)});
   }
   finding.ranks = said.ranks.ToVector();
-  finding.began = std::clamp<Nanos>(said.began, 0, kMaxTime);
-  finding.time = finding.updated = std::clamp<Nanos>(said.found, 0, kMaxTime);
+  finding.began = Sane(said.began);
+  finding.time = finding.updated = Sane(said.found);
   return finding;
 }
 

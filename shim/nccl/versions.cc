@@ -2,6 +2,7 @@
 
 #include "shim/nccl/library.h"
 #include "shim/thread_state.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim::nccl {
 

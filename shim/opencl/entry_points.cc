@@ -2,6 +2,7 @@
 #include <boost/preprocessor/repetition/enum.hpp>
 #include <boost/preprocessor/repetition/enum_params.hpp>
 
+#include "shim/opencl/contents/lent_stack.h"
 #include "shim/opencl/intercept.h"
 
 namespace clwatch::shim::opencl {
@@ -80,7 +81,6 @@ void* EntryPoint(size_t route, Api api) {
   CLWATCH_EXPORT Entry<Api::name>::Result name(BOOST_PP_ENUM(arity, CLWATCH_PARAMETER, name)) { \
     return Entry<Api::name>::Exported(BOOST_PP_ENUM_PARAMS(arity, argument));                   \
   }
-#include "shim/opencl/contents/lent_stack.h"
 #include "trace/schema/api_opencl.inc"
 #undef CLWATCH_API
 

@@ -11,6 +11,7 @@
 #include "shim/linking/modules.h"
 #include "shim/thread_state.h"
 #include "trace/schema/misuse.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim::opencl {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "shim/linking/lookup.h"
 #include "shim/thread_state.h"
+#include "trace/schema/records.h"
 
 namespace clwatch::shim::streams {
 namespace {

@@ -36,9 +36,8 @@ bool AwaitsCompiler(const Process& process, const Command& command) {
   const Device& device = *command.queue->device;
   if (!device.compiles_at_launch || !shape.variant || shape.completed != 0) return false;
   if (command.status == rec::kRunning) return false;
-  const bool tells =
-      device.shows_running || (AskedForBinaries(process) && !device.driver->batches());
-  if (tells && command.status_seen != 0) return true;
+  if (device.shows_running && command.status_seen != 0) return true;
+  if (AskedForBinaries(process) && !device.driver->batches() && !command.unfollowed) return true;
 
   std::set<std::pair<uint32_t, std::vector<uint64_t>>> compiled;
   for (const auto& other : process.shapes) {

@@ -350,5 +350,21 @@ TEST(Hang, AtFirstLaunchIsTimedFromTheEndOfItsCompile) {
   EXPECT_EQ(NameOf(s.Only().kind), "kernel-hang");
 }
 
+TEST(Hang, AModuleLoadedForTheProgramsBinaryDoesNotEndTheCompile) {
+  Script s(kPocl);
+  s.cpu_load = 1;
+  const Handle kernel = s.Kernel("big");
+  s.Call(Api::clGetProgramInfo, s.Program(""));
+  s.Emit(rec::Module{0, 0x1000, 0x2000, "/cache/0-0-0/big.so"});
+  const uint64_t launch = s.Launch(s.queue, kernel);
+  s.Tick();  // Before any status is known.
+  s.Status(launch, rec::kSubmitted);
+  s.Pass(20 * kSecond);
+  EXPECT_THAT(s.All(), IsEmpty());
+  s.Status(launch, rec::kRunning);
+  s.Pass(kPastLimit);
+  EXPECT_EQ(NameOf(s.Only().kind), "kernel-hang");
+}
+
 }  // namespace
 }  // namespace clwatch

@@ -47,7 +47,9 @@ function(clwatch_program program folder own)
   add_executable(${program} ${commands})
   target_link_libraries(${program} PRIVATE clwatch_${folder})
   # Where the tarball keeps its libraries. An RPATH holds for what those need in turn.
-  set_target_properties(${program} PROPERTIES INSTALL_RPATH $ORIGIN/../lib/clwatch)
+  # It is set at once: CMake would keep room for it with empty entries, which mean the working folder.
+  set_target_properties(${program} PROPERTIES INSTALL_RPATH $ORIGIN/../lib/clwatch
+                        BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
   target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS ${program} RUNTIME DESTINATION bin)
 endfunction()

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/hash.h"
@@ -14,6 +15,8 @@ namespace {
 constexpr std::string_view kFileMagic = "CLWTRACE";
 constexpr size_t kFileHeaderSize = 16;
 constexpr size_t kMaxDamageNotes = 100;
+// An idle process writes tiny blocks, and a large job has many such processes.
+constexpr size_t kLeastRead = size_t{8} << 10;
 // No accident leaves this much garbage inside a file; a huge foreign one is given up on here.
 constexpr uint64_t kMaxGarbage = uint64_t{64} << 20;
 
@@ -88,8 +91,20 @@ bool BlockFile::SeekMagic(int fd) {
   return false;
 }
 
+std::optional<Block> BlockFile::TakeAhead() {
+  const std::optional<Block> block =
+      ParseBlock(std::string_view(buffer_).substr(buffer_.size() - ahead_));
+  const size_t size = block ? block->bytes.size() : 0;
+  ahead_ = block ? ahead_ - size : 0;
+  offset_ += size;
+  return block;
+}
+
 std::optional<Block> BlockFile::Next(bool growing, uint64_t skip_before) {
-  // Opened for each block: a trace may have more processes than we may have descriptors.
+  if (skip_before != 0) ahead_ = 0;
+  if (const std::optional<Block> block = TakeAhead()) return block;
+
+  // Opened for each read: a trace may have more processes than we may have descriptors.
   const Descriptor file = OpenRegular(path_, O_RDONLY);
   if (!file) {
     if (errno != ENOENT) Note(std::string("cannot be read: ") + std::strerror(errno));
@@ -106,10 +121,12 @@ std::optional<Block> BlockFile::Next(bool growing, uint64_t skip_before) {
       offset_ += header->total_size();
       continue;
     }
-    if (header) ReadAt(file.get(), offset_, header->total_size(), buffer_);
+    if (header)
+      ReadAt(file.get(), offset_, std::max<size_t>(header->total_size(), kLeastRead), buffer_);
     if (const std::optional<Block> block = ParseBlock(buffer_)) {
       NoteSkipped();
       offset_ += block->bytes.size();
+      ahead_ = buffer_.size() - block->bytes.size();
       return block;
     }
 

@@ -32,6 +32,7 @@ class BlockFile {
   uint64_t offset() const { return offset_; }
 
  private:
+  std::optional<Block> TakeAhead();
   bool ReadFileHeader(int fd, bool growing);
   bool SeekMagic(int fd);
   void Note(const std::string& what);
@@ -40,6 +41,7 @@ class BlockFile {
   std::filesystem::path path_;
   std::vector<std::string>& damage_;
   std::string buffer_;
+  size_t ahead_ = 0;  // So many bytes at the end of the buffer are those from offset_ on.
   uint64_t offset_ = 0;
   std::optional<uint64_t> bad_from_;
   uint64_t suspect_until_ = 0;  // The claimed end of the last block whose body was bad.

@@ -98,8 +98,7 @@ void Findings::WithdrawIf(const Process& process, const Condition& condition) {
   std::vector<std::string> keys;
   for (auto [it, end] = RangeOf(process); it != end; ++it) {
     const Finding& finding = it->second;
-    const bool withdrawn = finding.outcome && finding.outcome->cause == Cause::kWithdrawn;
-    if (!withdrawn && condition(finding)) keys.push_back(it->first.second);
+    if (!finding.withdrawn() && condition(finding)) keys.push_back(it->first.second);
   }
   for (const std::string& key : keys) Withdraw(process, key);
 }

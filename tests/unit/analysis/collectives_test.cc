@@ -154,7 +154,7 @@ TEST(Collectives, AnyRecordsGiveFewAndWellFormedFindings) {
     job[0].engine().Finish();
     for (const Finding& finding : job[0].All()) EXPECT_FALSE(SummaryOf(finding).empty()) << seed;
     std::vector<Finding> standing = job[0].OfKind("collective-mismatch");
-    std::erase_if(standing, [](const Finding& each) { return each.resolved; });
+    std::erase_if(standing, [](const Finding& each) { return each.withdrawn(); });
     EXPECT_LE(standing.size(), 1U) << seed;
   }
 }

@@ -297,9 +297,7 @@ std::vector<std::string> Script::Alarms() const {
 
 Finding Script::Only() const {
   std::vector<Finding> findings = All();
-  std::erase_if(findings, [](const Finding& each) {
-    return each.outcome && each.outcome->cause == Cause::kWithdrawn;
-  });
+  std::erase_if(findings, [](const Finding& each) { return each.withdrawn(); });
   if (findings.size() == 1) return findings.front();
   std::string list;
   for (const Finding& finding : findings) list += "\n  " + TextOf(finding);

@@ -1,4 +1,5 @@
-// A repeating step whose time changes.
+// A repeating step whose time changes. The clock sets the times, never an amount of work: the speed
+// of a shared processor swings severalfold.
 
 #include <chrono>
 #include <thread>
@@ -8,63 +9,49 @@
 namespace clwatch::kernels {
 namespace {
 
-constexpr int kSteps = 250;
+constexpr int kSteps = 200;
 
-constexpr char kSearchSource[] = R"(
-__kernel void search(__global volatile int* cell) {
-  for (int turn = cell[0]; turn > 0 && !cell[1]; --turn) {}
-})";
-
-// The kernel's work comes from its data, so every launch has the same sizes and arguments.
-class Stepper {
- public:
-  explicit Stepper(const Rig& rig)
-      : rig_(rig),
-        program_(rig.device.Build(kSearchSource)),
-        kernel_(NewKernel(program_, "search")) {
-    SetArgs(kernel_, rig.cell);
-    Step(1, 0);  // The driver compiles now.
-    due_ = std::chrono::steady_clock::now();
+// Steps keep to a timetable, so that other load delays some of them, but not the pace.
+template <typename Seconds>
+void KeepTimetable(const Rig& rig, Seconds seconds_of) {
+  auto due = std::chrono::steady_clock::now();
+  for (int step = 0; step < kSteps; ++step) {
+    rig.Write(rig.queue, rig.cell, step);
+    rig.Launch();
+    rig.Finish();
+    due += std::chrono::microseconds(static_cast<int>(seconds_of(step) * 1e6));
+    std::this_thread::sleep_until(due);
   }
-
-  // Steps keep to a timetable, so that other load delays some of them, but not the pace.
-  void Step(int turns, double seconds) {
-    rig_.Write(rig_.queue, rig_.cell, turns);
-    rig_.LaunchAsIs(rig_.queue, kernel_);
-    rig_.Finish();
-    due_ += std::chrono::microseconds(static_cast<int>(seconds * 1e6));
-    std::this_thread::sleep_until(due_);
-  }
-
- private:
-  const Rig& rig_;
-  Program program_;
-  Kernel kernel_;
-  std::chrono::steady_clock::time_point due_;
-};
+}
 
 }  // namespace
 
-// The falls are steep, so that they stand out from whatever else loads the machine.
+// Every launch has the same sizes and arguments, and runs until the host ends it.
 SCENARIO(kernel_slows) {
-  Stepper stepper(rig);
-  const int turns = rig.TurnsFor(0.001);
-  for (int step = 0; step < kSteps; ++step) stepper.Step(turns + step * (turns / 5), 0);
+  SharedCell shared(rig);
+  for (int step = 0; step < kSteps; ++step) {
+    cl_event launch = nullptr;
+    shared.numbers[1] = 0;
+    rig.Launch({.turns = kForever, .cell = shared.buffer, .event = &launch});
+    const Event event(launch);
+    Check(clFlush(rig.queue));
+    while (StatusOf(event) > CL_RUNNING) Sleep(0.0001);
+    Sleep(0.002 + step * 0.0003);
+    shared.EndLaunch();
+    rig.Finish();
+  }
 }
 
 SCENARIO(host_slows) {
-  Stepper stepper(rig);
-  for (int step = 0; step < kSteps; ++step) stepper.Step(1000, 0.008 + step * 0.0001);
+  KeepTimetable(rig, [](int step) { return 0.008 + step * 0.00015; });
 }
 
 SCENARIO(warms_up) {
-  Stepper stepper(rig);
-  for (int step = 0; step < kSteps; ++step) stepper.Step(1000, step < 20 ? 0.04 : 0.012);
+  KeepTimetable(rig, [](int step) { return step < 20 ? 0.04 : 0.012; });
 }
 
 SCENARIO(has_hiccups) {
-  Stepper stepper(rig);
-  for (int step = 0; step < kSteps; ++step) stepper.Step(1000, step % 37 == 36 ? 0.06 : 0.012);
+  KeepTimetable(rig, [](int step) { return step % 37 == 36 ? 0.06 : 0.012; });
 }
 
 }  // namespace clwatch::kernels

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/apis/dialect.h"
+#include "analysis/model/times.h"
 
 namespace clwatch::collective {
 namespace {
@@ -16,6 +17,8 @@ using State = Operation::State;
 constexpr size_t kMaxRounds = 4096, kMaxRoundsForUntraced = 256;
 constexpr size_t kMaxSeated = 200'000, kMaxLines = 200'000;
 constexpr size_t kMaxOpen = 16384;
+// A watchdog finds the ranks one by one, so for this long any of them may yet get a trace.
+constexpr Nanos kDiscoveryTime = kSecond;
 
 bool Sends(Api api) { return api == Api::ncclSend || nccl::GivesSignal(api); }
 
@@ -54,7 +57,11 @@ bool IsThrough(const Round& round, size_t seats) {
 bool HasEnded(const Operation& operation) {
   if (!NothingMoreToSee(operation)) return false;
   const std::shared_ptr<Round> round = operation.round.lock();
-  return operation.over() || !round || round->seats.size() >= round->clique->TracedOn(round->line);
+  if (operation.over() || !round) return true;
+  const Member& member = *operation.member;
+  const bool young = Elapsed(member.joined, member.process->now) < kDiscoveryTime;
+  return round->seats.size() >=
+         (young ? member.clique->SeatsOn(round->line) : member.clique->TracedOn(round->line));
 }
 
 void TidyMember(Member& member) {

@@ -16,19 +16,22 @@ using testing::IsEmpty;
 class ScriptedJob {
  public:
   // Rank 1 is on a host of its own, whose clock is `lead` ahead. Ranks from `traced` on are unseen.
-  explicit ScriptedJob(uint32_t size, uint32_t traced, Nanos lead = 0) {
-    for (uint32_t rank = 0; rank < traced; ++rank) {
-      const ScriptOptions options{.pid = 100 + rank};
-      ranks_.push_back(rank == 0 ? std::make_unique<Script>(options)
-                                 : std::make_unique<Script>(*ranks_[0], options));
-      Script& script = *ranks_.back();
-      if (rank == 1) script.Advance(lead);
-      script.Emit(rec::Process{.pid = 100 + rank, .host = rank == 1 ? "far" : "near"});
-      script.Begin(Api::ncclCommInitRank);
-      script.Emit(rec::Communicator{.key = 77, .rank = rank, .size = size}, 1);
-      script.Emit(rec::Collective{.communicator = 1, .sequence = 1, .count = size});
-      script.Return();
-    }
+  explicit ScriptedJob(uint32_t size, uint32_t traced, Nanos lead = 0) : size_(size) {
+    for (uint32_t rank = 0; rank < traced; ++rank) AddRank(rank == 1 ? lead : 0);
+  }
+
+  void AddRank(Nanos lead = 0) {
+    const auto rank = static_cast<uint32_t>(ranks_.size());
+    const ScriptOptions options{.pid = 100 + rank};
+    ranks_.push_back(rank == 0 ? std::make_unique<Script>(options)
+                               : std::make_unique<Script>(*ranks_[0], options));
+    Script& script = *ranks_.back();
+    script.Advance(lead);
+    script.Emit(rec::Process{.pid = 100 + rank, .host = rank == 1 ? "far" : "near"});
+    script.Begin(Api::ncclCommInitRank);
+    script.Emit(rec::Communicator{.key = 77, .rank = rank, .size = size_}, 1);
+    script.Emit(rec::Collective{.communicator = 1, .sequence = 1, .count = size_});
+    script.Return();
   }
 
   Script& operator[](size_t rank) { return *ranks_[rank]; }
@@ -45,6 +48,16 @@ class ScriptedJob {
     return id;
   }
 
+  // As with no GPU runtime: nothing shows whether it begins or ends.
+  void UnseenAllReduce(size_t rank, uint64_t sequence) {
+    Script& script = *ranks_[rank];
+    script.Enqueue(
+        {.api = Api::ncclAllReduce, .queue = script.queue, .kind = rec::CommandKind::kCollective},
+        {.unfollowed = true, .returns = false});
+    script.Emit(rec::Collective{1, sequence, /*count=*/8, /*type=*/7});
+    script.Return();
+  }
+
   void Pass(Nanos duration) {
     for (Nanos passed = 0; passed < duration; passed += Script::kTickInterval) {
       for (const auto& script : ranks_) script->Pass(Script::kTickInterval);
@@ -52,6 +65,7 @@ class ScriptedJob {
   }
 
  private:
+  uint32_t size_;
   std::vector<std::unique_ptr<Script>> ranks_;
 };
 
@@ -89,6 +103,25 @@ TEST(Collectives, AHostWhoseClockIsAheadIsNotTakenForLate) {
   job[1].End(rec::End::How::kKilled);
   job[0].engine().Finish();
   EXPECT_THAT(job[0].Only().ranks, ElementsAre(2));
+}
+
+TEST(Collectives, ALateRankIsNamedThoughItsTraceIsFoundLast) {
+  ScriptedJob job(3, 2);
+  for (const size_t rank : {0, 1}) job.UnseenAllReduce(rank, 1);
+  job.Pass(200 * kMillisecond);
+  job.AddRank();
+  job.Pass(6 * kSecond);
+  EXPECT_THAT(job[0].Only().ranks, ElementsAre(2));
+}
+
+TEST(Collectives, ARankWithNoTraceIsNotBlamedAndHidesNoOther) {
+  ScriptedJob job(3, 2);
+  for (const size_t rank : {0, 1}) job.UnseenAllReduce(rank, 1);
+  job.Pass(10 * kSecond);
+  EXPECT_THAT(job[0].All(), IsEmpty());
+  job.UnseenAllReduce(0, 2);
+  job.Pass(6 * kSecond);
+  EXPECT_THAT(job[0].Only().ranks, ElementsAre(1));
 }
 
 TEST(Collectives, TwoRanksThatDifferAreBothListed) {

@@ -67,7 +67,7 @@ SCENARIO(remade_buffers) {
 SCENARIO(ordered_by_event) {
   const Queue second = rig.device.NewQueue();
   cl_event written = nullptr;
-  rig.Launch({.tag = 7, .turns = rig.TurnsFor(0.005), .event = &written});
+  rig.Launch({.tag = 7, .turns = rig.TurnsFor(0.1), .event = &written});
   Check(clFlush(rig.queue));
   Check(clEnqueueBarrierWithWaitList(second, 1, Event(written).address(), nullptr));
   if (rig.Read(second, rig.cell) != 7) Fail("stale result");

@@ -116,6 +116,7 @@ constexpr std::pair<Cause, std::string_view> kSentences[] = {
     {Cause::kUsedAfterRelease,
      "{subject} was given {object}[ as argument {argument}] after its last release"},
     {Cause::kReleasedTooOften, "{subject} released {object} once too often"},
+    {Cause::kFreedInUse, "{subject} freed {object} without waiting for {user}, which uses it"},
     {Cause::kArgumentOverwritten,
      "thread {thread} launched {subject} with argument {argument} as thread {other} had set it"},
     {Cause::kFrameLeft,

@@ -37,9 +37,10 @@ enum class Cause : uint8_t {
   // The firmware mailbox.
   kTimedOut, kFirmwareFailed, kFirmwareRefused, kAfterEarlyReturn, kRanOut, kJobUnfinished,
   // Misuse.
-  kRefused, kMadeUpFor, kBuildFailed, kUsedAfterRelease, kReleasedTooOften, kArgumentOverwritten,
-  kFrameLeft, kSourceChanged, kUsesMapped, kImageReadAndWritten, kOverlapWritten, kBreaksFlags,
-  kOtherContext, kReadsUnwritten, kObjectsPileUp, kObjectsReleased, kContextsKept,
+  kRefused, kMadeUpFor, kBuildFailed, kUsedAfterRelease, kReleasedTooOften, kFreedInUse,
+  kArgumentOverwritten, kFrameLeft, kSourceChanged, kUsesMapped, kImageReadAndWritten,
+  kOverlapWritten, kBreaksFlags, kOtherContext, kReadsUnwritten, kObjectsPileUp, kObjectsReleased,
+  kContextsKept,
   // Of any finding.
   kWithdrawn, kRecalled,
 };

@@ -51,6 +51,11 @@ BuildError ReadError(const std::string& text, std::string_view source) {
 
 }  // namespace
 
+std::string BuildError::Text() const {
+  if (line == 0) return message;
+  return "line " + std::to_string(line) + (header.empty() ? "" : " of " + header) + ": " + message;
+}
+
 std::vector<BuildError> ReadBuildLog(std::string_view log, std::string_view source) {
   std::vector<BuildError> errors;
   std::string first;

@@ -13,6 +13,8 @@ struct BuildError {
   std::string header;  // Empty if it is in the program's own source.
   uint32_t line = 0;   // 0 if the log names none.
   std::string code;    // That line, if it is in `source`.
+
+  std::string Text() const;  // The message, after its place.
 };
 
 // The first few. A log with no line that tells of an error gives its first.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "analysis/misuse/build_log.h"
 #include "analysis/model/mentions.h"
 #include "analysis/opencl_c/kernel_signature.h"
 #include "base/notation.h"
@@ -120,6 +121,8 @@ std::string ExplainArgument(const Process& process, const rec::SetArg& set) {
 
 std::string ExplainCreation(const Process& process, const Call& call) {
   constexpr size_t kMany = 16, kMaxText = 80;
+  if (const auto errors = ReadBuildLog(Decode<rec::Failure>(call.failure).log, ""); !errors.empty())
+    return "its program had failed to build: " + errors.front().Text();
   const auto alike = [&](const auto& object) {
     return object->api == call.api && !object->released();
   };

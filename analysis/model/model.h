@@ -106,6 +106,8 @@ struct Process {
   std::map<std::string, std::string, std::less<>> facts;
   CallCounts calls;    // Includes dropped history.
   uint64_t waits = 0;  // Calls that wait for a queue or for events.
+  // The position of the latest record at which any thread may have learnt that a command had ended.
+  uint64_t last_wait = 0;
 
   Nanos now = 0;                // The latest time of any of its records.
   Nanos last_call = 0;          // When one last began or returned.

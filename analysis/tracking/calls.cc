@@ -20,6 +20,24 @@ bool StartsWork(const Call& call, const DriverTraits& driver) {
          (call.role == Role::kPoll || (call.role == Role::kSetCallback && driver.needs_no_flush));
 }
 
+bool MayShowAnEnd(const Process& process, const Call& call, const rec::Return& result) {
+  switch (call.role) {
+    case Role::kFinish:
+    case Role::kWaitEvents:
+      return true;
+    case Role::kEnqueue: {
+      const Command* command = process.commands.Find(call.command);
+      return command == nullptr || command->blocking;
+    }
+    case Role::kPoll:
+      return !call.awaited.empty() && result.value <= rec::kComplete;
+    case Role::kQuery:
+      return call.info().Has(ApiInfo::kProvesEnd) && result.result == 0;
+    default:
+      return false;
+  }
+}
+
 }  // namespace
 
 Thread& CallTracker::ThreadOf(uint32_t id) {
@@ -172,6 +190,7 @@ void CallTracker::OnReturn(const Record& record) {
   } else if (result.result == 0) {
     ApplySuccess(call, result);
   }
+  if (MayShowAnEnd(process_, call, result)) process_.last_wait = process_.records;
   Tell(audience_.call_end[IndexOf(call.role)], &Listener::OnCallEnd, call, result);
 }
 
@@ -193,6 +212,7 @@ void CallTracker::OnCallbackBegin(const Record& record) {
   const auto begin = record.As<rec::CallbackBegin>();
   Thread& thread = ThreadOf(record.thread);
   if (thread.callbacks.size() == kMaxDepth) AbandonCalls(thread);
+  process_.last_wait = process_.records;
   Callback callback{begin.registered_by, begin.stack, process_.now, thread.depth};
   if (InfoOf(begin.registered_by).object == ObjectType::kEvent) {
     callback.event = references_.FindEvent(begin.object);

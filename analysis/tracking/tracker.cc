@@ -156,6 +156,7 @@ void Tracker::OnLoss(uint32_t thread, const rec::Loss& record) {
   process_.lost_records += record.records;
   ++process_.losses;
   process_.last_loss = process_.now;
+  process_.last_wait = process_.records;
   commands_.OnLoss();
   process_.phases.clear();
   // The Return of an open call may be among the missing, and it would then look stuck for ever.
@@ -168,6 +169,7 @@ void Tracker::OnLoss(uint32_t thread, const rec::Loss& record) {
 void Tracker::OnDropped(const rec::Dropped& record) {
   for (const rec::CallCount& calls : record.calls) process_.calls.Add(calls.api, calls.count);
   process_.dropped_until = process_.now;
+  process_.last_wait = process_.records;
   // For all we know, they made progress right up to here.
   for (const auto& queue : process_.queues) queue->last_progress = process_.now;
   Tell(audience_.OnGap, &Listener::OnGap, true);

@@ -178,6 +178,7 @@ Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Par
       spare = arguments["size"] == 0 ? CL_INVALID_BUFFER_SIZE : CL_MEM_OBJECT_ALLOCATION_FAILURE;
     }
     if constexpr (kApi == Api::clLinkProgram) ExplainBuild(call, *error, made);
+    if constexpr (kApi == Api::clCreateKernel) ExplainBuild(call, *error, Pick<0>(parameters...));
     call.End({*error, ToHandle(made)});
     return made;
   } else {
@@ -196,7 +197,9 @@ Result Ordinary(Invocation& call, const Arguments& arguments, Result (*real)(Par
         DropClosure(Pick<kData>(parameters...));
       }
     }
-    if constexpr (kRole == Role::kBuild) ExplainBuild(call, result, Pick<0>(parameters...));
+    if constexpr (kRole == Role::kBuild || kApi == Api::clCreateKernelsInProgram) {
+      ExplainBuild(call, result, Pick<0>(parameters...));
+    }
     call.End({result, 0, polled});
     if (kRole == Role::kPoll && polled <= CL_COMPLETE) {
       if (Contents* contents = Contents::Of(call)) contents->AfterWait(call.driver, {});

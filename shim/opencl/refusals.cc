@@ -42,11 +42,19 @@ void ExplainBuild(Invocation& call, cl_int error, cl_program program) {
   const bool has_log = error == CL_BUILD_PROGRAM_FAILURE || error == CL_COMPILE_PROGRAM_FAILURE ||
                        error == CL_LINK_PROGRAM_FAILURE || error == CL_INVALID_BUILD_OPTIONS ||
                        error == CL_INVALID_COMPILER_OPTIONS;
-  if (!has_log || !program) return;
+  // A build with a callback may have returned before it failed.
+  const bool not_built = error == CL_INVALID_PROGRAM_EXECUTABLE;
+  if (!(has_log || not_built) || !program) return;
   const Driver& driver = call.driver;
   std::string log;
   for (cl_device_id device : driver.AskAll<Api::clGetProgramInfo, std::vector<cl_device_id>>(
            program, CL_PROGRAM_DEVICES)) {
+    if (not_built) {
+      cl_build_status status = CL_BUILD_NONE;
+      driver.Call<Api::clGetProgramBuildInfo>(program, device, CL_PROGRAM_BUILD_STATUS,
+                                              sizeof status, &status, nullptr);
+      if (status != CL_BUILD_ERROR) continue;
+    }
     const auto ask = [&](size_t size, char* text, size_t* needed) {
       return driver.Call<Api::clGetProgramBuildInfo>(program, device, CL_PROGRAM_BUILD_LOG, size,
                                                      text, needed) == CL_SUCCESS;

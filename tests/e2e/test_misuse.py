@@ -42,6 +42,7 @@ def evidence(finding):
             "buffer 2 as argument 0 (cell)",
         ),
         (("wait_for_released_event",), "invalid-object", "dead-event", "the event of #2"),
+        (("free_shared_memory",), "invalid-object", "early-free", "without waiting for #2 fill"),
         (("kernel_each_step",), "object-leak", "leaked-kernel", "100 kernels"),
         (("forgotten_event", 5), "object-leak", "forgotten-event", "keep 5 released contexts"),
         (("two_threads_one_kernel",), "shared-kernel", "shared-kernel", "argument 1 (tag)"),
@@ -69,6 +70,8 @@ def test_mistake(box, program, kind, mark, words):
         ("failed_build", 1),
         ("callback_reads_released_event",),
         ("regain_context",),
+        ("free_shared_memory", 1),
+        ("free_shared_memory", 2),
         ("kernel_each_step", 1),
         ("two_threads_one_kernel", 1),
         ("write_from_local", 1),
@@ -115,6 +118,14 @@ def test_refusal_after_a_reset_belongs_to_the_long_launch(box):
 def test_failed_build_quotes_its_line(box, each_driver):
     failure = box.run_watched(scenario("failed_build")).report.only("build-failed")
     assert evidence(failure)["Line 2"] == "all[0] = WIDTH;"
+
+
+@pytest.mark.parametrize("forgets", [0, 1])
+def test_build_that_fails_after_it_returns_is_told_at_its_kernel(box, forgets):
+    box.use_faults("background-compiler")
+    report = box.run_watched(scenario("build_with_callback", forgets)).report
+    summary = report.only("call-failed", "not-built")["summary"]
+    assert ("failed to build: line 2: use of undeclared identifier" in summary) == (not forgets)
 
 
 def test_release_too_many_explains_the_crash(box):

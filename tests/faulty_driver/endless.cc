@@ -35,6 +35,14 @@ void BusyCompiler(Table& table, int milliseconds) {
   Before<&Table::clBuildProgram, kSpin>(table);
 }
 
+void BackgroundCompiler(Table& table, int) {
+  table.clBuildProgram = [](cl_program program, cl_uint count, const cl_device_id* devices,
+                            const char* options, auto notify, void* data) {
+    const cl_int status = Driver().clBuildProgram(program, count, devices, options, notify, data);
+    return notify != nullptr && status == CL_BUILD_PROGRAM_FAILURE ? CL_SUCCESS : status;
+  };
+}
+
 void EndlessAllocation(Table& table, int) { Before<&Table::clCreateBuffer, kNeverReturn>(table); }
 
 void EndlessRelease(Table& table, int) { Before<&Table::clReleaseContext, kNeverReturn>(table); }

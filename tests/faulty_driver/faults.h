@@ -62,6 +62,7 @@ void NoRunning(Table& table, int);
 void LateCallbacks(Table& table, int);
 void SleepingCompiler(Table& table, int milliseconds);
 void BusyCompiler(Table& table, int milliseconds);
+void BackgroundCompiler(Table& table, int);
 void EndlessAllocation(Table& table, int);
 void EndlessRelease(Table& table, int);
 void EndlessTransfer(Table& table, int);

@@ -51,6 +51,8 @@ constexpr struct Fault {
     // clBuildProgram takes so many milliseconds longer, or for ever.
     {"sleeping-compiler", SleepingCompiler},
     {"busy-compiler", BusyCompiler},
+    // As the specification allows, a build that has a callback tells of its failure only there.
+    {"background-compiler", BackgroundCompiler},
     // clCreateBuffer, clReleaseContext, or the command of a clEnqueueReadBuffer never ends.
     {"endless-allocation", EndlessAllocation},
     {"endless-release", EndlessRelease},

@@ -68,17 +68,18 @@ enum class Api : uint16_t {
 // One row of a table. Operands are given by their place among the parameters; -1 is none.
 struct ApiInfo {
   enum Trait : uint16_t {
-    kCompiles = 1,      // Drivers are known to run their compiler inside it.
-    kStartsDriver = 2,  // It may open a device, which can take many seconds.
-    kTakesData = 4,     // Even when it blocks, its return promises only that the data was taken.
-    kGated = 8,         // Its command waits for something that no event stands for.
-    kByAddress = 16,    // The argument that it sets is a pointer.
-    kProvesEnd = 32,    // It succeeds only for an event whose command has ended.
-    kFrees = 64,        // Its command frees the memory that it is given.
-    kCallsBack = 128,   // Its command runs a function of the program.
-    kPooled = 256,      // It allocates from a pool, which costs next to nothing.
-    kMaps = 1 << 14,    // Its command gives the host the memory that it touches,
-    kUnmaps = 1 << 15,  // until one like this is given that address, as its `detail`.
+    kCompiles = 1,       // Drivers are known to run their compiler inside it.
+    kStartsDriver = 2,   // It may open a device, which can take many seconds.
+    kTakesData = 4,      // Even when it blocks, its return promises only that the data was taken.
+    kGated = 8,          // Its command waits for something that no event stands for.
+    kByAddress = 16,     // The argument that it sets is a pointer.
+    kProvesEnd = 32,     // It succeeds only for an event whose command has ended.
+    kFrees = 64,         // Its command frees the memory that it is given.
+    kCallsBack = 128,    // Its command runs a function of the program.
+    kPooled = 256,       // It allocates from a pool, which costs next to nothing.
+    kFreesAtOnce = 512,  // It frees memory without waiting for the commands that use it.
+    kMaps = 1 << 14,     // Its command gives the host the memory that it touches,
+    kUnmaps = 1 << 15,   // until one like this is given that address, as its `detail`.
   };
   struct Condition {
     int8_t operand = -1;

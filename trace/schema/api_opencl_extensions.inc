@@ -15,7 +15,7 @@ CLWATCH_API(211, clEnqueueSignalSemaphoresKHR, 7, kEnqueue, "queue num_sema_obje
 CLWATCH_API(212, clHostMemAllocINTEL, 5, kAllocate, "context properties size alignment error")
 CLWATCH_API(213, clDeviceMemAllocINTEL, 6, kAllocate, "context device properties size alignment error")
 CLWATCH_API(214, clSharedMemAllocINTEL, 6, kAllocate, "context device properties size alignment error")
-CLWATCH_API(215, clMemFreeINTEL, 2, kFree, "context ptr", .object = Type::kMemory, .operand = 1)
+CLWATCH_API(215, clMemFreeINTEL, 2, kFree, "context ptr", .object = Type::kMemory, .operand = 1, .traits = kFreesAtOnce)
 CLWATCH_API(216, clMemBlockingFreeINTEL, 2, kFree, "context ptr", .object = Type::kMemory, .operand = 1)
 CLWATCH_API(217, clSetKernelArgMemPointerINTEL, 3, kSetArg, "kernel arg_index arg_value", .traits = kByAddress)
 CLWATCH_API(218, clEnqueueMemFillINTEL, 8, kEnqueue, "queue dst_ptr pattern pattern_size size num_events wait_list event", .verb = "fill")

@@ -9,7 +9,7 @@ namespace clwatch::rec {
 struct Failure {
   static constexpr auto kType = RecordType::kFailure;
   uint32_t stack = 0;
-  std::string_view log;  // The compiler's, for a build.
+  std::string_view log;  // The compiler's, for a build or for a kernel of a failed one.
   // For a launch that was refused for its sizes; 0 or empty where the driver does not tell.
   uint64_t kernel_group = 0, device_group = 0;  // The most work-items in a group.
   Packed<uint64_t> most, required;              // Its size in each dimension.

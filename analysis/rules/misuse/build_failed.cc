@@ -47,14 +47,10 @@ Finding DescribeFailedBuild(const Process& process, const Call& call, const Prog
   const std::vector<BuildError> errors =
       ReadBuildLog(Decode<rec::Failure>(call.failure).log, source);
   for (const BuildError& error : errors) {
-    std::string place = error.line == 0
-                            ? ""
-                            : "line " + std::to_string(error.line) +
-                                  (error.header.empty() ? "" : " of " + error.header) + ": ";
     if (&error == errors.data()) {
-      finding.statement.Set("message", place + error.message);
+      finding.statement.Set("message", error.Text());
     } else {
-      finding.evidence.push_back({"Also", place + error.message});
+      finding.evidence.push_back({"Also", error.Text()});
     }
     if (!error.code.empty())
       finding.evidence.push_back({"Line " + std::to_string(error.line), error.code});

@@ -12,28 +12,6 @@ constexpr size_t kMaxWatchedTransfers = 256;
 
 class HostMemoryRace : public Rule {
  public:
-  bool WantsCalls(Role role) const override {
-    return role == Role::kEnqueue || role == Role::kFinish || role == Role::kWaitEvents ||
-           role == Role::kPoll || role == Role::kQuery;
-  }
-
-  // Any wait counts, since the transfer may be among what that one waited for.
-  void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {
-    if (!any_watched_) return;
-    const Command* command = process.commands.Find(call.command);
-    const bool waited =
-        call.role == Role::kEnqueue ? command == nullptr || command->blocking
-        : call.role == Role::kPoll  ? !call.awaited.empty() && result.value <= rec::kComplete
-        : call.role == Role::kQuery ? call.info().Has(ApiInfo::kProvesEnd) && result.result == 0
-                                    : true;
-    if (waited) watched_[process].clear();
-  }
-
-  void OnCallbackBegin(const Process& process, const Thread&, const Callback&) override {
-    watched_[process].clear();
-  }
-  void OnGap(const Process& process, bool) override { watched_[process].clear(); }
-
   void OnOtherRecord(const Process& process, const Record& record) override {
     if (record.type != rec::HostMemory::kType) return;
     const rec::HostMemory::What what = record.As<rec::HostMemory>().what;
@@ -42,14 +20,20 @@ class HostMemoryRace : public Rule {
       const Command* command = process.commands.Find(record.id);
       if (command == nullptr) return;
       if (watched.size() == kMaxWatchedTransfers) watched.erase(watched.begin());
-      watched[record.id] = Snapshot(process, *command);
-      any_watched_ = true;
+      watched[record.id] = {Snapshot(process, *command), process.records};
     } else if (const auto node = watched.extract(record.id)) {
-      Report(process, node.mapped(), what == rec::HostMemory::What::kFrameLeft);
+      // Any wait counts, since the transfer may be among what that one waited for.
+      if (process.last_wait > node.mapped().since) return;
+      Report(process, node.mapped().transfer, what == rec::HostMemory::What::kFrameLeft);
     }
   }
 
  private:
+  struct Watched {
+    CommandRef transfer;
+    uint64_t since = 0;  // A position among the process's records.
+  };
+
   void Report(const Process& process, const CommandRef& transfer, bool frame_left) {
     const std::string key =
         "host-memory-race/" + std::to_string(transfer->stack ? transfer->stack->id : 0);
@@ -69,8 +53,7 @@ class HostMemoryRace : public Rule {
     findings().Publish(process, key, std::move(finding));
   }
 
-  PerProcess<std::map<uint64_t, CommandRef>> watched_;  // Those that no wait has followed.
-  bool any_watched_ = false;
+  PerProcess<std::map<uint64_t, Watched>> watched_;
 };
 
 const RegisterRule<HostMemoryRace> kHostMemoryRaceRule("host-memory-race");

@@ -6,6 +6,7 @@
 
 #include "analysis/apis/dialect.h"
 #include "analysis/misuse/graves.h"
+#include "analysis/model/mentions.h"
 #include "analysis/opencl_c/kernel_signature.h"
 #include "analysis/rule.h"
 #include "base/notation.h"
@@ -15,6 +16,24 @@ namespace {
 
 // A crash this soon after a misuse is taken to follow from it.
 constexpr Nanos kAftermath = kSecond;
+
+// An unfinished command that works on `memory`, and that no wait of any kind has followed. A map or
+// an unmap does no such work, and programs commonly free right after one.
+const Command* UnawaitedUserOf(const Process& process, const Memory& memory) {
+  constexpr size_t kMaxSearched = 1024;
+  size_t searched = 0;
+  for (const auto& queue : process.queues) {
+    for (const Command* command = queue->last;
+         command != nullptr && command->position > process.last_wait && ++searched <= kMaxSearched;
+         command = command->previous) {
+      const ApiInfo& call = InfoOf(command->shape->api);
+      if (!call.Has(ApiInfo::kMaps) && !call.Has(ApiInfo::kUnmaps) &&
+          std::ranges::count(command->uses, &memory, &Use::memory) != 0)
+        return command;
+    }
+  }
+  return nullptr;
+}
 
 class InvalidObject : public Rule {
  public:
@@ -37,6 +56,8 @@ class InvalidObject : public Rule {
     grave.release = state.releasing;
     if (object.type == Memory::kType) grave.may_live_on = state.parents.erase(object.id) != 0;
     state.graves.Add(grave);
+    if (const Memory* memory = object.As<Memory>(); memory != nullptr && memory->holds != 0)
+      CheckFreed(process, *memory, grave);
   }
 
   void OnEventReleased(const Process& process, const Event& event) override {
@@ -188,6 +209,26 @@ class InvalidObject : public Rule {
     finding.advice =
         "release it only after the launch is enqueued: setting an argument takes no reference";
     Open(process, call, grave, std::move(finding), /*told=*/true);
+  }
+
+  void CheckFreed(const Process& process, const Memory& memory, const Grave& grave) {
+    const Call* call = process.CurrentCall(/*returned=*/false);
+    if (call == nullptr || !call->info().Has(ApiInfo::kFreesAtOnce)) return;
+    // Through such memory a kernel can itself tell the host that it is done.
+    if ((memory.flags & rec::Memory::kFineGrained) != 0) return;
+    const Command* user = UnawaitedUserOf(process, memory);
+    if (user == nullptr) return;
+    const std::string mention = Mention(user->id, *user->shape);
+    Finding finding{
+        FindingKind::kInvalidObject,
+        {Cause::kFreedInUse, Subject::Of(call->api), {{"object", grave.Name()}, {"user", mention}}},
+        Severity::kWarning};
+    finding.began = process.now;
+    finding.At(process.StackOf(call->stack), "called");
+    finding.related = {{mention + " was enqueued", process.StackOf(user->shape->stack)},
+                       {"it was created", process.StackOf(grave.creation)}};
+    finding.advice = "call {finish} first: this memory is not kept for the commands that use it";
+    Open(process, *call, grave, std::move(finding), /*told=*/true);
   }
 
   static Finding Describe(const Process& process, const Call& call, const Grave& grave,

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
 #include <vector>
 
 #include "tests/programs/scenario.h"
@@ -47,6 +48,26 @@ SCENARIO(release_before_launch) {
   rig.LaunchAsIs(rig.queue, rig.kernel);  // blame: launch-after-release
   Check(clSetUserEventStatus(Event(gate), CL_COMPLETE));
   rig.Finish();
+}
+
+// With `number` 1 it waits first, and with 2 it only unmaps. The gate stays shut for a fill that
+// would write to freed memory.
+SCENARIO(free_shared_memory) {
+  const cl_int zero = 0;
+  cl_event gate = rig.NewUserEvent();
+  void* shared = clSVMAlloc(rig.device.context(), CL_MEM_READ_WRITE, 64, 0);
+  if (rig.number == 2) {
+    Check(clEnqueueSVMMap(rig.queue, CL_TRUE, CL_MAP_WRITE, shared, 64, 0, nullptr, nullptr));
+    Check(clEnqueueSVMUnmap(rig.queue, shared, 1, &gate, nullptr));
+  } else {
+    Check(clEnqueueSVMMemFill(rig.queue, shared, &zero, sizeof zero, 64, 1, &gate, nullptr));
+  }
+  if (rig.number == 1) {
+    Check(clSetUserEventStatus(gate, CL_COMPLETE));
+    rig.Finish();
+  }
+  clSVMFree(rig.device.context(), shared);  // blame: early-free
+  std::_Exit(0);
 }
 
 SCENARIO(wait_for_released_event) {

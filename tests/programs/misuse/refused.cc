@@ -87,4 +87,14 @@ SCENARIO(failed_build) {
   clSetKernelArg(kernel, 0, sizeof(cl_mem), rig.cell.address());
 }
 
+// With `number`, it forgets to build.
+SCENARIO(build_with_callback) {
+  const char* text = kNeedsWidth;
+  const Program program(
+      clCreateProgramWithSource(rig.device.context(), 1, &text, nullptr, nullptr));
+  const auto built = [](cl_program, void*) {};
+  if (rig.number == 0) clBuildProgram(program, 0, nullptr, "", built, nullptr);
+  const Kernel kernel(clCreateKernel(program, "widen", nullptr));  // blame: not-built
+}
+
 }  // namespace clwatch::kernels

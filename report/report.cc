@@ -29,6 +29,15 @@ bool DiedInCall(const ProcessSummary& summary) {
          (end->how == rec::End::How::kSignal && end->code == SIGKILL);
 }
 
+// There a kernel's stray write lands in the host's heap, and the crash may come much later.
+bool CrashedAfterKernelsOnCpu(const ProcessSummary& summary) {
+  const Process& process = *summary.process;
+  return process.crashed() && std::ranges::any_of(process.devices, &Device::is_cpu) &&
+         std::ranges::any_of(process.shapes, [](const auto& shape) {
+           return shape->variant && shape->completed != 0;
+         });
+}
+
 }  // namespace
 
 Report::Report(const Engine& engine) : findings(engine.AllFindings()) {
@@ -114,6 +123,7 @@ std::vector<std::string> Report::Doubts() const {
   check("its oldest history was dropped",
         [](const ProcessSummary& each) { return each.process->dropped_until != 0; });
   check("a process died inside a call", DiedInCall);
+  check("a process crashed after kernels had run in its own memory", CrashedAfterKernelsOnCpu);
   check("not all could be checked", [](const ProcessSummary& each) {
     return each.process->untracked != 0 || std::ranges::any_of(each.caveats, &Caveat::doubts);
   });

@@ -35,6 +35,12 @@ def test_kernel_that_crashes_the_process(box, each_driver):
     assert outcome.report.only("device-lost", "null-store")["command"]["kernel"] == "store"
 
 
+def test_crash_of_the_host_after_kernels_on_a_cpu_is_neither_blamed_nor_ok(box):
+    report = box.run_watched(scenario("host_aborts")).report
+    assert (report.data["verdict"], report.findings) == ("unsure", [])
+    assert "in its own memory" in report.data["doubts"][0]
+
+
 def test_divergent_barrier(box):
     """Its behaviour is undefined: PoCL 3.1 crashes, and other releases may hang or get through."""
     outcome = box.run_watched(scenario("divergent_barrier"), "--on-hang", "kill")

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include <cstdlib>
+
 #include "tests/programs/scenario.h"
 
 namespace clwatch::kernels {
@@ -21,9 +23,13 @@ __kernel void divergent(__global volatile int* cell) {
 __kernel void store(__global volatile int* cell) { cell[get_global_id(0)] = 1; }
 )";
 
-void RunGroup(const Rig& rig, const char* name, cl_mem cell) {
+void LeaveNoCore() {
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
+}
+
+void RunGroup(const Rig& rig, const char* name, cl_mem cell) {
+  LeaveNoCore();
   const Program program = rig.device.Build(kCrashingSource);
   const Kernel kernel = NewKernel(program, name);
   SetArgs(kernel, cell);
@@ -40,6 +46,11 @@ SCENARIO(divergent_barrier) {
 
 SCENARIO(null_store) {
   RunGroup(rig, "store", nullptr);  // blame: null-store
+}
+
+SCENARIO(host_aborts) {
+  LeaveNoCore();
+  std::abort();
 }
 
 // Carries on after errors, as programs that check none do. The rig's own launch is the first, so

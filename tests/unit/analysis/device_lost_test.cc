@@ -148,6 +148,13 @@ TEST(DeviceLost, ACrashAfterAWaitIsTheHostsOwn) {
   EXPECT_THAT(s.All(), IsEmpty());
 }
 
+TEST(DeviceLost, KernelsOnAGpuCastNoDoubtOnTheHostsCrash) {
+  Script s;
+  s.Done(s.Launch(s.queue, s.Kernel("tame")), kMillisecond);
+  s.End(How::kSignal, SIGSEGV);
+  EXPECT_EQ(Report(s.engine()).Verdict(), "ok");
+}
+
 TEST(DeviceLost, AKernelMayCrashBeforeItsEnqueueReturns) {
   for (const bool released : {false, true}) {
     Script s;

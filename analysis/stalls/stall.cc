@@ -73,6 +73,14 @@ const char* WhyRivalsStall(const Stall& stall) {
   return ", which may only be waiting for the device: this one had it first";
 }
 
+void DescribeSilence(const Process& process, Finding& finding) {
+  if (process.tick.observer_in_driver &&
+      process.tick.observer_age >= process.settings.stall_after) {
+    finding.evidence.push_back({"Driver", "it has not answered a query for a status for " +
+                                              FormatDuration(process.tick.observer_age)});
+  }
+}
+
 void DescribeCommand(const Process& process, const Stall& stall, Finding& finding) {
   const Command& command = *stall.head.command;
   const auto any = [&](rec::CommandKind kind) {
@@ -98,11 +106,7 @@ void DescribeCommand(const Process& process, const Stall& stall, Finding& findin
   Blame(process, stall.head, finding);
   if (!finding.command) DescribeCandidates(stall, finding);
   AdviseOnCandidates(process, stall.head, finding);
-  if (process.tick.observer_in_driver &&
-      process.tick.observer_age >= process.settings.stall_after) {
-    finding.evidence.push_back({"Driver", "it has not answered a query for a status for " +
-                                              FormatDuration(process.tick.observer_age)});
-  }
+  DescribeSilence(process, finding);
   if (stall.batch) {
     DescribeBatch(stall, finding);
   } else if (!stall.rivals.empty()) {
@@ -132,6 +136,7 @@ void DescribeCompile(const Process& process, const Stall& stall, Finding& findin
                                 "if the build does end, raise --stall-after"
                               : "look for a stale lock in the driver's kernel cache, or a compiler "
                                 "process that died; try with that cache emptied or switched off";
+  DescribeSilence(process, finding);
 }
 
 // A callback that would set the event cannot run while its own command has not been flushed.

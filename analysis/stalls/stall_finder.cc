@@ -245,10 +245,20 @@ bool StallFinder::IsIdle(const Process& process) const {
   return !meter_.busy() && process.AwakeSince(meter_.last_busy()) >= process.settings.stall_after;
 }
 
+void StallFinder::JudgeCompile(const Process& process, Stall& stall) const {
+  const Nanos stall_after = process.settings.stall_after;
+  const bool idle = IsIdle(process);
+  // A threshold that was lowered for quick kernels makes no compiler quicker.
+  const Nanos leash = kBusyCompilerFactor * std::max(stall_after, rec::Settings{}.stall_after);
+  const Nanos most_starved = (kStarvedCompilerFactor - 1) * leash;
+  stall.limit = idle ? stall_after : leash + std::min(meter_.starved(), most_starved);
+  stall.proven = idle && stall.head.command == nullptr;
+  stall.may_be_meant = !idle && stall.age < kStarvedCompilerFactor * leash;
+}
+
 // Sets the age, the final limit and the confidence.
 void StallFinder::Judge(const Process& process, Stall& stall) const {
   const Command* command = stall.head.command;
-  const Nanos stall_after = process.settings.stall_after;
   // Only the observer can tell that a command is still unfinished, unless its call is still open.
   const bool observed = command != nullptr && command->returned != 0;
   const Nanos unobserved =
@@ -256,15 +266,7 @@ void StallFinder::Judge(const Process& process, Stall& stall) const {
   stall.age = std::max<Nanos>(0, process.AwakeSince(stall.since) - unobserved);
   stall.busy = meter_.busy();
 
-  if (GetsCompilersTime(stall)) {
-    const bool idle = IsIdle(process);
-    // A threshold that was lowered for quick kernels makes no compiler quicker.
-    const Nanos leash = kBusyCompilerFactor * std::max(stall_after, rec::Settings{}.stall_after);
-    const Nanos most_starved = (kStarvedCompilerFactor - 1) * leash;
-    stall.limit = idle ? stall_after : leash + std::min(meter_.starved(), most_starved);
-    stall.proven = idle && command == nullptr;
-    stall.may_be_meant = !idle && stall.age < kStarvedCompilerFactor * leash;
-  }
+  if (GetsCompilersTime(stall)) JudgeCompile(process, stall);
   switch (stall.kind) {
     case StallKind::kUnflushed:
       // Asking whether it has started could have started it.
@@ -326,17 +328,22 @@ void StallFinder::AddSilentDriver(const Process& process) {
   const rec::Tick& tick = process.tick;
   if (!tick.observer_in_driver || tick.observer_age < process.settings.stall_after) return;
   const Stall* oldest = nullptr;
+  const Stall* compile = nullptr;
   for (const auto& [key, stall] : stalls_) {
-    const bool compiling = stall.kind == StallKind::kCompile;
-    if (stall.overdue() || compiling) return;
+    if (stall.overdue()) return;
+    // A compiler holds the driver's locks. It keeps its own, longer limit.
+    if (stall.kind == StallKind::kCompile && (compile == nullptr || stall.call != nullptr))
+      compile = &stall;
     if (stall.head.command == nullptr || stall.kind == StallKind::kUnflushed) continue;
     if (oldest == nullptr || stall.since < oldest->since) oldest = &stall;
   }
+  if (compile != nullptr) oldest = compile->call == nullptr ? compile : nullptr;
   if (oldest == nullptr) return;
 
   Stall silent = *oldest;
   silent.age = std::min(tick.observer_age, process.AwakeSince(silent.since));
   silent.proven = false;
+  if (silent.kind == StallKind::kCompile) JudgeCompile(process, silent);
   if (silent.kind == StallKind::kCommand) {
     // The driver may have got any way along the queue since it last answered.
     silent.kind = StallKind::kSilentDriver;

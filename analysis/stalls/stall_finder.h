@@ -27,6 +27,7 @@ class StallFinder {
   Stall* RootOfHead(const Process& process, const Waiter& waiter);
   Stall* RootOfIdleCall(const Process& process, const Waiter& waiter);
   bool IsIdle(const Process& process) const;
+  void JudgeCompile(const Process& process, Stall& stall) const;
   void Judge(const Process& process, Stall& stall) const;
   void ExcuseUserEvents(const Process& process, const std::vector<Waiter>& waiters);
   void AddSilentDriver(const Process& process);

@@ -111,16 +111,22 @@ TEST(Hang, ADrainingQueueAPauseAndALateObserverAreNone) {
   EXPECT_THAT(s.All(), IsEmpty());
 }
 
+// The observer is stuck in the driver meanwhile.
+void PassInSilence(Script& s, int seconds) {
+  s.tick.observer_in_driver = true;
+  for (int i = 0; i < seconds; ++i) {
+    s.tick.observer_age += kSecond;
+    s.tick.cpu += static_cast<Nanos>(s.cpu_load * kSecond);
+    s.Advance(kSecond);
+    s.Tick();
+  }
+}
+
 TEST(Hang, ADriverThatStopsAnsweringIsEvidence) {
   Script s;
   const uint64_t id = s.Launch(s.queue, s.Kernel("spin"));
   s.Begin(Api::clFlush, {Script::Number(s.queue)});
-  s.tick.observer_in_driver = true;
-  for (int i = 0; i < 6; ++i) {
-    s.tick.observer_age += kSecond;
-    s.Advance(kSecond);
-    s.Tick();
-  }
+  PassInSilence(s, 6);
   EXPECT_EQ(Blamed(s), id);
   EXPECT_EQ(s.Only().confidence, Confidence::kLikely);
   EXPECT_THAT(TextOf(s.Only()), HasSubstr("has not answered"));
@@ -334,6 +340,33 @@ TEST(Hang, ACompileAtFirstLaunchGetsTheCompilersLeash) {
   EXPECT_THAT(s.All(), IsEmpty());
   s.Pass(10 * kSecond);
   EXPECT_EQ(NameOf(s.Only().kind), "build-hang");
+}
+
+TEST(Hang, ACompileAtFirstLaunchAgesThoughTheDriverIsSilent) {
+  for (const bool busy : {false, true}) {
+    Script s(kPocl);
+    s.cpu_load = busy ? 1 : 0;
+    s.Status(s.Launch(s.queue, s.Kernel("big")), rec::kSubmitted);
+    s.BeginFinish(s.queue);
+    PassInSilence(s, busy ? 55 : 3);
+    EXPECT_THAT(s.All(), IsEmpty());
+    PassInSilence(s, 10);
+    EXPECT_EQ(NameOf(s.Only().kind), "build-hang");
+    EXPECT_EQ(s.Only().severity, busy ? Severity::kWarning : Severity::kError);
+    EXPECT_THAT(TextOf(s.Only()), HasSubstr("has not answered"));
+  }
+}
+
+TEST(Hang, ALaunchWhoseLikeHasRunFromAnotherLineIsNotCompiling) {
+  Script s(kPocl);
+  const Handle kernel = s.Kernel("axpy");
+  const uint64_t first = s.Launch(s.queue, kernel, {.stack = 1});
+  s.Status(first, rec::kRunning);
+  s.Done(first, kMillisecond);
+  s.Status(s.Launch(s.queue, kernel, {.stack = 2}), rec::kQueued);
+  s.BeginFinish(s.queue);
+  PassInSilence(s, 6);
+  EXPECT_EQ(NameOf(s.Only().kind), "kernel-hang");
 }
 
 TEST(Hang, AtFirstLaunchIsTimedFromTheEndOfItsCompile) {

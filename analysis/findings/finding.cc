@@ -121,7 +121,7 @@ CommandRef Snapshot(const Process& process, const Command& command) {
   snapshot->variant = shape.variant;
   snapshot->global = shape.global;
   snapshot->local = shape.local;
-  if (const auto& offset = command.global_offset; offset != std::array<uint64_t, 3>{}) {
+  if (const auto& offset = command.global_offset; command.has_offset()) {
     snapshot->offset.assign(offset.begin(), offset.begin() + shape.global.size());
   }
   snapshot->bytes = shape.bytes;

@@ -86,6 +86,7 @@ struct Command {
   Command* next = nullptr;
   Command* next_in_bucket = nullptr;  // CommandTable's.
 
+  bool has_offset() const { return global_offset != decltype(global_offset){}; }
   bool flushed() const { return position <= queue->flushed_through; }
   // Markers and barriers only order other commands.
   bool does_work() const {

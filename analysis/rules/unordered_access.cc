@@ -260,7 +260,7 @@ class UnorderedAccess : public Rule {
     if (state.buffers.size() >= kMaxBuffers) state.buffers.clear();
     Touch touch{command.id, command.shape, command.queue->id, command.queue->stack};
     touch.blocking = command.blocking && !command.ReturnsComplete();
-    touch.has_offset = command.global_offset != decltype(command.global_offset){};
+    touch.has_offset = command.has_offset();
     if (touch.by_kernel()) touch.arguments = command.arguments.Fingerprint();
     for (const Use& use : command.uses) {
       const Memory& owner = use.memory->parent ? *use.memory->parent : *use.memory;

@@ -35,14 +35,13 @@ bool AwaitsCompiler(const Process& process, const Command& command) {
   const Shape& shape = *command.shape;
   const Device& device = *command.queue->device;
   if (!device.compiles_at_launch || !shape.variant || shape.completed != 0) return false;
-  // A global offset takes a compile of its own.
-  const bool has_offset = command.global_offset != decltype(command.global_offset){};
+  if (command.status == rec::kRunning) return false;
   const auto ran_alike = [&](const auto& other) {
-    return !has_offset && other->completed != 0 && other->variant == shape.variant &&
+    return other->completed != 0 && other->variant == shape.variant &&
            other->local == shape.local && other->global == shape.global;
   };
-  if (command.status == rec::kRunning || std::ranges::any_of(process.shapes, ran_alike))
-    return false;
+  // A global offset takes a compile of its own.
+  if (!command.has_offset() && std::ranges::any_of(process.shapes, ran_alike)) return false;
   if (device.shows_running && command.status_seen != 0) return true;
   if (AskedForBinaries(process) && !device.driver->batches() && !command.unfollowed) return true;
 

@@ -328,16 +328,15 @@ void StallFinder::AddSilentDriver(const Process& process) {
   const rec::Tick& tick = process.tick;
   if (!tick.observer_in_driver || tick.observer_age < process.settings.stall_after) return;
   const Stall* oldest = nullptr;
-  const Stall* compile = nullptr;
   for (const auto& [key, stall] : stalls_) {
-    if (stall.overdue()) return;
-    // A compiler holds the driver's locks. It keeps its own, longer limit.
-    if (stall.kind == StallKind::kCompile && (compile == nullptr || stall.call != nullptr))
-      compile = &stall;
+    // A compiler holds the driver's locks, so it comes before all else, with its own longer limit.
+    // One that is inside a call ages without the observer.
+    const bool compiling = stall.kind == StallKind::kCompile;
+    if (stall.overdue() || (compiling && stall.call != nullptr)) return;
     if (stall.head.command == nullptr || stall.kind == StallKind::kUnflushed) continue;
-    if (oldest == nullptr || stall.since < oldest->since) oldest = &stall;
+    if (oldest != nullptr && oldest->kind == StallKind::kCompile) continue;
+    if (oldest == nullptr || compiling || stall.since < oldest->since) oldest = &stall;
   }
-  if (compile != nullptr) oldest = compile->call == nullptr ? compile : nullptr;
   if (oldest == nullptr) return;
 
   Stall silent = *oldest;

@@ -1,7 +1,5 @@
 // The device, or the whole process, goes down with a launch in flight.
 
-#include <sys/resource.h>
-
 #include <cstdlib>
 
 #include "tests/programs/scenario.h"
@@ -22,11 +20,6 @@ __kernel void divergent(__global volatile int* cell) {
 
 __kernel void store(__global volatile int* cell) { cell[get_global_id(0)] = 1; }
 )";
-
-void LeaveNoCore() {
-  const rlimit no_core = {0, 0};
-  setrlimit(RLIMIT_CORE, &no_core);
-}
 
 void RunGroup(const Rig& rig, const char* name, cl_mem cell) {
   LeaveNoCore();

@@ -1,5 +1,6 @@
 #include "tests/programs/scenario.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -117,6 +118,11 @@ void Say(const std::string& line) {
 }
 
 void Sleep(double seconds) { usleep(static_cast<useconds_t>(seconds * 1e6)); }
+
+void LeaveNoCore() {
+  const rlimit no_core = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+}
 
 void SleepForever() {
   for (;;) pause();

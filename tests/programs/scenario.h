@@ -65,6 +65,8 @@ struct SharedCell {
 void Say(const std::string& line);
 void Sleep(double seconds);
 [[noreturn]] void SleepForever();
+// For a scenario that crashes.
+void LeaveNoCore();
 // Says "ready", and returns once the test has made the file "go" in the working folder.
 void AwaitGo();
 cl_int StatusOf(cl_event event);

@@ -1,7 +1,5 @@
 // Objects that are released too early, too often or never; and their lawful likes.
 
-#include <sys/resource.h>
-
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
@@ -22,8 +20,7 @@ cl_context ContextOf(cl_command_queue queue) {
 
 // What comes of that is up to the driver, so it crashes by itself if the driver does not.
 SCENARIO(release_borrowed_context) {
-  const rlimit no_core = {0, 0};
-  setrlimit(RLIMIT_CORE, &no_core);
+  LeaveNoCore();
   clReleaseContext(ContextOf(rig.queue));  // blame: last-release
   clReleaseContext(ContextOf(rig.queue));  // blame: extra-release
   std::signal(SIGSEGV, SIG_DFL);

@@ -38,24 +38,14 @@ class ScriptedJob {
 
   // Enqueues an all-reduce that the stream reaches at once.
   uint64_t AllReduce(size_t rank, uint64_t sequence, uint64_t count = 8, int32_t op = 0) {
-    Script& script = *ranks_[rank];
-    const uint64_t id = script.Enqueue(
-        {.api = Api::ncclAllReduce, .queue = script.queue, .kind = rec::CommandKind::kCollective},
-        {.returns = false});
-    script.Emit(rec::Collective{1, sequence, count, /*type=*/7, op});
-    script.Return();
-    script.Status(id, rec::kRunning);
+    const uint64_t id = Enqueue(rank, {1, sequence, count, kFloat32, op}, /*unfollowed=*/false);
+    ranks_[rank]->Status(id, rec::kRunning);
     return id;
   }
 
   // As with no GPU runtime: nothing shows whether it begins or ends.
   void UnseenAllReduce(size_t rank, uint64_t sequence) {
-    Script& script = *ranks_[rank];
-    script.Enqueue(
-        {.api = Api::ncclAllReduce, .queue = script.queue, .kind = rec::CommandKind::kCollective},
-        {.unfollowed = true, .returns = false});
-    script.Emit(rec::Collective{1, sequence, /*count=*/8, /*type=*/7});
-    script.Return();
+    Enqueue(rank, {1, sequence, /*count=*/8, kFloat32}, /*unfollowed=*/true);
   }
 
   void Pass(Nanos duration) {
@@ -65,6 +55,18 @@ class ScriptedJob {
   }
 
  private:
+  static constexpr int32_t kFloat32 = 7;
+
+  uint64_t Enqueue(size_t rank, const rec::Collective& detail, bool unfollowed) {
+    Script& script = *ranks_[rank];
+    const uint64_t id = script.Enqueue(
+        {.api = Api::ncclAllReduce, .queue = script.queue, .kind = rec::CommandKind::kCollective},
+        {.unfollowed = unfollowed, .returns = false});
+    script.Emit(detail);
+    script.Return();
+    return id;
+  }
+
   uint32_t size_;
   std::vector<std::unique_ptr<Script>> ranks_;
 };

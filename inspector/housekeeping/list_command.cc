@@ -40,7 +40,7 @@ int List(const cli::Arguments& arguments) {
                {"size", "size"},
                {"command", "command"},
                {"trace", "trace"}}};
-  for (const StoredTrace& trace : ListStoredTraces(arguments)) {
+  for (const StoredTrace& trace : ListStoredTraces(arguments, /*itself=*/true)) {
     const auto [started, command, verdict] = SumUp(trace);
     const std::string time = ClockTime(started);
     table.rows.push_back({time.substr(0, time.rfind('.')), verdict,

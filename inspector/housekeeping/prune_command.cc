@@ -17,7 +17,7 @@ int Prune(const cli::Arguments& arguments) {
   const bool really = !arguments.Has("--dry-run");
   const std::string verb = really ? "removed " : "would remove ";
   uint64_t seen = 0, removed = 0, freed = 0;
-  for (const StoredTrace& trace : ListStoredTraces(arguments)) {
+  for (const StoredTrace& trace : ListStoredTraces(arguments, /*itself=*/false)) {
     if (++seen <= keep.value_or(0) || (age && ReadClock(CLOCK_REALTIME) - trace.written < *age))
       continue;
     const std::string name = Printable(trace.folder.string());

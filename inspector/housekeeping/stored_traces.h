@@ -18,7 +18,8 @@ struct StoredTrace {
 // The positional FOLDER.
 cli::Option FolderOption();
 
-// This user's, in that folder or else the default one. The newest comes first.
-std::vector<StoredTrace> ListStoredTraces(const cli::Arguments& arguments);
+// This user's, in that folder or else the default one. The newest comes first. With `itself`, the
+// folder counts too if it is a trace.
+std::vector<StoredTrace> ListStoredTraces(const cli::Arguments& arguments, bool itself);
 
 }  // namespace clwatch

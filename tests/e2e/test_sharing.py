@@ -79,6 +79,8 @@ def test_list_and_prune(box):
     assert [trace["verdict"] for trace in traces] == ["ok", "ok", "uninitialised-read"]
     assert traces[2]["command"].endswith("read_new_buffer") and traces[2]["size"] > 0
     newest, annotated, oldest = (box.path / trace["trace"] for trace in traces)
+    assert box.inspect_json("list", oldest)["traces"] == [traces[2]]
+    assert "removed 0 traces" in box.inspect("prune", "--keep", "0", oldest).stdout
     (annotated / "my notes.txt").touch()
     (newest.parent / "photos").mkdir()
 

@@ -162,11 +162,15 @@ void TraceEventWriter::OnDepth(const Process& process, uint64_t commands) {
         R"(,"args":{"commands":)" + std::to_string(commands) + "}");
 }
 
-// Both slices are still open when the later one begins, so the arrow can end there.
+// Both slices are still open when the later one begins, so the arrow can end there. Perfetto points
+// an arrow away from the slice that began first, so an earlier waiter gets a mark to receive it.
 void TraceEventWriter::OnWait(const Lane& waiter, const Lane& awaited) {
   const Place from = lanes_.at(awaited.index);
   Place to = lanes_.at(waiter.index);
-  to.time = std::max(to.time, from.time + 1);
+  if (to.time <= from.time) {
+    to.time = from.time + 1;
+    Event('X', R"("held up")", to, R"(,"dur":0,"cat":"flow")");
+  }
   Arrow(R"("holds up")", from, to);
 }
 

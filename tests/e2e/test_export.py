@@ -5,7 +5,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from harness import scenario
+from harness import SOURCE, scenario
 
 
 def export(box, *traces):
@@ -29,12 +29,12 @@ def end(event):
     return event["ts"] + event["dur"]
 
 
-def arrows(events, name):
-    """The slices that each arrow leads from and to."""
+def arrows(events, name, pick=end):
+    """The slices that each arrow leads from and to: by default, the outermost."""
 
     def around(point):
         slices = [one for one in of_phase(events, "X") if track(one) == track(point)]
-        return max((one for one in slices if one["ts"] <= point["ts"] <= end(one)), key=end)
+        return max((one for one in slices if one["ts"] <= point["ts"] <= end(one)), key=pick)
 
     heads = {event["id"]: event for event in of_phase(events, "f")}
     tails = [event for event in of_phase(events, "s") if event["name"] == name]
@@ -95,6 +95,14 @@ def test_hang_is_visible_with_its_wait_chain(box):
     assert finding["name"] == "kernel-hang"
     assert finding["args"]["command"] == stuck["args"]["command"]
     assert stuck["ts"] < finding["ts"] <= end(stuck)
+
+
+@pytest.mark.parametrize("trace", ["format-1", "format-1-capture-hang"])
+def test_no_arrow_would_be_turned_round(box, trace):
+    """Perfetto binds each end to the innermost slice, and points away from the earlier one."""
+    events = export(box, SOURCE / "tests/golden" / trace)
+    links = arrows(events, "holds up", pick=lambda one: one["ts"])
+    assert links and all(tail["ts"] <= head["ts"] for tail, head in links)
 
 
 def test_events_callbacks_and_several_processes(box):

@@ -82,6 +82,9 @@ Descriptor HoldRun(const std::filesystem::path& folder);
 bool IsRunUnderWay(const std::filesystem::path& folder);
 extern const char* const kNoCallsExplanation;
 
+// The subfolder in which the watchdogs of a job meet. It is no part of the trace.
+inline constexpr const char* kMeetingFolder = "meeting";
+
 // A watchdog rewrites this file to ask the others of its folder for their ranks' stacks.
 inline constexpr const char* kThreadsWanted = "threads.wanted";
 

@@ -27,6 +27,7 @@ StoredTrace StoredTrace::Examine(const fs::path& folder) {
     const fs::directory_entry& file = *entry;
     struct stat status {};
     if (lstat(file.path().c_str(), &status) != 0) continue;
+    if (S_ISDIR(status.st_mode) && file.path().filename() == kMeetingFolder) continue;
     if (S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
         !IsTraceFileName(file.path().filename().native())) {
       trace.has_other_files = true;
@@ -48,6 +49,7 @@ StoredTrace StoredTrace::Examine(const fs::path& folder) {
 
 void StoredTrace::Remove() const {
   for (const fs::path& file : files) fs::remove(file);
+  fs::remove_all(folder / kMeetingFolder);
   fs::remove(folder);
 }
 

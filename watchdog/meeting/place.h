@@ -1,0 +1,15 @@
+// Chooses the meeting place that the options name.
+#pragma once
+
+#include <memory>
+
+#include "watchdog/meeting/meeting.h"
+#include "watchdog/options.h"
+
+namespace clwatch {
+
+// Null if there is none, as for a monitor without --out. Nothing is touched until the first
+// request.
+std::unique_ptr<Meeting> OpenMeeting(const WatchOptions& options);
+
+}  // namespace clwatch

@@ -64,7 +64,7 @@ void Watchdog::Finish() {
   disk_.Drain();
   if (options_.launching == Launching::kNo) return;
   // We have read all that our processes wrote, so even the newest may go.
-  disk_.Trim(options_.out, options_.Over({}).max_trace, /*grace=*/0);
+  Trim(/*grace=*/0);
   disk_.Drain();
 }
 
@@ -135,8 +135,18 @@ void Watchdog::PreloadSymbols() {
 void Watchdog::MaintainFolder() {
   maintained_at_ = MonotonicNow();
   for (WatchedProcess& watched : processes_.all()) needs_trim_ |= watched.SyncCopy();
-  if (!std::exchange(needs_trim_, false)) return;
-  disk_.Trim(options_.out, options_.Over({}).max_trace);
+  if (std::exchange(needs_trim_, false)) Trim(/*grace=*/2 * kSecond);
+}
+
+// A process of ours that is in a container may have a host name of its own.
+void Watchdog::Trim(Nanos grace) {
+  std::set<std::string> hosts = {HostInStems()};
+  for (const WatchedProcess& watched : processes_.all()) {
+    if (!watched.peer()) hosts.insert(HostFiles::Beside(watched.files()).host);
+  }
+  for (const std::string& host : hosts) {
+    disk_.Trim({options_.out, host}, options_.Over({}).max_trace, grace);
+  }
 }
 
 void Watchdog::RenewMetrics() {

@@ -62,6 +62,7 @@ class Watchdog : private Escalation::Delegate {
   void ConcludeGone(bool last_round);
   void PreloadSymbols();
   void MaintainFolder();
+  void Trim(Nanos grace);
   void RenewMetrics();
 
   const WatchOptions options_;

@@ -17,7 +17,8 @@ constexpr Nanos kSyncPeriod = 800 * kMillisecond;
 }  // namespace
 
 Store::Store(Segment& segment, const ProcessFiles& files, uint64_t max_trace)
-    : writer_(files, max_trace),
+    : segment_(segment),
+      writer_(files, max_trace),
       blocks_(segment, writer_, max_trace, [this] { Ring(sync_requests_); }),
       max_trace_(max_trace) {}
 
@@ -42,11 +43,16 @@ void Store::SyncAndTrim() {
   if (began_default_trace_) EnforceBound(writer_.files().folder.parent_path(), ShimPath());
   SalvageAll();  // What killed programs left behind when nobody was watching.
   const uint64_t stride = PartSize(max_trace_) / 2;
+  const HostFiles host = HostFiles::Beside(writer_.files());
+  const TrimOptions options{.self = writer_.files().stem, .meanwhile = [this] { SyncIfDue(); }};
+  constexpr Nanos kNever = INT64_MAX;
+  Nanos retry_at = kNever;
   for (uint64_t trim_at = 0;;) {
     SyncIfDue();
-    if (const uint64_t written = writer_.bytes_written(); written >= trim_at) {
+    const uint64_t written = writer_.bytes_written();
+    if (segment_.trim_wanted.exchange(0) != 0 || written >= trim_at || MonotonicNow() >= retry_at) {
       trim_at = written + stride;
-      TrimFolder(writer_.files().folder, max_trace_, [this] { SyncIfDue(); });
+      retry_at = TrimHost(host, max_trace_, options) ? kNever : MonotonicNow() + kSyncPeriod;
     }
     AwaitRing(sync_requests_, requests_served_, kSyncPeriod / 8);
   }

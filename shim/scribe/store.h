@@ -25,6 +25,7 @@ class Store {
   void SyncAndTrim();
   void SyncIfDue();
 
+  Segment& segment_;
   PartWriter writer_;
   BlockWriter blocks_;
   const uint64_t max_trace_;

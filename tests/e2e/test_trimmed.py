@@ -4,6 +4,7 @@ import signal
 
 from harness import CLWATCH, scenario, wait_until
 from harness.hosts import host, preloaded
+from harness.process import namespaces
 
 LIMIT = ("--max-trace", "200K")
 LONG_RUN = host("linked", "burst", 300_000)
@@ -62,3 +63,37 @@ def test_a_finding_that_the_run_ignored_is_not_forgotten(box):
     box.run([CLWATCH, "run", "--out", "trace", *LIMIT, *ignore, "--", *scenario("early_race")])
     assert verdict(box, "trace") == "problem"
     assert box.report("trace", *ignore).data["verdict"] == "ok"
+
+
+def stored_bytes(trace, pattern):
+    return sum(path.stat().st_size for path in trace.glob(pattern))
+
+
+def test_each_host_of_a_shared_folder_has_a_limit_of_its_own(box):
+    box.go()
+    become = 'hostname $0 && mount -t tmpfs none /dev/shm && exec "$@"'
+    on_host = [*namespaces("--map-root-user", "--uts", "--mount"), "sh", "-c", become]
+    trace = box.path / "shared"
+    run = [CLWATCH, "run", "--out", trace]
+    assert box.run([*on_host, "roomy", *run, "--", *LONG_RUN]).returncode == 0
+    before = stored_bytes(trace, "roomy-*")
+    assert box.run([*on_host, "tight", *run, *LIMIT, "--", *LONG_RUN]).returncode == 0
+    assert stored_bytes(trace, "roomy-*") == before > 200 << 10
+    assert 100 << 10 < stored_bytes(trace, "tight-*") <= 200 << 10
+    dropped = {each["host"]: each["history_dropped"] for each in box.report(trace).processes}
+    assert dropped == {"roomy": False, "tight": True}
+
+
+def test_a_running_process_trims_only_its_own_files(box):
+    trace = box.path / "trace"
+    env = preloaded(trace) | {"CLWATCH_MAX_TRACE": "200K"}
+    idle = box.start(host("linked", "then-idle"), env)
+    idle.wait_for(lambda: list(trace.glob("*.000002.clw")), "a second part")
+    box.go()
+    idle.wait_for_output("idle")
+    idle.send_signal(signal.SIGSTOP)
+    await_trimming(trace, box.start(host("linked", "endless"), env))
+    assert not list(trace.glob(f"*-{idle.pid}-*.base.clw"))
+    # It writes too little to look at the folder by itself, so it has been asked.
+    idle.send_signal(signal.SIGCONT)
+    idle.wait_for(lambda: list(trace.glob(f"*-{idle.pid}-*.base.clw")), "its own trimming")

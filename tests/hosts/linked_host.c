@@ -93,6 +93,16 @@ static void Burst(int count) {
   CloseBench(&bench);
 }
 
+// Works at a gentle pace until the file "go" exists, and then only stays alive.
+static void ThenIdle(int unused) {
+  (void)unused;
+  const struct Bench bench = OpenBench();
+  for (; access("go", F_OK) != 0; usleep(5000)) Chatter(&bench, 100);
+  puts("idle");
+  fflush(stdout);
+  pause();
+}
+
 // Fills for ever, and keeps the number of fills that have returned in the file "count".
 static void Endless(int unused) {
   (void)unused;
@@ -148,6 +158,7 @@ int main(int argc, char** argv) {
                {"system", System},
                {"threads", Threads},
                {"burst", Burst},
+               {"then-idle", ThenIdle},
                {"endless", Endless},
                {"crash-in-enqueue", CrashInEnqueue},
                {"reuse-descriptors", ReuseDescriptors},

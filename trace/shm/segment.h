@@ -91,10 +91,11 @@ struct Segment {
   std::atomic<uint32_t> overflowing;             // Waiting for a chunk has already failed.
   std::atomic<uint64_t> lost;                    // Records dropped since the last drain.
 
-  // The only words that a watchdog writes while the process lives.
+  // The only words that another process writes while this one lives.
   std::atomic<uint32_t> stop;  // Asks --guard to stop.
   // Until this Unix time, the shim's own threads keep out of the driver, for a debugger's sake.
   std::atomic<uint32_t> keep_out_until;
+  std::atomic<uint32_t> trim_wanted;  // Asks it to apply --max-trace to its own files.
 
   ChunkState states[kChunkCount];
   char chunks[kChunkCount][kChunkSize];

@@ -198,10 +198,15 @@ bool SegmentReader::ProcessAlive() const {
   return false;
 }
 
-bool SegmentReader::AskToStop() const {
-  const uint32_t stop = 1;
-  return pwrite(file_.get(), &stop, sizeof stop, offsetof(Segment, stop)) == sizeof stop;
+bool SegmentReader::RaiseFlag(size_t offset) const {
+  const uint32_t raised = 1;
+  const Opened file(*this);
+  return pwrite(file.fd, &raised, sizeof raised, static_cast<off_t>(offset)) == sizeof raised;
 }
+
+bool SegmentReader::AskToStop() const { return RaiseFlag(offsetof(Segment, stop)); }
+
+bool SegmentReader::AskToTrim() const { return RaiseFlag(offsetof(Segment, trim_wanted)); }
 
 void SegmentReader::KeepOutOfDriver(bool wanted) const {
   constexpr uint32_t kLeaseSeconds = 4;

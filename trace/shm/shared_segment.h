@@ -42,6 +42,8 @@ class SegmentReader {
   bool ProcessAlive() const;
   // See Segment::stop.
   bool AskToStop() const;
+  // See Segment::trim_wanted.
+  bool AskToTrim() const;
   // Holds for a few seconds, so that it ends even if we die. Call it again to renew it.
   void KeepOutOfDriver(bool wanted) const;
 
@@ -64,6 +66,7 @@ class SegmentReader {
       : stem_(std::move(stem)), name_(std::move(name)) {}
 
   void Unlock() const;
+  bool RaiseFlag(size_t offset) const;
 
   std::string stem_, name_;
   // Kept only while descriptors are plentiful, or for the sake of a lock. See Opened.

@@ -64,11 +64,9 @@ NoteSummary SummariseNotes(const ProcessFiles& files) try {
 }
 
 // Oldest first. It also removes the drafts of trimmers that exited at their work.
-std::vector<StoredProcess> ListStoredProcesses(const fs::path& folder) {
+std::vector<StoredProcess> ListStoredProcesses(const HostFiles& host) {
   std::map<std::string, StoredProcess> by_stem;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    const fs::path& path = entry->path();
+  for (const fs::path& path : host.List()) {
     const std::string name = path.filename();
     if (name.ends_with(".base.draft")) unlink(path.c_str());
     const bool captured = name.ends_with(".data") || name.ends_with(".spool");
@@ -90,8 +88,8 @@ std::vector<StoredProcess> ListStoredProcesses(const fs::path& folder) {
 
 }  // namespace
 
-void EvictProcesses(const fs::path& folder, uint64_t room, uint64_t largest, Nanos grace) {
-  std::vector<StoredProcess> processes = ListStoredProcesses(folder);
+void EvictProcesses(const HostFiles& host, uint64_t room, uint64_t largest, Nanos grace) {
+  std::vector<StoredProcess> processes = ListStoredProcesses(host);
   uint64_t total = 0;
   for (const StoredProcess& process : processes) total += process.size;
   if (!processes.empty()) processes.pop_back();
@@ -100,7 +98,7 @@ void EvictProcesses(const fs::path& folder, uint64_t room, uint64_t largest, Nan
     const bool unread =
         ParseStem(process.stem).launched() && ReadClock(CLOCK_REALTIME) - process.written < grace;
     if (unread || process.captured) continue;
-    const ProcessFiles files{folder, process.stem};
+    const ProcessFiles files{host.folder, process.stem};
     const NoteSummary notes = SummariseNotes(files);
     // Notes alone are left if an earlier eviction was cut short, or came before the last note.
     if (!notes.routine || !(process.has_records ? EndsInExit(files) : notes.checked)) continue;

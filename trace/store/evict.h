@@ -1,4 +1,4 @@
-// Holds a folder of many processes to --max-trace. Thinning alone cannot, since it keeps a few
+// Holds a host of many processes to --max-trace. Thinning alone cannot, since it keeps a few
 // records of each.
 #pragma once
 
@@ -7,11 +7,11 @@
 
 namespace clwatch {
 
-// Removes whole processes, oldest first, until the folder's files take at most `room` bytes. It
+// Removes whole processes, oldest first, until the host's files take at most `room` bytes. It
 // spares those that did not exit, that have a capture or a note of trouble, the newest, and those
 // of a run that wrote within `grace`, which its watchdog may have yet to read.
-// Stops at one larger than `largest`, which is better thinned. The caller holds the folder's lock.
-void EvictProcesses(const std::filesystem::path& folder, uint64_t room, uint64_t largest,
-                    Nanos grace);
+// Stops at one larger than `largest`, which is better thinned. The caller holds the host's
+// TrimLock.
+void EvictProcesses(const HostFiles& host, uint64_t room, uint64_t largest, Nanos grace);
 
 }  // namespace clwatch

@@ -30,14 +30,15 @@ constexpr size_t kMaxProcesses = 100000;
 
 // STEM.MIDDLE.EXTENSION
 struct FileName {
-  std::string_view stem, middle, extension;
+  std::string_view whole, stem, middle, extension;
 };
 
 FileName ParseFileName(std::string_view name) {
   const size_t first = name.find('.');
   const size_t last = name.rfind('.');
   if (first == last || first == 0) return {};
-  return {name.substr(0, first), name.substr(first + 1, last - first - 1), name.substr(last + 1)};
+  return {name, name.substr(0, first), name.substr(first + 1, last - first - 1),
+          name.substr(last + 1)};
 }
 
 template <typename Visit>
@@ -84,9 +85,8 @@ void AddListings(const fs::path& folder, std::vector<ProcessFiles>& processes) {
   }
 }
 
-ProcessFiles TallyOfDropped(const fs::path& folder, bool checked) {
-  return {folder, checked ? "dropped-checked" : "dropped"};
-}
+// The start of a tally's stem. The host follows, but in the traces of earlier releases.
+std::string TallyPrefix(bool checked) { return checked ? "dropped-checked" : "dropped"; }
 
 }  // namespace
 
@@ -125,6 +125,19 @@ uint64_t ProcessFiles::MarkedTotal() const {
   return totals.empty() ? 0 : totals.back();
 }
 
+HostFiles HostFiles::Beside(const ProcessFiles& files) {
+  return {files.folder, files.stem.substr(0, files.stem.find('-'))};
+}
+
+std::vector<fs::path> HostFiles::List() const {
+  const std::string prefix = host + "-";
+  std::vector<fs::path> paths;
+  ForEachFile(folder, [&](const FileName& name) {
+    if (name.stem.starts_with(prefix)) paths.push_back(folder / name.whole);
+  });
+  return paths;
+}
+
 StemParts ParseStem(const std::string& stem) {
   const size_t first = stem.find('-');
   const size_t last = stem.rfind('-');
@@ -136,9 +149,9 @@ StemParts ParseStem(const std::string& stem) {
 bool IsTraceFileName(std::string_view name) {
   if (name == kRunMarker || name == kThreadsWanted) return true;
   if (Contains(name, "/") || (!Contains(name, "-") && !name.starts_with("dropped."))) return false;
-  return std::ranges::any_of(
-      std::array{".clw", ".total", ".unrecorded", ".processes", ".data", ".spool", ".removable"},
-      [&](const char* end) { return name.ends_with(end); });
+  return std::ranges::any_of(std::array{".clw", ".total", ".unrecorded", ".processes", ".data",
+                                        ".spool", ".removable", "-trim.lock"},
+                             [&](const char* end) { return name.ends_with(end); });
 }
 
 std::string HostInStems() {
@@ -216,12 +229,22 @@ void MarkAsUnrecorded(const ProcessFiles& files, const std::string& reason) {
 }
 
 uint64_t DroppedProcesses(const fs::path& folder, bool checked) {
-  const auto counts = Numbered<uint64_t>(TallyOfDropped(folder, checked), "processes");
-  return counts.empty() ? 0 : counts.back();
+  const std::string prefix = TallyPrefix(checked);
+  std::map<std::string, uint64_t> by_host;  // A host has two tallies while it replaces one.
+  ForEachFile(folder, [&](const FileName& name) {
+    if (name.extension != "processes") return;
+    if (name.stem != prefix && !name.stem.starts_with(prefix + "-on-")) return;
+    uint64_t& count = by_host[std::string(name.stem)];
+    count = std::max(count, ParseNumber<uint64_t>(name.middle).value_or(0));
+  });
+  uint64_t total = 0;
+  for (const auto& [stem, count] : by_host) total += count;
+  return total;
 }
 
 void CountDroppedProcess(const fs::path& file, bool checked) {
-  const ProcessFiles tally = TallyOfDropped(file.parent_path(), checked);
+  const HostFiles host = HostFiles::Beside({file.parent_path(), file.filename()});
+  const ProcessFiles tally{host.folder, TallyPrefix(checked) + "-on-" + host.host};
   const auto marker = [&](uint64_t count) {
     return tally.File(std::to_string(count) + ".processes");
   };

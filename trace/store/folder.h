@@ -6,8 +6,12 @@
 //   STEM.N.total      empty; made when the disk refuses records, to say that there were N in all
 //   STEM.why.unrecorded   a link whose text says why recording could not start
 //
-// An empty file dropped.N.processes counts those that --max-trace has removed whole, and one that
-// ends in .removable marks a trace in the default folder (default_folder.h).
+// Each host may have these empty files:
+//
+//   dropped-on-HOST.N.processes   --max-trace has removed N of its processes whole
+//   HOST-trim.lock                locked by whoever trims its files
+//
+// An empty file that ends in .removable marks a trace in the default folder (default_folder.h).
 #pragma once
 
 #include <cstdint>
@@ -53,6 +57,18 @@ struct ProcessFiles {
   uint64_t MarkedTotal() const;
 };
 
+// The files that one host has written in a trace folder. --max-trace limits each host's.
+struct HostFiles {
+  std::filesystem::path folder;
+  std::string host;  // As in stems.
+
+  // Those of the host that wrote `files`.
+  static HostFiles Beside(const ProcessFiles& files);
+
+  std::vector<std::filesystem::path> List() const;
+  std::filesystem::path TrimLock() const { return folder / (host + "-trim.lock"); }
+};
+
 struct StemParts {
   int pid = 0;
   std::string nonce;  // Begins with the token of the `clwatch run` that started it, if one did.
@@ -89,7 +105,7 @@ inline constexpr const char* kMeetingFolder = "meeting";
 inline constexpr const char* kThreadsWanted = "threads.wanted";
 
 void MarkAsUnrecorded(const ProcessFiles& files, const std::string& reason);
-// The caller holds the folder's lock.
+// The caller holds its host's TrimLock.
 // One of its files becomes the new tally, so that both happen at once even if we exit meanwhile.
 void CountDroppedProcess(const std::filesystem::path& file, bool checked);
 // Those that a watchdog had `checked` to their end, and found sound, are counted apart.

@@ -52,23 +52,25 @@ struct Part {
   auto operator<=>(const Part&) const = default;
 };
 
-// Whether a process can still append to its last part. That of another host may, for all we know.
-bool MayGrow(const ProcessFiles& files, const Part& last) {
+// Whether a process can still append to its last part.
+bool MayGrow(const Part& last) {
   constexpr Nanos kQuiet = 2 * kSecond;  // A process without a segment writes more often.
-  return !files.stem.starts_with(HostInStems() + "-") || SegmentReader::Open(files.stem) ||
-         ReadClock(CLOCK_REALTIME) - last.modified < kQuiet;
+  return SegmentReader::Open(last.stem) || ReadClock(CLOCK_REALTIME) - last.modified < kQuiet;
 }
 
-// The parts that may be dropped, oldest first. `total` becomes the size of all our files.
-std::vector<Part> DroppableParts(const fs::path& folder, uint64_t& total) {
+struct HostParts {
+  uint64_t total = 0;           // The size of all the host's files.
+  std::vector<Part> droppable;  // Oldest first.
+};
+
+HostParts ListParts(const HostFiles& host) {
+  HostParts parts;
   std::map<std::string, std::map<uint32_t, Part>> by_stem;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    const fs::path& path = entry->path();
+  for (const fs::path& path : host.List()) {
     struct stat64 status {};
     const bool captured = path.extension() == ".data" || path.extension() == ".spool";
     if ((path.extension() != ".clw" && !captured) || lstat64(path.c_str(), &status) != 0) continue;
-    total += status.st_size;
+    parts.total += status.st_size;
     if (captured) continue;  // A capture is never dropped, but leaves less room for records.
     const std::string middle = path.stem().extension();
     const auto number = static_cast<uint32_t>(middle.empty() ? 0 : std::atoll(&middle[1]));
@@ -77,13 +79,37 @@ std::vector<Part> DroppableParts(const fs::path& folder, uint64_t& total) {
     by_stem[stem][number] = {status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec, stem, number,
                              static_cast<uint64_t>(status.st_size)};
   }
-  std::vector<Part> parts;
   for (const auto& [stem, own] : by_stem) {
-    for (const auto& [number, part] : own) parts.push_back(part);
-    if (MayGrow({folder, stem}, parts.back())) parts.pop_back();
+    for (const auto& [number, part] : own) parts.droppable.push_back(part);
+    if (MayGrow(parts.droppable.back())) parts.droppable.pop_back();
   }
-  std::sort(parts.begin(), parts.end());
+  std::sort(parts.droppable.begin(), parts.droppable.end());
   return parts;
+}
+
+// What one process must give up.
+struct TrimShare {
+  uint32_t last_part = 0;
+  uint64_t size = 0;
+};
+
+// By stem.
+std::map<std::string, TrimShare> PlanTrim(HostParts parts, uint64_t room) {
+  std::map<std::string, TrimShare> shares;
+  for (const Part& part : parts.droppable) {
+    if (parts.total <= room) break;
+    parts.total -= part.size;
+    TrimShare& share = shares[part.stem];
+    share.last_part = std::max(share.last_part, part.number);
+    share.size += part.size;
+  }
+  return shares;
+}
+
+// False if that process has ended, or cannot be asked.
+bool AskToTrim(const std::string& stem) {
+  const std::optional<SegmentReader> segment = SegmentReader::Open(stem);
+  return segment && segment->ProcessAlive() && segment->AskToTrim();
 }
 
 }  // namespace
@@ -122,33 +148,33 @@ bool ThinParts(const ProcessFiles& files, uint32_t last_part,
   return true;
 }
 
-void TrimFolder(const fs::path& folder, uint64_t max_bytes, const std::function<void()>& meanwhile,
-                Nanos grace) {
-  const Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!lock || (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return;
+bool TrimHost(const HostFiles& host, uint64_t max_bytes, const TrimOptions& options) {
+  const uint64_t room = max_bytes - std::min(max_bytes, PartSize(max_bytes));
+  if (ListParts(host).total <= room) return true;
+  // A full disk may refuse even an empty file, and then needs trimming most.
+  const Descriptor lock = OpenRegular(host.TrimLock(), O_RDWR | O_CREAT);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;
 
   // Thinning a small process gains nothing, so those go first.
   constexpr uint64_t kSmall = 16 << 10;
-  const uint64_t room = max_bytes - std::min(max_bytes, PartSize(max_bytes));
-  EvictProcesses(folder, room, kSmall, grace);
+  EvictProcesses(host, room, kSmall, options.grace);
 
-  uint64_t total = PartSize(max_bytes);
-  std::map<std::string, uint32_t> last_to_drop;
-  for (const Part& part : DroppableParts(folder, total)) {
-    if (total <= max_bytes) break;
-    total -= part.size;
-    last_to_drop[part.stem] = std::max(last_to_drop[part.stem], part.number);
-  }
-  for (const auto& [stem, last] : last_to_drop) {
+  uint64_t left_to_others = 0;
+  for (const auto& [stem, share] : PlanTrim(ListParts(host), room)) {
+    if (!options.self.empty() && stem != options.self && AskToTrim(stem)) {
+      left_to_others += share.size;
+      continue;
+    }
     try {
-      ThinParts({folder, stem}, last, meanwhile);
+      ThinParts({host.folder, stem}, share.last_part, options.meanwhile);
     } catch (const TraceError&) {
       continue;  // A newer clwatch wrote it, and can trim it.
     }
   }
-  EvictProcesses(folder, max_bytes, UINT64_MAX, grace);
+  EvictProcesses(host, max_bytes + left_to_others, UINT64_MAX, options.grace);
   // Explicitly: a child forked meanwhile would hold the lock through its copy of the descriptor.
   flock(lock.get(), LOCK_UN);
+  return true;
 }
 
 }  // namespace clwatch

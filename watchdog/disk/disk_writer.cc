@@ -29,11 +29,9 @@ void DiskWriter::AfterAppends(const std::string& key, std::function<void()> job)
   });
 }
 
-void DiskWriter::Trim(const std::filesystem::path& folder, uint64_t max_bytes, Nanos grace) {
-  trims_.Add(folder, "", [=](std::string_view) {
-    TrimFolder(
-        folder, max_bytes, [] {}, grace);
-  });
+void DiskWriter::Trim(const HostFiles& host, uint64_t max_bytes, Nanos grace) {
+  trims_.Add(host.TrimLock(), "",
+             [=](std::string_view) { TrimHost(host, max_bytes, {.grace = grace}); });
 }
 
 DiskWriter::Barrier DiskWriter::NewBarrier() {

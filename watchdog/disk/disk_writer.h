@@ -3,10 +3,10 @@
 #pragma once
 
 #include <atomic>
-#include <filesystem>
 #include <functional>
 #include <memory>
 
+#include "trace/store/folder.h"
 #include "watchdog/disk/work_queue.h"
 
 namespace clwatch {
@@ -31,8 +31,8 @@ class DiskWriter {
   // append. Jobs with the same non-empty `key` that pile up are run once.
   void AfterAppends(const std::string& key, std::function<void()> job);
 
-  // See TrimFolder.
-  void Trim(const std::filesystem::path& folder, uint64_t max_bytes, Nanos grace = 2 * kSecond);
+  // See TrimHost.
+  void Trim(const HostFiles& host, uint64_t max_bytes, Nanos grace = 2 * kSecond);
 
   Barrier NewBarrier();
 

@@ -97,7 +97,9 @@ void Spool::Drain() {
 
 void Spool::SurveyOthers() {
   uint64_t total = 0;
+  const std::string of_this_host = HostFiles::Beside(files_).host + "-";
   for (const std::filesystem::path& path : CaptureFiles(files_.folder)) {
+    if (!path.filename().native().starts_with(of_this_host)) continue;
     std::error_code error;
     const uint64_t size = std::filesystem::file_size(path, error);
     if (!error && !path.filename().native().starts_with(files_.stem + ".")) total += size;

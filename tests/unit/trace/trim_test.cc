@@ -45,10 +45,10 @@ class Trim : public InFolder {
     Make(Api::clCreateKernel, rec::Kernel{kKernel + 1, 0, "filler"});
     for (int i = 0; i < 6000; ++i) {
       Launch(kKernel + 1, "fill", true);
-      if (i % 1500 == 0) TrimFolder(files_.folder, kLimit, [] {});
+      if (i % 1500 == 0) TrimHost(HostFiles::Beside(files_), kLimit);
     }
     writer_.Append(encoder_.Finish().bytes);
-    TrimFolder(files_.folder, kLimit, [] {});
+    TrimHost(HostFiles::Beside(files_), kLimit);
     read_ = ReadAll();
   }
 
@@ -102,6 +102,31 @@ TEST_F(Trim, ReleasedObjectsGoAndLiveOnesStay) {
   FillAndTrim();
   EXPECT_EQ(CountHolding("released"), 0);
   EXPECT_EQ(CountHolding("still alive"), 1);
+}
+
+TEST_F(Trim, AnotherHostsFilesAreNeitherCountedNorTouched) {
+  const ProcessFiles other{files_.folder, "test2-1-abc"};
+  const std::string bytes(4 * kLimit, 'x');
+  const auto paths = {other.Part(1), other.Part(2), other.File("base.draft")};
+  for (const std::filesystem::path& path : paths) Overwrite(path, bytes);
+  for (int i = 0; i < 1000; ++i) Launch(kKernel, "fill", true);
+  ASSERT_GT(files_.Parts().size(), 1U);
+  TrimHost(HostFiles::Beside(files_), kLimit);
+  EXPECT_FALSE(std::filesystem::exists(files_.Base()));
+  for (int i = 0; i < 6000; ++i) Launch(kKernel, "fill", true);
+  TrimHost(HostFiles::Beside(files_), kLimit);
+  EXPECT_TRUE(std::filesystem::exists(files_.Base()));
+  for (const std::filesystem::path& path : paths) EXPECT_EQ(ReadSmallFile(path), bytes);
+}
+
+TEST_F(Trim, HostsCountTheirDroppedProcessesApart) {
+  Overwrite(files_.folder / "dropped.5.processes", "");  // From an earlier release.
+  for (const char* name : {"a-1-0.000001.clw", "checked-1-0.000001.clw", "a-2-0.000001.clw"}) {
+    Overwrite(files_.folder / name, "records");
+    CountDroppedProcess(files_.folder / name, /*checked=*/false);
+  }
+  EXPECT_EQ(DroppedProcesses(files_.folder, /*checked=*/false), 8U);
+  EXPECT_EQ(DroppedProcesses(files_.folder, /*checked=*/true), 0U);
 }
 
 TEST_F(Trim, TheFolderFitsAndEveryCallIsStillCounted) {

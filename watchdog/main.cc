@@ -4,9 +4,11 @@
 
 #include "base/preloads.h"
 #include "cli/command.h"
+#include "watchdog/meeting/redis_address.h"
 
 int main(int argc, char** argv) {
   clwatch::BypassPreloadedClocks();
+  clwatch::TakeRedisCredentials();
   const clwatch::cli::Program program{
       .name = "clwatch",
       .summary =

@@ -49,6 +49,10 @@ std::vector<cli::Option> DeclareWatchOptions(Launching launching) {
   options.push_back({"--metrics", "ADDRESS:PORT",
                      "serve Prometheus metrics at /metrics; a bare port binds to loopback",
                      "CLWATCH_METRICS"});
+  options.push_back({"--meet", "URL",
+                     "redis://HOST:PORT/NAME, where the watchdogs of one job meet if they share no "
+                     "folder; the password is CLWATCH_MEET_PASSWORD (default: the --out folder)",
+                     "CLWATCH_MEET"});
   return options;
 }
 
@@ -77,6 +81,7 @@ WatchOptions ReadWatchOptions(const cli::Arguments& arguments, Launching launchi
   } else if (arguments.Get("--on-hang") == "kill" || options.Over({}).guard) {
     options.on_hang = OnHang::kKill;
   }
+  if (arguments.Has("--meet")) options.meet = RedisAddress::Parse(arguments.Get("--meet"));
   options.metrics = ReadMetricsAddress(arguments);
   return options;
 }

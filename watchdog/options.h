@@ -2,12 +2,14 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/command.h"
 #include "report/ignores.h"
 #include "trace/schema/settings.h"
+#include "watchdog/meeting/redis_address.h"
 #include "watchdog/processes/process_handle.h"
 
 namespace clwatch {
@@ -31,7 +33,8 @@ struct WatchOptions {
   Ignores ignores;
   std::optional<Severity> fail_on;
   std::string on_finding;
-  std::string metrics;            // A numeric ADDRESS:PORT, or empty.
+  std::string metrics;  // A numeric ADDRESS:PORT, or empty.
+  std::optional<RedisAddress> meet;
   std::vector<Setting> settings;  // Those that the user gave.
 
   // `base` with the settings that the user gave.

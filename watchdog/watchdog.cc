@@ -40,6 +40,7 @@ bool Watchdog::Round() {
   ConcludeGone(/*last_round=*/false);
   announcer_.RunHooks();
   killer_.Step();
+  if (meeting_) meeting_->ReportTrouble();
   RenewMetrics();
   PreloadSymbols();
   if (MonotonicNow() - maintained_at_ >= kSecond) MaintainFolder();
@@ -61,6 +62,7 @@ void Watchdog::Finish() {
     }
     SleepFor(2 * kMillisecond);
   }
+  if (meeting_) meeting_->Finish();
   disk_.Drain();
   if (options_.launching == Launching::kNo) return;
   // We have read all that our processes wrote, so even the newest may go.

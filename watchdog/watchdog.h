@@ -3,8 +3,10 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 
+#include "watchdog/meeting/place.h"
 #include "watchdog/metrics/metrics.h"
 #include "watchdog/probes/idle_gpu.h"
 #include "watchdog/probes/other_hosts.h"
@@ -68,6 +70,7 @@ class Watchdog : private Escalation::Delegate {
   const WatchOptions options_;
   Engine engine_;
   DiskWriter disk_;
+  const std::unique_ptr<Meeting> meeting_ = OpenMeeting(options_);  // May be null.
   ProcessSet processes_;
   Announcer announcer_{options_, processes_, disk_};
   Killer killer_{options_, processes_, disk_, announcer_.hooks()};

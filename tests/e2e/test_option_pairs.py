@@ -7,15 +7,15 @@ import os
 import random
 import re
 import signal
-import socket
 import time
 
 import pytest
 from harness import CLWATCH, SOURCE, is_running, scenario
 from harness.gpu import REAL_GPU, cuda, use_debugger, use_gpu
+from harness.servers import Redis, free_port
 
-# The values to try. None leaves the option out, and True gives a flag. PORT and LIMIT are filled
-# in; a value that starts with $ goes through that variable.
+# The values to try. None leaves the option out, and True gives a flag. PORT, LIMIT and REDIS are
+# filled in; a value that starts with $ goes through that variable.
 CHOICES = {
     "--out": [None, "trace"],
     "--on-hang": [None, "kill", "kill-process"],
@@ -36,6 +36,7 @@ CHOICES = {
     "--gpu-dump": [None, True],
     "--max-trace": [None, "64M"],
     "--metrics": [None, "PORT"],
+    "--meet": [None, "REDIS"],
 }
 
 
@@ -84,14 +85,14 @@ class Run:
     def __init__(self, box, row, argv, stall_after):
         self.folder = box.new_path("run")
         self.folder.mkdir()
-        with socket.create_server(("127.0.0.1", 0)) as unused:
-            port = str(unused.getsockname()[1])
         options, env = [], {"XDG_STATE_HOME": self.folder}
         for option, value in row.items():
             if value is True:
                 options.append(option)
+            elif value == "REDIS":
+                options += [option, Redis(box).url()]
             elif value:
-                text = value.replace("PORT", port).replace("LIMIT", stall_after)
+                text = value.replace("PORT", str(free_port())).replace("LIMIT", stall_after)
                 if text.startswith("$"):
                     env.update([text[1:].split("=")])
                 else:

@@ -80,7 +80,7 @@ def check_catches_the_demo(box, prefix, outside, *options):
 def test_deb(box, outside):
     package = pack(box, "DEB", "clwatch_*.deb")
     depends = succeed(box, "dpkg-deb", "--field", package, "Depends")
-    for needed in ("libzstd1", "libunwind8", "libdw1", "libncursesw6", "libevent"):
+    for needed in ("libzstd1", "libunwind8", "libdw1", "libncursesw6", "libevent", "libhiredis"):
         assert needed in depends
     assert "opencl" not in depends, "a trace can be read where there is no driver"
     assert "clang" not in depends, "the rewriter finds one at run time"

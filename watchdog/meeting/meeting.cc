@@ -125,10 +125,10 @@ void Meeting::ReportTrouble() {
       trouble->what() + "); while that lasts, this host judges only its own ranks");
 }
 
-void Meeting::Drain(Nanos timeout) const {
-  for (const Nanos start = MonotonicNow(); queue_.Oldest() && MonotonicNow() - start < timeout;) {
-    SleepFor(kMillisecond);
-  }
+void Meeting::Finish() {
+  const Nanos deadline = MonotonicNow() + kSecond;
+  while (queue_.Oldest() && !Trouble() && MonotonicNow() < deadline) SleepFor(kMillisecond);
+  ReportTrouble();
 }
 
 }  // namespace clwatch

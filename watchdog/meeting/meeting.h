@@ -44,8 +44,9 @@ class Meeting {
   // Call each round. Says on standard error what Trouble has found, once for each kind.
   void ReportTrouble();
 
-  // Waits up to `timeout` for the requests so far. For the last round.
-  void Drain(Nanos timeout) const;
+  // For the last round. Waits up to a second for the requests so far, unless the store is in
+  // trouble.
+  void Finish();
 
   const std::string& address() const { return address_; }
 

@@ -8,8 +8,8 @@
 
 namespace clwatch {
 
-// Null if there is none, as for a monitor without --out. Nothing is touched until the first
-// request.
+// Null if there is none, as for a monitor with neither --out nor --meet. A folder is not touched
+// until the first request.
 std::unique_ptr<Meeting> OpenMeeting(const WatchOptions& options);
 
 }  // namespace clwatch

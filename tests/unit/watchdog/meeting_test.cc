@@ -10,10 +10,13 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/temporary.h"
 #include "watchdog/background.h"
 #include "watchdog/meeting/folder_store.h"
+#include "watchdog/meeting/redis_store.h"
 
 namespace clwatch {
 namespace {
@@ -111,6 +114,53 @@ TEST_F(FolderMeeting, AFolderThatHasGoneIsTrouble) {
   EXPECT_TRUE(a_.Put({"job", "a"}, "", kMinute).get().failed);
   const std::optional<StoreError> trouble = a_.Trouble();
   EXPECT_TRUE(trouble && trouble->kind() == StoreError::Kind::kUnreachable);
+}
+
+// tests/e2e/test_meet.py runs these, with a server of its own in which it has planted bad entries.
+class RedisMeeting : public testing::Test {
+ protected:
+  static constexpr Nanos kMinute = 60 * kSecond;
+
+  void SetUp() override {
+    if (Variable("TEST_REDIS").empty()) GTEST_SKIP() << "no server";
+  }
+  static Meeting Host(const std::string& job = "job") {
+    const RedisAddress address = RedisAddress::Parse(Variable("TEST_REDIS") + "/" + job);
+    return Meeting(std::make_unique<RedisStore>(address, RedisCredentials{}));
+  }
+};
+
+TEST_F(RedisMeeting, HostsOfOneJobSeeEachOthersEntries) {
+  const std::string binary("\0\n\xff", 3), largest(KeyValueStore::kMaxValueBytes, 'x');
+  Meeting a = Host(), b = Host();
+  a.Put({"seen", "a"}, binary, kMinute);
+  a.Put({"seen", "removed"}, "", kMinute);
+  a.Remove({"seen", "removed"});
+  a.Put({"other", "largest"}, largest, kMinute).get();
+  Host("other-job").Put({"seen", "c"}, "", kMinute).get();
+  b.Put({"seen", "b"}, "", kMinute);
+  EXPECT_THAT(b.List("seen").get().entries, ElementsAre(Pair("a", binary), Pair("b", "")));
+  EXPECT_THAT(b.List("seen", {"a"}).get().entries, ElementsAre(Pair("b", "")));
+  EXPECT_TRUE(b.Get({"other", "largest"}).get().value == largest);
+  for (int i = 0; i < 100; ++i) b.Put({"many", std::to_string(i)}, "", kMinute);
+  EXPECT_EQ(b.List("many").get().entries.size(), 100U);
+}
+
+TEST_F(RedisMeeting, AClaimPassesOnWhenItExpires) {
+  Meeting a = Host(), b = Host();
+  EXPECT_EQ(a.Claim({"claim", "merger"}, "a", kMinute).get().value, "a");
+  EXPECT_EQ(b.Claim({"claim", "merger"}, "b", kMinute).get().value, "a");
+  EXPECT_EQ(a.Claim({"claim", "merger"}, "a", kMillisecond).get().value, "a");
+  SleepFor(5 * kMillisecond);
+  EXPECT_THAT(b.List("claim").get().entries, IsEmpty());
+  EXPECT_EQ(b.Claim({"claim", "merger"}, "b", kMinute).get().value, "b");
+}
+
+TEST_F(RedisMeeting, WhatIsNoEntryIsPassedOver) {
+  Meeting a = Host();
+  EXPECT_THAT(a.List("planted").get().entries, ElementsAre(Pair("good", "value")));
+  EXPECT_TRUE(a.Claim({"planted", "garbled"}, "a", kMinute).get().failed);
+  EXPECT_TRUE(a.List("crowded").get().failed);
 }
 
 TEST(FrozenMeeting, BlocksNobodyAndBoundsItsBacklog) {

@@ -1,6 +1,7 @@
 #include "base/notation.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cinttypes>
 #include <cstring>
 #include <ctime>
@@ -15,6 +16,11 @@ std::string Hex(uint64_t number) { return Formatted("0x%" PRIx64, number); }
 std::string HexBytes(std::string_view bytes) {
   std::string text;
   for (const char byte : bytes) text += Formatted("%02x", byte & 0xff);
+  return text;
+}
+
+std::string Uppercase(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
   return text;
 }
 

@@ -14,6 +14,10 @@ namespace clwatch {
 std::string Hex(uint64_t number);
 // Two digits for each byte, in their order.
 std::string HexBytes(std::string_view bytes);
+
+// ASCII letters only.
+std::string Uppercase(std::string text);
+
 std::string Joined(const std::vector<std::string>& items, std::string_view separator);
 // What `describe` makes of the first `limit` items, and then "and 4 more".
 template <typename Items, typename Describe>

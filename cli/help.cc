@@ -1,9 +1,10 @@
 #include "cli/help.h"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
+#include <set>
 
+#include "base/notation.h"
 #include "base/text.h"
 
 namespace clwatch::cli {
@@ -12,14 +13,10 @@ namespace {
 constexpr size_t kWidth = 80;
 constexpr size_t kHelpColumn = 28;
 
-std::string Upper(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  return text;
-}
-
 std::string Spelling(const Option& option) {
   if (IsPositional(option)) {
-    return (option.value.empty() ? Upper(option.name) : option.value) + (option.many ? "..." : "");
+    return (option.value.empty() ? Uppercase(option.name) : option.value) +
+           (option.many ? "..." : "");
   }
   return option.value.empty() ? option.name : option.name + " " + option.value;
 }
@@ -128,19 +125,30 @@ std::string MarkdownPage(const Program& program, const std::vector<Command>& com
     return text.empty() ? "" : "`" + cell(text) + "`";
   };
   std::string page;
+  std::set<std::string> written;  // Rows of earlier commands, which are not repeated.
   for (const Command& command : commands) {
     const std::string name = program.name + " " + command.name;
-    page += "\n## " + name + "\n\n`" + name + Operands(command) + "`: " + command.summary + ".\n\n";
-    page += "| Option | Variable | Meaning |\n|---|---|---|\n";
-    for (const Option& option : command.options)
-      page += "| " + code(Spelling(option)) + " | " + code(option.variable) + " | " +
-              cell(option.help) + " |\n";
+    page += "\n## " + name + "\n\n`" + name + Operands(command) + "`: " + command.summary + ".\n";
+    std::string rows;
+    std::vector<std::string> repeated;
+    for (const Option& option : command.options) {
+      const std::string variable = option.variable.empty() ? "" : "<br>" + code(option.variable);
+      const std::string row =
+          "| " + code(Spelling(option)) + variable + " | " + cell(option.help) + " |\n";
+      if (written.insert(row).second) {
+        rows += row;
+      } else if (!IsPositional(option)) {
+        repeated.push_back(code(option.name));
+      }
+    }
+    if (!repeated.empty()) page += "It takes " + Joined(repeated, ", ") + " as above.\n";
+    if (!rows.empty()) page += "\n| Option | Meaning |\n|---|---|\n" + rows;
   }
   return page;
 }
 
 std::string ManPage(const Program& program, const std::vector<Command>& commands) {
-  std::string page = ".\\\" -*- coding: UTF-8 -*-\n.TH " + Upper(program.name) +
+  std::string page = ".\\\" -*- coding: UTF-8 -*-\n.TH " + Uppercase(program.name) +
                      " 1 \"\" \"clwatch " CLWATCH_VERSION "\" \"User Commands\"\n.nh\n.ad l\n";
   page += ".SH NAME\n" + program.name + " \\- " + Roff(program.summary) + "\n.SH SYNOPSIS\n";
   for (const Command& command : commands) {

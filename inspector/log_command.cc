@@ -122,7 +122,7 @@ const cli::Register kLog({
             {"--kernel", "PATTERN", "only calls that make, set or launch this kernel", "", true},
             {"--pid", "N", "only this process"},
             {"--thread", "N", "only this thread"},
-            {"--queue", "N", "only calls on this queue"},
+            {"--queue", "N", "only calls on this stream or queue"},
             {"--command", "N", "only the call that enqueued command #N"},
             {"--since", "TIME", "from 12s after the start, -2s before the end, or 14:03:22"},
             {"--until", "TIME", "up to this moment"},

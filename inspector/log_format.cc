@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/json.h"
+#include "report/words/wording.h"
 
 namespace clwatch {
 namespace {
@@ -92,8 +93,10 @@ std::string LogFormat::Text(const LogEntry& entry,
   line.append("  ").append(InfoOf(entry.api).name).append("(");
   for (const CallField& field : entry.fields) {
     if (&field != &entry.fields.front()) line += ", ";
-    // Prints "queue 1" in place of "queue=queue 1".
-    const bool says_itself = !field.quoted && field.text.starts_with(std::string(field.name) + " ");
+    // Prints "queue 1" and "stream 1" in place of "queue=queue 1" and "queue=stream 1".
+    const std::string noun =
+        field.name == "queue" ? TermOf("queue", InfoOf(entry.api).family) : std::string(field.name);
+    const bool says_itself = !field.quoted && field.text.starts_with(noun + " ");
     if (!says_itself) line.append(field.name).append("=");
     line += field.quoted ? '"' + field.text + '"' : field.text;
   }

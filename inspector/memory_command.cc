@@ -19,7 +19,7 @@
 namespace clwatch {
 namespace {
 
-constexpr size_t kHoldersInText = 10, kHoldersInJson = 1000;
+constexpr size_t kHoldersInText = 10, kHoldersSymbolised = 100, kHoldersInJson = 1000;
 constexpr size_t kHistoryRows = 12, kBarWidth = 40;
 
 bool WasUsed(const MemoryAccount& account) { return account.peaks != 0 || !account.driver.empty(); }
@@ -39,15 +39,42 @@ std::string HistoryText(const MemoryAccount& account, Nanos start, Nanos end) {
   return "\nHistory\n" + table.Text();
 }
 
+struct HolderRow {
+  const MemoryHolder* holder;
+  Amount amount;
+  std::string site;
+};
+
+// Stacks that differ only inside a framework read alike, so they share a row. Biggest first.
+std::vector<HolderRow> HolderRows(const MemoryAccount& account, HeldWhen when,
+                                  Symbolizer& symbolizer) {
+  std::vector<HolderRow> rows;
+  for (const auto& [holder, amount] : BiggestHolders(account, when)) {
+    const bool named = rows.size() < kHoldersSymbolised;
+    const HolderRow next{holder, amount, named ? symbolizer.Site(holder->stack, 2) : ""};
+    const auto same = !named ? rows.end() : std::ranges::find_if(rows, [&](const HolderRow& row) {
+      return row.holder->process == next.holder->process && row.holder->api == next.holder->api &&
+             row.site == next.site;
+    });
+    if (same == rows.end()) {
+      rows.push_back(next);
+    } else {
+      same->amount.bytes += amount.bytes;
+      same->amount.count += amount.count;
+    }
+  }
+  std::ranges::stable_sort(rows, std::greater(),
+                           [](const HolderRow& row) { return row.amount.bytes; });
+  return rows;
+}
+
 std::string HoldersText(const std::string& title, const MemoryAccount& account, HeldWhen when,
                         bool with_pids, Symbolizer& symbolizer) {
   Table table{{{"", "size"}, {"", "count"}, {"", "pid"}, {"", "call"}, {"", "allocated by"}}};
-  for (const auto& [holder, amount] : BiggestHolders(account, when)) {
-    const bool shown = table.rows.size() < kHoldersInText;
-    table.rows.push_back({Table::Size{amount.bytes}, amount.count,
-                          with_pids ? Table::Cell(std::to_string(holder->pid)) : Table::Cell(),
-                          std::string(InfoOf(holder->api).name),
-                          shown ? symbolizer.Site(holder->stack, 2) : ""});
+  for (const HolderRow& row : HolderRows(account, when, symbolizer)) {
+    table.rows.push_back({Table::Size{row.amount.bytes}, row.amount.count,
+                          with_pids ? Table::Cell(std::to_string(row.holder->pid)) : Table::Cell(),
+                          std::string(InfoOf(row.holder->api).name), row.site});
   }
   return table.rows.empty() ? "" : "\n" + title + "\n" + table.Text(kHoldersInText);
 }

@@ -31,8 +31,11 @@ std::string CourseOf(const TensorLine& line, Nanos start, Nanos end) {
 std::string TensorAccountText(const TensorAccount& account, const Process& process,
                               Symbolizer& symbolizer) {
   const std::vector<Series::Point>& points = account.history.points();
-  Table table{
-      {{"", "at the peak"}, {"", "count"}, {"", "at most"}, {"", "over time"}, {"", "made by"}}};
+  Table table{{{"", "at the peak"},
+               {"", "count"},
+               {"", "at most"},
+               {"", "over time"},
+               {"", "allocated by"}}};
   for (const TensorLine* line : account.BiggestLines()) {
     const bool shown = table.rows.size() < kTensorLinesInText;
     table.rows.push_back({Table::Size{account.AtPeak(*line).bytes}, account.AtPeak(*line).count,
@@ -43,7 +46,7 @@ std::string TensorAccountText(const TensorAccount& account, const Process& proce
   return "\nTensors of process " + std::to_string(account.pid) + " on " +
          Printable(account.device) + "\n  Peak     " + FormatSize(account.peak) + ", " +
          FormatDuration(Elapsed(process.started, account.peak_time)) + " into the run; " +
-         Counted(account.made, "tensor") + " made in all\n" + table.Text(kTensorLinesInText);
+         Counted(account.made, "tensor") + " allocated in all\n" + table.Text(kTensorLinesInText);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "inspector/stats.h"
 #include "report/device_total.h"
+#include "report/sentences.h"
 
 namespace clwatch {
 namespace {
@@ -107,19 +108,21 @@ class Kernels : public StatsSection {
       return entry.second.times.count != entry.second.completed;
     });
     Table table = {.columns = {{"name", ""},
-                               {"short_name", "kernel"},
                                {"count", "launches"},
                                {"completed", "completed"},
                                {"failed", ""},
                                {"timed", some_untimed ? "timed" : ""}}};
     Durations::AddColumns(table);
     AccuracyColumn accuracy(table);
+    // Names come after the figures, since one can be wider than the terminal.
+    table.columns.push_back({"short_name", "kernel"});
     table.columns.push_back({"build_options", "build options"});
     for (const auto& [key, tally] : Ranked(tallies_)) {
-      table.rows.push_back({std::get<0>(key), std::get<3>(key), tally.count, tally.completed,
-                            tally.failed, tally.times.count});
+      table.rows.push_back(
+          {std::get<0>(key), tally.count, tally.completed, tally.failed, tally.times.count});
       tally.times.AddCells(table.rows.back(), tally.total());
       accuracy.AddCell(tally.times, tally.sum);
+      table.rows.back().emplace_back(std::get<3>(key));
       table.rows.back().emplace_back(std::get<1>(key));
     }
     return table;
@@ -198,7 +201,7 @@ class Queues : public StatsSection {
 
   Table Result(const Engine& engine) override {
     Table table = {.columns = {{"pid", "pid"},
-                               {"id", "queue"},
+                               {"id", QueueTermOf(engine.processes())},
                                {"order", "order"},
                                {"count", "commands"},
                                {"completed", "completed"},
@@ -241,7 +244,7 @@ class Queues : public StatsSection {
 
 const RegisterStats<Kernels> kKernels("kernels", "Kernels, by device time", 10);
 const RegisterStats<Transfers> kTransfers("transfers", "Transfers, by device time", 20);
-const RegisterStats<Queues> kQueues("queues", "Queues", 30);
+const RegisterStats<Queues> kQueues("queues", "Commands, by where they were enqueued", 30);
 const RegisterStats<Calls> kCalls("calls", "Calls, by time on the host", 90);
 
 }  // namespace

@@ -23,6 +23,10 @@ constexpr size_t kMaxOptionsSize = 600;
 
 std::string CommandId(uint64_t id) { return "#" + std::to_string(id); }
 
+std::string RanksText(const std::vector<int64_t>& ranks) {
+  return ranks.empty() ? "" : (ranks.size() == 1 ? "rank " : "ranks ") + NumberRanges(ranks);
+}
+
 // How the arguments of a kernel compare with those of its last good launch.
 Statement CompareWithLastGood(const CommandSnapshot& command,
                               const std::vector<KernelParameter>& parameters) {
@@ -201,9 +205,10 @@ class ViewBuilder {
   void AddCommand(const CommandSnapshot& command) {
     view_.phase = command.phase;
     if (command.phase.empty() && command.step != 0) {
+      const std::string line = FileAndLine(command.step_line);
+      const bool is_site = symbolizer_.Site(finding_.place(), 0, finding_.time).ends_with(line);
       view_.phase = TextOf(
-          finding_,
-          {"view.step"_phrase, {{"step", command.step}, {"line", FileAndLine(command.step_line)}}});
+          finding_, {"view.step"_phrase, {{"step", command.step}, {"line", If(!is_site, line)}}});
     }
     if (command.variant)
       view_.options = Abridged(Trimmed(command.variant->build_options), kMaxOptionsSize);
@@ -257,7 +262,7 @@ FindingView::FindingView(const Finding& of, Symbolizer& symbolizer)
       summary(SummaryOf(of)),
       advice(AdviceOf(of)),
       unsure(IsUnsure(of)),
-      ranks(NumberRanges(of.ranks)),
+      ranks(RanksText(of.ranks)),
       identity(std::string(NameOf(of.kind)) + ", " + std::string(NameOf(of.confidence)) +
                (of.resolved ? ", resolved" : "")) {
   ViewBuilder(*this, symbolizer).Build();

@@ -77,7 +77,7 @@ struct FindingView {
   std::vector<Candidate> candidates;
   std::vector<Site> chain, related, threads;
   std::optional<Queue> queue;
-  std::string ranks;     // "0-2, 7"
+  std::string ranks;     // "ranks 0-2, 7"
   std::string identity;  // "kernel-hang, proven"
 };
 

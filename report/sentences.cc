@@ -1,5 +1,7 @@
 #include "report/sentences.h"
 
+#include <algorithm>
+
 #include "report/words/phrasebook.h"
 
 namespace clwatch {
@@ -46,6 +48,12 @@ bool IsUnsure(const Finding& finding) {
 std::string_view TagOf(const Finding& finding) {
   if (finding.severity == Severity::kError) return finding.stall ? "HANG" : "ERROR";
   return finding.severity == Severity::kWarning ? "WARNING" : "NOTE";
+}
+
+std::string QueueTermOf(const std::vector<const Process*>& processes) {
+  const auto busiest = std::ranges::max_element(
+      processes, {}, [](const Process* process) { return process->calls.Main(); });
+  return TermOf("queue", busiest == processes.end() ? ApiFamily{} : (*busiest)->calls.MainFamily());
 }
 
 }  // namespace clwatch

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/findings/finding.h"
+#include "analysis/model/model.h"
 #include "report/words/wording.h"
 
 namespace clwatch {
@@ -16,5 +17,8 @@ std::string TextOf(const Finding& finding, const Statement& statement);
 std::string_view TagOf(const Finding& finding);
 // Whether its headline ends in "[likely]".
 bool IsUnsure(const Finding& finding);
+
+// "stream" or "queue", as the API that these processes use most calls it.
+std::string QueueTermOf(const std::vector<const Process*>& processes);
 
 }  // namespace clwatch

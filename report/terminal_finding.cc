@@ -95,7 +95,7 @@ class FindingWriter {
     page_.Gap();
     WriteRows(opening.rows, SIZE_MAX);
     WriteHints(opening.hints, SIZE_MAX);
-    if (!view_.ranks.empty()) page_.Field("Ranks", view_.ranks);
+    if (!view_.ranks.empty()) page_.Field("Concerns", view_.ranks);
     page_.Field("Finding", view_.identity + "; " + whose);
   }
 

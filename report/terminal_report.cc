@@ -145,7 +145,8 @@ class ReportWriter {
     for (const auto& [number, group] : groups) {
       const Finding& finding = *group.front();
       page_.Gap();
-      if (finding.severity != Severity::kNote || (groups.size() == 1 && !finding.resolved)) {
+      const bool is_verdict = groups.size() == 1 || (report_.LeadsWithNote() && number == 1);
+      if (finding.severity != Severity::kNote || (is_verdict && !finding.resolved)) {
         if (++of_kind[finding.kind] <= kMaxShownOfKind)
           WriteFinding({finding, symbolizer_}, Whose(group), page_);
       } else if (++notes <= kMaxEntries) {
@@ -229,12 +230,23 @@ class ReportWriter {
     Listed(process.devices, kMaxEntries, "Device", [](const std::shared_ptr<Device>& device) {
       return device->name + " (" + device->platform + ", driver " + device->driver_version + ")";
     });
-    const std::vector<std::pair<std::string, std::string>> facts(process.facts.begin(),
-                                                                 process.facts.end());
-    Listed(facts, 2 * kMaxEntries, "Fact",
-           [](const auto& fact) { return fact.first + ": " + Abridged(fact.second, 300); });
+    WriteSetup(process);
     WriteGaps(process);
     for (const std::string& line : summary.kernel_log) page_.Field("Kernel log", line);
+  }
+
+  void WriteSetup(const Process& process) {
+    constexpr std::string_view kLibrary = "library ";
+    std::vector<std::string> libraries, others;
+    for (const auto& [name, value] : process.facts) {
+      if (name.starts_with(kLibrary)) {
+        libraries.push_back(name.substr(kLibrary.size()) + " " + value);
+      } else {
+        others.push_back(name + ": " + Abridged(value, 300));
+      }
+    }
+    if (!libraries.empty()) page_.Field("Libraries", Joined(libraries, ", "));
+    Listed(others, 2 * kMaxEntries, "Setup", std::identity());
   }
 
   void WriteActivity(const ProcessSummary& summary) {

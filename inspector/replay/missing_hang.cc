@@ -92,7 +92,7 @@ void ExplainMissingHang(Verdict& verdict) {
     notes.emplace_back("or it waited for the host or another work-group, or was only slow");
   }
   if (!plan.races.empty()) {
-    verdict.next = "mend that first; clinspect report tells more of it";
+    verdict.next = "fix that first; clinspect report has the details";
   } else if (!verdict.check) {
     verdict.next = "add --check, which finds races and other undefined behaviour in kernels";
   }

@@ -55,13 +55,14 @@
 // collective-hang, and the hang of a rank's kernel.
 {"collective.waiting", "Waiting", "{subject}, on {communicator}[, with {arguments}]"},
 {"collective.waiting-for-work", "Waiting", "{subject}, in {call}"},
-{"collective.cycle-link", "Circle",
+{"collective.cycle-link", "Cycle",
  "{subject} {waits|wait} for {awaited} in {call}, on {communicator}"},
-{"collective.more-cycle-links", "Circle", "and {count} more"},
+{"collective.more-cycle-links", "Cycle", "and {count} more"},
 {"collective.untraced", "Undecided",
  "{untraced} of the communicator: {joining?not there yet, or on a host whose trace is missing|the "
  "trace is missing, or does not cover this moment}"},
-{"collective.only-calls-seen", "Seen", "only the calls, and not whether their work has finished"},
+{"collective.only-calls-seen", "Unknown",
+ "whether their work has finished: only the calls were recorded"},
 {"collective.wait-failed", "Outcome", "the wait failed or was aborted before it could end"},
 {"collective.unless-graph", "Unless",
  "a kernel of the graph that holds it is stuck: a graph ends as a whole"},

@@ -2,7 +2,7 @@
 {"finding.recovered", "{earlier}, then recovered"},
 {"finding.withdrawn", "withdrawn, as later evidence tells otherwise: {earlier}"},
 {"finding.dropped", "{count:more occurrence} of {kind} did not fit in the analysis"},
-{"finding.dropped-advice", "mend the findings of this kind that are shown, and run it again"},
+{"finding.dropped-advice", "fix the findings of this kind that are shown, and run it again"},
 {"finding.forgotten", "Dropped",
  "{count:record} that the check for {kind} had kept, to stay within its memory"},
 

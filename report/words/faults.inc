@@ -11,10 +11,10 @@
 {"fault.in-enqueue", "{event} inside the call that enqueues {subject}"},
 {"fault.after-long-launch", "{event} right after {subject} had run for {age}"},
 {"fault.crashed-in-call", "the process crashed with {signal} inside {subject}"},
-{"fault.call-failed", "Sign", "{call} failed with {result}"},
-{"fault.command-failed", "Sign", "{command} ended with {result}"},
-{"fault.driver-said", "Sign", "the driver said \"{text}\""},
-{"fault.only-noticed", "{call} only noticed it"},
+{"fault.call-failed", "Error", "{call} failed with {result}"},
+{"fault.command-failed", "Error", "{command} ended with {result}"},
+{"fault.driver-said", "Error", "the driver said \"{text}\""},
+{"fault.only-noticed", "{call} only reported the error"},
 {"fault.object-created", "its {noun} was created"},
 {"fault.unless-host-crashed", "Unless", "the host's own code crashed at the same time"},
 {"fault.unless-other-kill", "Unless", "it was killed for another reason, such as a lack of memory"},
@@ -42,15 +42,15 @@
  "check that call's arguments: drivers crash on a released or null handle, and on a list that is "
  "shorter than its count"},
 {"fault.compiler-advice",
- "the driver's compiler crashed: try {no_optimising}, and report the source to its makers"},
+ "the driver's compiler crashed: try {no_optimising}, and report the source to its vendor"},
 
 // Of a launch that is blamed.
 {"launch.oversized-grid", "Grid",
  "{blocks} blocks exceed the device, which holds {resident} at once: if they wait for each other, "
  "the rest never start"},
 {"launch.borrowed-line", "Line",
- "thread {thread} runs no script, as in a backward pass, so the line is that of the script's last "
- "command before it"},
+ "thread {thread} runs no Python, as in a backward pass, so the line shown is that of the script's "
+ "last launch before it"},
 {"churn.reloaded-advice",
  "pass what varies as an argument instead of compiling it in, and keep the {program}"},
 
@@ -108,7 +108,7 @@
 {"gpu-log.job-killed", "a job ran past the driver's time limit and was killed"},
 {"gpu-log.locked-up", "the GPU locked up"},
 {"gpu-log.mailbox-rejected", "the firmware rejected a mailbox request"},
-{"gpu-log.mailbox-timed-out", "the kernel gave up waiting for the firmware mailbox"},
+{"gpu-log.mailbox-timed-out", "Linux gave up waiting for the firmware mailbox"},
 {"gpu-log.memory-erased", "the reset erased GPU memory"},
 {"gpu-log.no-progress", "a job made no progress in time"},
 {"gpu-log.not-pre-empted", "a job could not be pre-empted in time, and its engine was reset"},

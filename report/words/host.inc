@@ -60,8 +60,8 @@
  "at most"},
 {"host.long-step", "one step took {age}, far longer than any before it"},
 
-{"host.parted", "Parted",
- "rank {rank} first went its own way before its collective {number}[, called at {place}]: it enqueued "
+{"host.parted", "Diverged",
+ "rank {rank} first differed from the others before its collective {number}[, called at {place}]: it enqueued "
  "{own:command} there, and rank {other} enqueued {usual}[; it caught {exception}[ at {raised}]]"},
 {"host.fork", "Fork",
  "{child} was forked[ at {place}] while another thread[, {holder},] held what it needs; a fork "
@@ -71,7 +71,7 @@
 {"host.handling", "Exception", "{who} is cleaning up after {exception}[, raised at {place}]"},
 {"host.exiting-after", "Exception", "the script is trying to exit after {exception}[ at {place}]"},
 {"host.oom-killer", "Memory",
- "the kernel's out-of-memory killer has struck during this run: dmesg names its victim"},
+ "Linux's out-of-memory killer ended a process during this run: dmesg names it"},
 {"host.unless-elsewhere", "Unless", "a process on another host, or in another container, holds it"},
 
 {"host.fork-advice", "fork before that thread starts, or use the spawn start method"},

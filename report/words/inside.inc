@@ -11,14 +11,13 @@
 {"inside.no-look", "Inside", "no look was taken: {problem}"},
 {"inside.kernels-change", "Inside",
  "cuda-gdb looked twice, and the kernel of the first look had ended by the second"},
-{"inside.other-kernel", "Inside", "no thread of it is on the device, where kernel {name} runs"},
-{"inside.long-advice", "let it run, or raise --stall-after; it is not killed while it gets on"},
+{"inside.other-kernel", "Inside", "this kernel has no thread on the device; kernel {name} runs there"},
+{"inside.long-advice", "let it run, or raise --stall-after; it is not killed while it makes progress"},
 {"inside.polling-advice",
  "find what should write that word: it has not run, cannot run beside this kernel, or its value "
  "was overwritten"},
 {"inside.mbarrier-advice",
- "make the arrivals and bytes that the mbarrier is told of agree with the threads and copies that "
- "complete on it"},
+ "make the mbarrier's expected arrivals and bytes match the threads and copies that complete on it"},
 
 // What its threads wait for.
 {"inside.polls",
@@ -35,7 +34,7 @@
  "{arrivals:arrival}][ and {bytes}]"},
 {"inside.bytes-come", "{come} of {bytes} bytes"},
 {"inside.bytes-missing", "lacks {bytes} bytes"},
-{"inside.bytes-unannounced", "{bytes} bytes more than it was told of"},
+{"inside.bytes-unannounced", "{bytes} bytes more than it expects"},
 
 // A failed assertion.
 {"inside.assertion", "Assertion", "`{condition}` failed in block ({block/,}), thread ({thread/,})"},
@@ -52,7 +51,7 @@
 {"fault.address-in", "lay in"},
 {"fault.address-before", "lies {distance} before"},
 {"fault.address-past", "lies {distance} past the end of"},
-{"fault.block-made", "that {tensor?tensor|buffer} was made"},
+{"fault.block-made", "that {tensor?tensor|buffer} was allocated"},
 {"fault.block-freed", "it was freed"},
 
 // Kernels that wait for those of other ranks.

@@ -43,7 +43,7 @@
 {"build.repeated", "In all", "{count:failed build} of this source"},
 {"build.trial", "Unless", "this was a trial: the source had built in another way"},
 {"build.feature-test", "Unless", "it only tests for a feature"},
-{"build.failed-advice", "mend the source or the options: none of its kernels can run"},
+{"build.failed-advice", "fix the source or the options: none of its kernels can run"},
 {"build.whole-log", "Log", "clinspect build-log prints all {count} lines"},
 
 // Local memory.

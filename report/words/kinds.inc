@@ -1,7 +1,7 @@
 // What each kind of finding means, for clinspect kinds and the manual.
 {"access-conflict.meaning", "memory is used in a way that OpenCL leaves undefined"},
 {"allocation-churn.meaning", "one line keeps allocating what it has just released"},
-{"build-failed.meaning", "a program did not compile, and no later build made up for it"},
+{"build-failed.meaning", "a program did not compile, and no later build of it did"},
 {"build-hang.meaning", "the driver's compiler does not return"},
 {"call-failed.meaning", "the driver refused a call, or a call broke a graph capture"},
 {"callback-deadlock.meaning", "a callback does not return, and work waits behind it"},

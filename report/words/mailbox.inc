@@ -28,7 +28,7 @@
 {"mailbox.failed-calls", "In all", "{count:failed call}"},
 {"mailbox.launches", "In all", "{count:launch}"},
 {"mailbox.limit", "Limit",
- "the kernel gives up on a mailbox call after 1 s (3 s in newer kernels), whatever time-out was "
+ "Linux gives up on a mailbox call after 1 s (3 s in newer kernels), whatever time-out was "
  "asked for"},
 {"mailbox.unless-behind", "Unless", "it waited that long behind another program's jobs"},
 {"mailbox.advice-ran-out",
@@ -43,7 +43,7 @@
  "check the message's sizes and end tag, that the QPUs were enabled, and that the vc4 graphics "
  "driver is not loaded; dmesg has the firmware's status"},
 {"mailbox.advice-other-path",
- "treat its results as stale, and report it to the driver's makers; as root, "
+ "treat its results as stale, and report it to the driver's vendor; as root, "
  "VC4CL_EXECUTE_MAILBOX=1 takes another path"},
 
 // What was asked, and what the firmware answered.

@@ -1,10 +1,10 @@
 // Calls that the driver refused.
 {"refusal.refused", "{subject} was refused with {error}[: {why}]"},
 {"refusal.retried", "{subject} was refused with {error}, and a later attempt succeeded"},
-{"refusal.advice", "mend that call, and check its result: what it was to do was never done"},
+{"refusal.advice", "fix that call, and check its result: its work was never done"},
 {"refusal.trial", "Unless", "this was a trial: the kernel also ran in another way"},
 {"refusal.count", "In all", "{count:refusal} at this call site"},
-{"refusal.followers", "Then", "{count:later call} failed for want of it"},
+{"refusal.followers", "Then", "{count:later call} failed because of it"},
 {"refusal.then-failed", "Then", "{@refusal.ending}"},
 {"refusal.ending", "the program [exited with status {status}][crashed with {signal}]"},
 
@@ -18,7 +18,7 @@
  "/etc/OpenCL/vendors"},
 {"refusal.device-variable", "Variable", "{name} is \"{value}\""},
 {"refusal.last-call", "{@refusal.ending} after {subject} was refused with {error}[: {why}]"},
-{"refusal.last-call-advice", "mend that call; the program's own message may say more"},
+{"refusal.last-call-advice", "fix that call; the program's own message may say more"},
 {"refusal.other-reason", "Unless", "it went on without that, and failed for another reason"},
 
 // Reasons that the error code gives.
@@ -28,7 +28,7 @@
 {"refusal.device-taken", "the device is in exclusive mode, and another process has it"},
 {"refusal.stub-driver", "the libcuda that was loaded is the toolkit's stub, not the driver"},
 {"refusal.old-driver", "the driver is older than the toolkit that built the program"},
-{"refusal.driver-mismatch", "this libcuda does not fit the kernel's driver"},
+{"refusal.driver-mismatch", "this libcuda does not match the driver's kernel module"},
 {"refusal.no-fabric-manager", "a service that the GPUs need is not running, such as Fabric Manager"},
 {"refusal.not-initialised", "the driver was never initialised, or only before a fork"},
 {"refusal.no-context", "the thread has no current context, or that has been destroyed"},

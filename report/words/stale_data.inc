@@ -22,14 +22,14 @@
  "a kernel that ran meanwhile wrote out of its bounds"},
 {"early-return.advice-verify",
  "treat its results as stale; clwatch run --verify shows whether they change after the wait, "
- "which is a fault of the driver or firmware to report to its makers"},
+ "which is a fault of the driver or firmware to report to its vendor"},
 {"early-return.advice-unverified",
  "treat its results as stale, unless it had less to do; --verify could not tell for this launch"},
 {"early-return.advice-poll",
- "treat what was read after that wait as stale; until the driver is mended, poll the command's "
+ "treat what was read after that wait as stale; until the driver is fixed, poll the command's "
  "event for {complete} before using its results"},
 {"early-return.advice-report",
- "treat what was read after that wait as stale, and report it to the makers of the driver or "
+ "treat what was read after that wait as stale, and report it to the vendor of the driver or "
  "firmware, which called the work complete before it was"},
 
 {"unordered.access", "{command} on {queue} {queue_id} {does} it"},

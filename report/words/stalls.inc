@@ -12,18 +12,18 @@
  "{subject} has not returned for {age}, though it has no unfinished work to wait for"},
 {"stall.exiting", "the process began to exit, but has been stuck for {age}[ in {subject}]"},
 {"stall.finished", "{subject} finished after {age}"},
-{"stall.queue-went-on", "a {queue} stood still for {age}, then went on"},
+{"stall.queue-went-on", "a {queue} was stuck for {age}, then went on"},
 {"stall.compiled", "the compiler finished after {age}"},
 {"stall.event-set", "a wait for a user event ended after {age}"},
 {"stall.flushed", "a wait for an unflushed {queue} ended after {age}"},
 {"stall.callback-returned", "a callback held up the driver for {age}"},
 {"stall.call-ended", "{subject} ended after {age}"},
-{"stall.exit-went-on", "exiting stood still for {age}, then went on"},
+{"stall.exit-went-on", "the exit was stuck for {age}, then went on"},
 {"kernel-hang.advice@cuda", "[{remedy}]"},
 {"stall.check-loops",
- "check the kernel's loops and barriers against these arguments[{undumped}; for the line and the "
- "threads, run it with --inside, which needs cuda-gdb, or with --gpu-dump --on-hang kill; while "
- "it still hangs, clwatch attach {pid} --inside does too]"},
+ "check the kernel's loops and barriers against its arguments[{undumped}; for the line in the "
+ "kernel, use clwatch attach {pid} --inside while it hangs, or run again with --inside; without "
+ "cuda-gdb, run again with --gpu-dump --on-hang kill]"},
 {"kernel-hang.advice@hip",
  "check the kernel's loops and barriers; rocgdb -p {pid} shows where its waves are"},
 {"driver-call-hang.advice@cuda", "{@stall.unseen-wait-advice}"},
@@ -38,7 +38,7 @@
  "{busy?the driver compiles kernels that were not built for this GPU: build them for it, or let it "
  "finish once and keep its cache|{@stall.unseen-wait-advice}}"},
 {"stall.wait-limit", "Limit", "it may still end by itself, so it is an error only after {limit}"},
-{"stall.gap", "Gap", "records were lost, so the trace may not tell it all"},
+{"stall.gap", "Gap", "records were lost, so the evidence may be incomplete"},
 {"stall.was-enqueued", "[{unflushed}the unflushed ]{command} was enqueued"},
 {"stall.was-called", "{subject} was called"},
 {"stall.more-waiters", "{count} more {count?thread waits|threads wait}"},
@@ -51,26 +51,27 @@
 {"stall.sampled", "Which", "sampled mode did not follow each of them; --mode full names the one"},
 {"stall.enqueued-together", "Which",
  "threads enqueued them at the same moment, and this driver does not say which one it is running"},
-{"stall.batch", "Batch", "{driver} tells only when all {count} commands have ended{@stall.expected}"},
-{"stall.graph", "Graph", "it tells only when all {count} launches have ended{@stall.expected}"},
+{"stall.batch", "Batch", "{driver} reports only when all {count} commands have ended{@stall.expected}"},
+{"stall.graph", "Graph",
+ "the driver reports only when all {count} launches have ended{@stall.expected}"},
 {"stall.not-asked", "Batch",
  "{driver} could not be asked about these {count} commands, as during a capture{@stall.expected}"},
 {"stall.expected",
  "[; no usual time is known for {untried:launch}][, which usually takes up to {usual}]"},
 {"stall.unless-far-ahead", "Unless", "the program is merely this far ahead of its device"},
-{"stall.rivals-undecided", "Also stalled",
- "{commands} stand still too; the driver does not say which it is running, and this one was ready "
+{"stall.rivals-undecided", "Also stuck",
+ "{commands}; the driver does not say which it is running, and this one was ready "
  "first"},
-{"stall.rivals-blocked", "Also stalled", "{commands} cannot start while it runs"},
-{"stall.rivals-running", "Also stalled",
+{"stall.rivals-blocked", "Also stuck", "{commands} cannot start while it runs"},
+{"stall.rivals-running", "Also stuck",
  "{commands}, which may only be waiting for the device: this one had it first"},
-{"stall.driver-silent", "Driver", "it has not answered a query for a status for {age}"},
+{"stall.driver-silent", "Driver", "it has not answered a status query for {age}"},
 {"stall.flushed-each", "Flushed", "after every command, by --flush-each"},
 {"stall.loading", "Loading",
  "thread {thread} is loading a module, which waits for running kernels: if this one waits for that "
  "thread, load the module earlier[, or set {eager_loading}]"},
 {"stall.kernel-advice",
- "check the kernel's loops and barriers against these arguments; [{unguarded}for the line, run "
+ "check the kernel's loops and barriers against its arguments; [{unguarded}for the line, run "
  "again with clwatch run --guard; ]for a reproducer, run {@stall.capture-first}clinspect replay "
  "--minimize repro/"},
 {"stall.guard-too", "[{unguarded}; clwatch run --guard gives the launch and its line]"},
@@ -78,7 +79,7 @@
  "check that the host memory stays valid until the transfer ends, and look in the kernel log "
  "(dmesg) for a fault of the device or its bus"},
 {"stall.marker-advice",
- "nothing that it waits for is unfinished: report this to the driver's makers"},
+ "nothing that it waits for is unfinished: report this to the driver's vendor"},
 {"stall.replay-advice",
  "to be certain which, run {@stall.capture-first}clinspect replay, which waits for each"
  "{@stall.guard-too}"},
@@ -119,7 +120,7 @@
  "that cache emptied or switched off"},
 
 // User events and flushes.
-{"stall.event-released", "Released", "the program has let go of it, so it cannot set it"},
+{"stall.event-released", "Released", "the program has released it, so it cannot set it"},
 {"stall.unless-event-late", "Unless",
  "it is meant to come late: only commands wait for it, and no thread does"},
 {"stall.unflushed-callback", "Unflushed",
@@ -147,7 +148,7 @@
  "-batch -ex 'thread apply all bt'"},
 {"stall.unless-exit-busy", "Unless",
  "it has this much to do: it is using the processor, or has a child"},
-{"stall.nothing-unfinished", "Queues", "no command is unfinished"},
+{"stall.nothing-unfinished", "Unfinished", "none: every command had ended"},
 {"stall.unfinished-at-exit", "Unfinished", "{commands}, when exit began"},
 {"stall.destructor-advice",
  "a destructor or exit handler does not return: release {api} objects before main returns, and see "
@@ -159,18 +160,18 @@
 // What --guard and --gpu-dump found inside the kernel.
 {"guard.no-loop", "Guard",
  "no work-item was found in a loop: suspect a barrier, the compiler or the driver"},
-{"guard.unguarded", "Guard", "{name} ran as it is, since {reason}"},
+{"guard.unguarded", "Guard", "{name} was not rewritten, since {reason}"},
 {"guard.held-up", "Guard", "the driver held up the order to stop for {age}"},
-{"guard.no-spin", "Guard", "none of them had been there long"},
+{"guard.no-spin", "Guard", "none of them had been in the loop for long"},
 {"guard.stopped", "Guard", "stopped in {took}; the device is free"},
 {"guard.not-stopped", "Guard", "it could not be stopped, so the device may still be busy"},
 {"guard.loop-advice",
- "make that loop end for these values, or keep them from it; to see where they came from, run "
+ "make that loop end for these values, or keep such values out of it; to see where they came from, run "
  "{@stall.capture-first}clinspect replay"},
 {"guard.large-launch-advice", "the launch may only be large: raise --stall-after, or split it"},
 {"dump.taken", "Dump",
  "taken by --gpu-dump, which ended the program[{no_lines}; build the kernel with -lineinfo for its "
  "lines]"},
 {"dump.other-kernel", "Dump",
- "no thread of it is on the device, where kernel {named?{name}|(unnamed)} runs"},
+ "this kernel has no thread on the device; kernel {named?{name}|(unnamed)} runs there"},
 {"dump.problem", "Dump", "{problem}"},

@@ -1,10 +1,10 @@
 // Tensors: why memory ran out, and memory that is used after it was freed.
 {"noun.tensor", "tensor"},
-{"tensors.made", "{tensors}[ that strand {stranded}] made"},
-{"tensors.pile", "Pile",
+{"tensors.made", "{tensors}[, with {stranded} of free gaps around them,] allocated"},
+{"tensors.pile", "Growth",
  "{tensors} from {steps:step} in {age}; later steps do not use the older ones"},
-{"tensors.was-made", "it was made"},
-{"tensors.heir", "what took its memory was made"},
+{"tensors.was-made", "the freed memory was allocated"},
+{"tensors.heir", "it was allocated again"},
 
 {"out-of-memory.for", "out of memory for {size}"},
 {"out-of-memory.pile", "{@out-of-memory.for}: tensors pile up, by {each_step} a step"},
@@ -23,7 +23,7 @@
 {"out-of-memory.use", "Memory",
  "{tensors} in {reserved} that the allocator has reserved[, on a device of {capacity}][{capped}; "
  "PyTorch's own cap was reached (set_per_process_memory_fraction)]"},
-{"out-of-memory.earlier", "Earlier", "{count:refusal} that the program caught"},
+{"out-of-memory.earlier", "Earlier", "{count:failed allocation} that the program caught"},
 {"out-of-memory.libraries", "Libraries",
  "the driver counts {bytes} more for this process: its context, and libraries such as NCCL"},
 {"out-of-memory.unseen", "Possibly",
@@ -55,19 +55,19 @@
 
 {"tensor-leak.piles-up",
  "tensors pile up, by {each_step} a step: at this rate they fill {capacity} in {left}"},
-{"tensor-leak.sooner", "Sooner",
- "if the allocator has a cap of its own, or others hold part of the device"},
+{"tensor-leak.sooner", "Estimate",
+ "memory runs out sooner if the allocator has a cap of its own, or others hold part of the device"},
 {"tensor-leak.ended", "{tensors} piled up, and then that ended"},
 {"tensor-leak.advice",
- "something keeps each step's tensors. A sum or list of losses keeps their graphs: keep "
- "loss.item(). Move results that you collect to the host"},
+ "something keeps each step's tensors, as a sum or list of losses keeps their graphs: store "
+ "loss.item() instead, and move results that you collect to the host"},
 
 {"freed-memory.graph", "{subject} uses a {noun} of {size} that was freed {age} before this launch"},
 {"freed-memory.taken", "Memory",
- "it has since gone to something else, whose data the graph reads or overwrites"},
+ "it has since been reused, so the graph reads or overwrites other data"},
 {"freed-memory.returned", "Memory", "it has gone back to the driver, so the graph may fault"},
 {"freed-memory.cached", "Memory",
- "nothing else has it at this launch, so results may be right by luck"},
+ "it had not been reused at this launch, so results may be right by luck"},
 {"freed-memory.captured", "{by_kernel?kernel {kernel}|a copy}, which uses it, was captured"},
 {"freed-memory.freed", "it was freed"},
 {"freed-memory.advice",

@@ -8,6 +8,7 @@
 {"term.queue", "queue"},
 {"term.queue@cuda", "stream"},
 {"term.queue@hip", "stream"},
+{"term.queue@nccl", "stream"},
 {"term.work_item", "work-item"},
 {"term.work_item@cuda", "thread"},
 {"term.work_item@hip", "thread"},

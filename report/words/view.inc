@@ -7,7 +7,7 @@
 {"view.operator", "Operator", "{operator}[, which calls {inner}][, in {module}]"},
 {"view.forward", "Forward", "{count?|one of }{lines}"},
 {"view.compiled-from", "Compiled", "from among {lines}"},
-{"view.step", "step {step} (counted at {line})"},
+{"view.step", "step {step}[ (counted at {line})]"},
 {"view.last-writer", "Data", "{argument} was last written by {writer}, from {site}"},
 {"view.module-missing", "Symbols",
  "{module} is missing, so there are no lines: put it back, or read the trace where it is "

@@ -96,4 +96,4 @@ def test_guard_only_rewrites_the_kernels_that_it_names(box):
     unnamed = box.run_watched(program, *options, "sgemm")
     hang = unnamed.report.only("kernel-hang")
     assert unnamed.returncode == 124 and not hang.get("inside")
-    assert "total ran as it is, since --guard-only does not name it" in str(hang["evidence"])
+    assert "total was not rewritten, since --guard-only does not name it" in str(hang["evidence"])

@@ -24,7 +24,7 @@ def doctor(box):
         assert not (box.path / "state").exists(), "a probe's trace must not become the latest"
         result.problems = [line for line in result.stdout.splitlines() if "PROBLEM" in line]
         assert result.returncode == (1 if result.problems else 0), result.stderr
-        assert result.stdout.count("to mend it") >= len(result.problems)
+        assert result.stdout.count("to fix it") >= len(result.problems)
         return result
 
     return run
@@ -39,7 +39,7 @@ def test_sound_driver_beside_a_broken_one(box, doctor):
         "Portable Computing Language",
         "takes the shim as a layer",
         "0:0 works: kernel clwatch_doctor ran, and is in its trace of 13 calls",
-        "on PoCL they name the very launch",
+        "on PoCL a verdict names the exact launch",
         "gone.icd does not load",
         "Kernel log",
         "Reset time-out",
@@ -53,10 +53,10 @@ def test_sound_driver_beside_a_broken_one(box, doctor):
     [
         (
             ["clover"],
-            "Clover they rank the launches of one flush; launches ended a flush at a time",
+            "Clover a verdict ranks the launches of one flush; launches ended a flush at a time",
         ),
-        (["intel"], "rank all unfinished launches; launches ended together"),
-        (["rename"], "an unknown driver they rank all unfinished launches"),
+        (["intel"], "ranks all unfinished launches; launches ended together"),
+        (["rename"], "an unknown driver a verdict ranks all unfinished launches"),
     ],
     ids=["clover", "intel", "unknown"],
 )
@@ -86,7 +86,7 @@ def test_cuda_without_opencl(box, doctor, lack):
     result = doctor(env={"OCL_ICD_VENDORS": box.path / "empty"}, within=within)
     text = " ".join(result.stdout.split())
     assert not result.problems and "a driver for CUDA 12.8" in text
-    assert ("ok OpenCL is not installed" if lack == "loader" else "ok OpenCL has no driver") in text
+    assert "skipped OpenCL " + ("is not installed" if lack == "loader" else "has no driver") in text
     for device in ("cuda:0", "cuda:1"):
         assert f"{device} works: kernel clwatch_doctor ran, and is in its trace" in text
 

@@ -1,5 +1,6 @@
 """program-failed: a program that fails never reads OK, and its exception is given."""
 
+import shlex
 import sys
 
 import pytest
@@ -58,3 +59,11 @@ def test_a_handled_exception_and_ctrl_c_are_no_failure(gpu, case):
     report = gpu.run_watched(script("failing", case)).report
     assert (report.findings, report.data["verdict"]) == ([], "ok")
     assert "exception" not in report.processes[0]
+
+
+def test_the_first_of_several_notes_is_the_verdict_and_has_advice(gpu):
+    commands = [shlex.join(map(str, script("failing", case))) for case in ("raises", "gives_up")]
+    outcome = gpu.run_watched(["sh", "-c", "; ".join(commands)])
+    assert len(outcome.report.all("program-failed")) == 2
+    lines = gpu.inspect("report", outcome.trace).stdout.splitlines()
+    assert any(line.startswith("  Next ") for line in lines[:16])

@@ -1,5 +1,7 @@
 """How a report reads in a terminal."""
 
+import re
+
 import pytest
 from harness import CLINSPECT, SOURCE
 
@@ -20,6 +22,12 @@ def test_advice_comes_early_and_lines_fit(box, trace):
 
     narrow = report_lines(box, trace, 60)
     assert max(map(len, narrow)) <= 60
+
+
+@pytest.mark.parametrize("command", ["report", "log", "stats"])
+def test_cuda_has_streams_and_no_queues(box, command):
+    text = box.run([CLINSPECT, command, SOURCE / "tests/golden/format-1-cuda-hang"]).stdout
+    assert "stream" in text and not re.search(r"\b[qQ]ueues?\b", text)
 
 
 def test_wrapping_loses_nothing(box):

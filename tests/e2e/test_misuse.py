@@ -94,7 +94,7 @@ def test_look_alike(box, program):
 
 def test_failures_that_follow_from_the_first_are_only_counted(box):
     refusal = box.run_watched(scenario("misspelt_kernel")).report.only("call-failed")
-    assert evidence(refusal)["Then"] == "2 later calls failed for want of it"
+    assert evidence(refusal)["Then"] == "2 later calls failed because of it"
 
 
 def test_failed_call_has_its_stack_in_the_log(box):

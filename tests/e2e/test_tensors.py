@@ -72,6 +72,9 @@ def test_a_pile_is_the_cause(gpu, backend, variant):
     assert "pile up" in death["summary"] and names(death, "tensor-activation")
     assert ("12.0 MiB a step" if variant else "1.5 MiB a step") in death["summary"]
     assert ("own cap" in evidence(death, "Memory")) == (variant == "capped")
+    held = gpu.inspect("memory", outcome.trace).stdout.split("Held at the peak")[1].split("\n\n")[0]
+    sites = [row.split(maxsplit=3)[3] for row in held.splitlines()[2:]]
+    assert sites and len(sites) == len(set(sites)), "one row for each line"
 
 
 def test_a_leak_is_announced_while_it_runs_but_a_cache_in_use_is_not(gpu):
@@ -110,7 +113,7 @@ def test_a_refusal_that_is_survived_is_a_note_which_a_hang_refers_to(gpu):
 def test_a_graph_that_uses_a_freed_tensor(gpu, heirs):
     stale = gpu.run_watched(program("graph", heirs)).report.only("freed-memory", "graph-replayed")
     assert names(stale, "graph-made", "graph-captured", "graph-freed")
-    assert "something else" in evidence(stale, "Memory")
+    assert "since been reused" in evidence(stale, "Memory")
 
 
 @pytest.mark.parametrize(("variant", "severity"), [("untouched", "note"), ("taken", "error")])

@@ -96,7 +96,7 @@ def test_the_look_at_a_stall_disturbs_no_thread(box, prefix):
 def test_a_thread_that_is_stuck_in_the_kernel_is_named(box):
     process = started(box, scenario("stuck_in_the_kernel"))
     attach_until(box, process, lambda seen: "D" in [each["state"] for each in seen["threads"]])
-    assert "stuck in the kernel" in box.run([CLWATCH, "attach", process.pid]).stdout
+    assert "stuck in the Linux kernel" in box.run([CLWATCH, "attach", process.pid]).stdout
 
 
 def test_attach_to_a_program_without_a_gpu_blames_nothing(box):

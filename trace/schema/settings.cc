@@ -49,7 +49,7 @@ constexpr SettingInfo kSettings[] = {
        return true;
      }},
     {"--mem-limit", "CLWATCH_MEM_LIMIT", "SIZE",
-     "device memory to hold allocations against (default: the device's own)",
+     "judge allocations as if each device had this much memory (default: its real size)",
      "a size such as 512M or 2GiB",
      [](std::string_view text, rec::Settings& settings) {
        return SetAtLeast(ParseSize(text), uint64_t{1}, settings.memory_limit);
@@ -61,20 +61,21 @@ constexpr SettingInfo kSettings[] = {
     {"--capture", "CLWATCH_CAPTURE", "", "also keep buffer contents, for replay and diff", "1 or 0",
      [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.capture); },
      true},
-    {"--verify", "CLWATCH_VERIFY", "", "also check that results stay put after a wait has returned",
+    {"--verify", "CLWATCH_VERIFY", "",
+     "also check for host memory that is used too early, and in OpenCL for waits that return early",
      "1 or 0",
      [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.verify); },
      true},
     {"--flush-each", "CLWATCH_FLUSH_EACH", "",
-     "flush after every command, so that a driver which reports in batches shows the very one",
+     "OpenCL: flush after every command, for the exact launch on a driver that reports in batches",
      "1 or 0",
      [](std::string_view text, rec::Settings& settings) {
        return SetFlag(text, settings.flush_each);
      },
      true},
     {"--guard", "CLWATCH_GUARD", "",
-     "run kernels that can be stopped: at a stall, name the loop, free the device and end the "
-     "program",
+     "OpenCL: rewrite kernels so that they can be stopped; at a stall, name the loop, free the "
+     "device and end the program",
      "1 or 0",
      [](std::string_view text, rec::Settings& settings) { return SetFlag(text, settings.guard); },
      true},

@@ -34,15 +34,14 @@ std::string What(const Threads& threads) {
     what += ", ";
   }
   if (seen.state == 'D')
-    return what + "stuck in the kernel" +
+    return what + "stuck in the Linux kernel" +
            (seen.kernel_function.empty() ? "" : " (" + seen.kernel_function + ")");
   return what + (seen.state == 'R' ? "running" : seen.state == 'S' ? "waiting" : "stopped");
 }
 
 std::string Headline(const OutsideView& view) {
   if (!view.readable)
-    return "its memory cannot be read now: the kernel holds it, as it does for a driver that is "
-           "stuck";
+    return "its memory cannot be read now: Linux has it locked, as happens when a driver is stuck";
   const auto waiting = std::ranges::find_if(view.threads, &Threads::waits_for_gpu);
   const auto running =
       std::ranges::find_if(view.threads, [](const Threads& each) { return !each.kernel.empty(); });
@@ -64,16 +63,13 @@ std::string DescribeFigure(const MemoryFigure& figure) {
 }
 
 std::string Unknown(const OutsideView& view) {
-  return std::string(
-             "how long it has waited, or whether it comes back to the same call again and "
-             "again; ") +
-         (view.gpu_look.empty() ? "on a GPU, which kernel runs (for CUDA, --inside tells); that"
-                                : "the") +
-         " kernel's arguments, and the line that launched it";
+  return std::string("how long it has waited, ") +
+         (view.gpu_look.empty() ? "which kernel runs on a GPU (for CUDA, add --inside), " : "") +
+         "the kernel's arguments, and the line that launched it";
 }
 
 std::string NextStep(const OutsideView& view) {
-  return "to learn those, start it as: clwatch run -- " +
+  return "to learn these, start it as: clwatch run -- " +
          (view.argv.empty() ? "PROGRAM" : Abridged(CommandLine(view.argv), 200));
 }
 
@@ -117,8 +113,8 @@ std::string OutsideText(const OutsideView& view, Symbolizer& symbolizer, bool co
   for (const MemoryFigure& figure : view.figures) page.Field("Device", DescribeFigure(figure));
   if (view.figures.empty())
     page.Field("Device", view.driver_answers
-                             ? "no GPU driver tells how busy it is, or its memory"
-                             : "its driver does not answer, which is a sign that it is stuck");
+                             ? "load and memory use are unknown: no GPU driver here reports them"
+                             : "the GPU driver does not answer, so it may be stuck");
   for (const std::string& line : view.kernel_log) page.Field("Kernel log", line);
   if (!view.unreadable_python.empty()) {
     page.Field("Python", Worded({"python.unreadable"_phrase, {{"name", view.unreadable_python}}},

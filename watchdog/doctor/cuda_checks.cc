@@ -9,7 +9,7 @@ Examination::Devices Examination::CheckCuda() {
   const std::string failure = survey.Finish();
   if (const auto refused = survey.Answers("no-library"); !refused.empty()) {
     if (FindLibraries("libcuda.so.1").empty()) {
-      Tell({Checkup::Grade::kGood, "CUDA", "is not installed"});
+      Tell({Checkup::Grade::kAbsent, "CUDA", "is not installed"});
     } else {
       Tell({Checkup::Grade::kLimited, "CUDA", refused[0][1],
             "reinstall NVIDIA's driver, and check LD_LIBRARY_PATH"});

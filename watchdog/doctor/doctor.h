@@ -12,6 +12,7 @@ namespace clwatch {
 struct Checkup {
   enum class Grade : uint8_t {
     kGood,
+    kAbsent,   // There is nothing of this kind to check here.
     kLimited,  // clwatch works, but will know less.
     kProblem,
   };

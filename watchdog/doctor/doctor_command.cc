@@ -22,7 +22,7 @@ const cli::Register kDoctor({
     .name = "doctor",
     .order = 40,
     .summary = "check CUDA's and OpenCL's drivers and devices, and prove that calls are "
-               "intercepted; exits with 1 if something needs mending",
+               "intercepted; exits with 1 if it finds a problem",
     .options = {{"--timeout", "DURATION", "how long each probe of a driver may take (default 20s)",
                  "CLWATCH_TIMEOUT"}},
     .examples = {"clwatch doctor", "clwatch doctor --timeout 2m"},

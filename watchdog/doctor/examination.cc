@@ -14,8 +14,10 @@ namespace clwatch {
 // At once, so that the user sees how far we have come while a driver keeps us waiting.
 void Examination::Tell(const Checkup& checkup) {
   constexpr size_t kGradeWidth = 9, kTopicWidth = 16;
-  constexpr std::pair<const char*, Page::Ink> kGrades[] = {
-      {"ok", Page::Ink::kGreen}, {"limited", Page::Ink::kYellow}, {"PROBLEM", Page::Ink::kRed}};
+  constexpr std::pair<const char*, Page::Ink> kGrades[] = {{"ok", Page::Ink::kGreen},
+                                                           {"skipped", Page::Ink::kPlain},
+                                                           {"limited", Page::Ink::kYellow},
+                                                           {"PROBLEM", Page::Ink::kRed}};
   problems_ += checkup.grade == Checkup::Grade::kProblem;
   limits_ += checkup.grade == Checkup::Grade::kLimited;
   const auto [grade, ink] = kGrades[static_cast<size_t>(checkup.grade)];
@@ -24,7 +26,7 @@ void Examination::Tell(const Checkup& checkup) {
   Page page(cli::UseColor(STDOUT_FILENO));
   page.Lead(0, grade, kGradeWidth, ink, topic + checkup.text);
   if (!checkup.remedy.empty()) {
-    page.Lead(kGradeWidth, "  to mend it", kTopicWidth, Page::Ink::kBold, checkup.remedy);
+    page.Lead(kGradeWidth, "  to fix it", kTopicWidth, Page::Ink::kBold, checkup.remedy);
   }
   cli::Print(page.text());
   cli::FlushOutput();
@@ -106,12 +108,13 @@ void Examination::ListResetTimeouts(const Devices& devices) {
   Checkups checkups = CheckResetTimeouts("/sys");
   for (const auto& device : devices) {
     if (device[4].empty()) continue;
-    checkups.push_back({Checkup::Grade::kGood, "Reset time-out",
-                        device[1] + (device[4] == "0" ? ": nvidia lets a kernel run for ever"
-                                                      : ": nvidia ends kernels that run long")});
+    checkups.push_back(
+        {Checkup::Grade::kGood, "Reset time-out",
+         device[1] + (device[4] == "0" ? ": NVIDIA's driver sets no time limit"
+                                       : ": NVIDIA's driver limits a kernel's time")});
   }
   if (checkups.empty()) {
-    checkups.push_back({Checkup::Grade::kGood, "Reset time-out",
+    checkups.push_back({Checkup::Grade::kAbsent, "Reset time-out",
                         "none is known: /sys/class/drm shows no GPU driver that has one"});
   }
   for (const Checkup& checkup : checkups) Tell(checkup);
@@ -126,7 +129,7 @@ int Examination::Run() {
   ListResetTimeouts(devices);
 
   if (problems_ != 0) {
-    cli::Print("\n" + Counted(problems_, "problem") + " to mend.\n");
+    cli::Print("\n" + Counted(problems_, "problem") + " to fix.\n");
     return 1;
   }
   cli::Print("\nclwatch works here" + (limits_ != 0 ? ", with " + Counted(limits_, "limit") : "") +

@@ -10,17 +10,18 @@ namespace clwatch {
 Checkup Examination::JudgeExactness(const DoctorChild::Answer& answer) {
   using Ends = DriverTraits::Ends;
   // By Ends.
-  constexpr const char* kVerdicts[] = {"name the very launch", "rank the launches of one flush",
-                                       "rank all unfinished launches"};
+  constexpr const char* kVerdicts[] = {"names the exact launch", "ranks the launches of one flush",
+                                       "ranks all unfinished launches"};
   constexpr const char* kSeen[] = {"one by one", "a flush at a time", "together, across flushes"};
   const DriverTraits& driver = DriverOf(answer[2], answer[3] == "1");
   const auto assumed = static_cast<size_t>(driver.ends);
-  Checkup checkup{driver.batches() ? Checkup::Grade::kLimited : Checkup::Grade::kGood, "Verdicts",
-                  answer[1] + " on " + std::string(driver.name) + " they " + kVerdicts[assumed]};
+  Checkup checkup{
+      driver.batches() ? Checkup::Grade::kLimited : Checkup::Grade::kGood, "Verdicts",
+      answer[1] + " on " + std::string(driver.name) + " a verdict " + kVerdicts[assumed]};
   if (driver.batches()) {
     checkup.remedy = driver.ends == Ends::kByFlush
-                         ? "run with --flush-each to get the very one"
-                         : "run with --capture; clinspect replay then finds the very one";
+                         ? "run with --flush-each to get the exact launch"
+                         : "run with --capture; clinspect replay then finds the exact launch";
   }
   const size_t seen = answer[4].empty() ? std::size(kSeen) : answer[4][0] - '0';
   if (seen >= std::size(kSeen)) {
@@ -77,7 +78,7 @@ void Examination::ListDevices(const DoctorChild& survey) {
       text += " has no device";
       if (platform[2] == "rusticl") text += "; RUSTICL_ENABLE=DRIVER turns one on";
     }
-    Tell({Checkup::Grade::kGood, "Platform", text});
+    Tell({platform[4] == "0" ? Checkup::Grade::kAbsent : Checkup::Grade::kGood, "Platform", text});
     for (const auto& device : devices) {
       if (!device[1].starts_with(platform[1] + ":")) continue;
       Tell({Checkup::Grade::kGood, "Device", device[1] + " " + device[2] + " (" + device[3] + ")"});
@@ -106,7 +107,7 @@ Examination::Devices Examination::CheckOpenCl(bool has_cuda) {
   ListMissingLibraries(survey);
   if (const auto refused = survey.Answers("no-library"); !refused.empty()) {
     if (FindLibraries("libOpenCL.so.1").empty()) {
-      Tell({Checkup::Grade::kGood, "OpenCL", "is not installed"});
+      Tell({Checkup::Grade::kAbsent, "OpenCL", "is not installed"});
     } else {
       Tell({has_cuda ? Checkup::Grade::kLimited : Checkup::Grade::kProblem, "Loader", refused[0][1],
             "install an OpenCL loader (ocl-icd-libopencl1), and check LD_LIBRARY_PATH"});
@@ -116,7 +117,8 @@ Examination::Devices Examination::CheckOpenCl(bool has_cuda) {
   // CUDA's toolkit brings a loader along, whether or not anybody uses it.
   if (has_cuda && failure.empty() && survey.Answers("driver").empty() &&
       survey.Answers("platform").empty()) {
-    Tell({Checkup::Grade::kGood, "OpenCL", "has no driver here, which CUDA programs do not need"});
+    Tell(
+        {Checkup::Grade::kAbsent, "OpenCL", "has no driver here, which CUDA programs do not need"});
     return {};
   }
   for (const auto& loader : survey.Answers("library")) {

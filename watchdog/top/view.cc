@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/process_summary.h"
+#include "report/sentences.h"
 #include "report/table.h"
 
 namespace clwatch {
@@ -90,7 +91,9 @@ void WriteQueues(const std::vector<const Process*>& running, TopLines& lines) {
     }
   }
   std::ranges::stable_sort(rows, std::greater(), &Row::age);
-  Table table = TableWith({"PID", "QUEUE", "DONE", "QUEUED", "AGE", "OLDEST COMMAND", "DEVICE"});
+  const std::string queue = Uppercase(QueueTermOf(running));
+  Table table =
+      TableWith({"PID", queue.c_str(), "DONE", "QUEUED", "AGE", "OLDEST COMMAND", "DEVICE"});
   for (Row& row : rows) table.rows.push_back(std::move(row.cells));
   WriteTable(table, {}, lines, kMaxQueuesShown);
 }

@@ -76,7 +76,7 @@ function evidenceList(finding) {
   for (const hint of finding.hints) {
     rows.push([hint.label, hint.text, button("Show source", () => showHint(finding.command, hint))]);
   }
-  if (finding.ranks) rows.push(["Ranks", finding.ranks]);
+  if (finding.ranks) rows.push(["Concerns", finding.ranks]);
   const locate = button("Show in timeline", () => {
     showOnset(finding);
     focusOn("lanes");

@@ -189,9 +189,9 @@ std::string HangAfterSkipping(bool regularly) {
 
 TEST(Collectives, ALateRankShowsWhereItFirstParted) {
   const std::string text = HangAfterSkipping(/*regularly=*/false);
-  EXPECT_THAT(text, HasSubstr("rank 1 first went its own way before its collective 7"));
+  EXPECT_THAT(text, HasSubstr("rank 1 first differed from the others before its collective 7"));
   EXPECT_THAT(text, HasSubstr("it caught KeyError (scale) at data.py:88"));
-  EXPECT_THAT(HangAfterSkipping(/*regularly=*/true), testing::Not(HasSubstr("its own way")));
+  EXPECT_THAT(HangAfterSkipping(/*regularly=*/true), testing::Not(HasSubstr("differed from")));
 }
 
 TEST(Collectives, ARankThatIsStuckOnTheHostIsTheOneFinding) {

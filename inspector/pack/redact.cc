@@ -9,6 +9,7 @@
 #include "trace/capture/records.h"
 #include "trace/schema/records.h"
 #include "trace/store/block_file.h"
+#include "trace/store/recode.h"
 
 namespace clwatch {
 namespace {
@@ -38,23 +39,17 @@ void Rewrite(const fs::path& from, const fs::path& to, std::string_view masked_p
   std::vector<std::string> damage;
   BlockFile file(from, damage);
   BlockDecoder decoder;
+  BlockEncoder encoder(0, kMaxChainSize);
+  std::string piece;
+  const auto edit = [&](Record& record) {
+    const RecordType type =
+        record.type == RecordType::kFragment ? record.As<Fragment>().type : record.type;
+    if (type == RecordType::kCapturedData && without_data)
+      record = {RecordType::kCaptureEnd, record.thread, record.time, 0, left_out};
+    if (type == RecordType::kProcess) record.payload = piece = MaskedPiece(record, masked_process);
+  };
   while (const std::optional<Block> block = file.Next(/*growing=*/false)) {
-    if (!decoder.Open(*block)) continue;
-    const uint32_t flags = block->header.flags & BlockHeader::kThinned;
-    BlockEncoder encoder(block->header.first_record);
-    std::string piece;
-    for (Record record; decoder.Next(record);) {
-      const RecordType type =
-          record.type == RecordType::kFragment ? record.As<Fragment>().type : record.type;
-      if (type == RecordType::kCapturedData && without_data)
-        record = {RecordType::kCaptureEnd, record.thread, record.time, 0, left_out};
-      if (type == RecordType::kProcess)
-        record.payload = piece = MaskedPiece(record, masked_process);
-      if (encoder.full() || record.payload.size() > kMaxWholePayload)
-        StoreBlocks(to, encoder.Finish(flags).bytes);
-      if (record.payload.size() <= kMaxWholePayload) encoder.Add(record);
-    }
-    StoreBlocks(to, encoder.Finish(flags).bytes);
+    if (decoder.Open(*block)) StoreBlocks(to, Recode(block->header, decoder, encoder, edit));
   }
 }
 

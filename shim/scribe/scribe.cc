@@ -4,6 +4,7 @@
 #include "shim/scribe/own_descriptors.h"
 #include "shim/session.h"
 #include "trace/shm/shared_segment.h"
+#include "trace/store/part_writer.h"
 
 namespace clwatch::shim {
 
@@ -11,7 +12,8 @@ Scribe::Scribe(Session& session)
     : session_(session),
       segment_(session.segment()),
       store_(segment_, session.files(), session.settings().max_trace),
-      drain_(segment_, 0, [this](const Block& block) { store_.Publish(block); }) {}
+      drain_(segment_, 0, ChainSize(session.settings().max_trace),
+             [this](const Block& block) { store_.Publish(block); }) {}
 
 bool Scribe::Start() {
   return store_.Start() && StartThreadWithOwnDescriptors("clwatch-scribe", [this] { Run(); });

@@ -7,6 +7,7 @@
 #include "analysis/engine.h"
 #include "trace/store/block_file.h"
 #include "trace/store/needed_records.h"
+#include "trace/store/recode.h"
 #include "trace/store/trace_reader.h"
 
 namespace clwatch {
@@ -37,8 +38,16 @@ void Play(const ProcessFiles& files) {
 std::string Decompressed(std::string_view file) {
   std::string plain(file.substr(0, MakeFileHeader().size()));
   file.remove_prefix(plain.size());
+  BlockDecoder decoder;
+  BlockEncoder encoder;  // It does not compress in a fuzzing build.
   for (std::string raw; const std::optional<Block> block = ParseBlock(file);) {
+    file.remove_prefix(block->bytes.size());
     BlockHeader header = block->header;
+    const bool compressed = header.flags & (BlockHeader::kCompressed | BlockHeader::kChained);
+    if (!header.is_format_1() && compressed && decoder.Open(*block)) {
+      plain += Recode(header, decoder, encoder);
+      continue;
+    }
     std::string_view body = block->bytes.substr(sizeof header);
     if ((header.flags & BlockHeader::kCompressed) && Decompress(body, header.raw_size, raw)) {
       header.flags &= ~BlockHeader::kCompressed;
@@ -46,7 +55,6 @@ std::string Decompressed(std::string_view file) {
       body = raw;
     }
     plain.append(reinterpret_cast<const char*>(&header), sizeof header).append(body);
-    file.remove_prefix(block->bytes.size());
   }
   return plain.append(file);
 }

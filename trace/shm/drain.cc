@@ -15,10 +15,18 @@ int CallsOpenedBy(const Record& record) {
   return OpensCall(record.type) - (record.type == RecordType::kReturn);
 }
 
+// There are two of these for most launches, and nothing measures the time between them.
+bool HasCoarseTime(RecordType type) {
+  return type == RecordType::kTensor || type == RecordType::kTensorFreed;
+}
+
+// The outbox always holds a key block, so a watchdog can read the newest block without the files.
+static_assert(kMaxChainSize + 2 * kMaxBlockBody <= kOutboxSize);
+
 }  // namespace
 
-Drain::Drain(Segment& segment, uint64_t published, Sink sink)
-    : segment_(segment), sink_(std::move(sink)), encoder_(published) {
+Drain::Drain(Segment& segment, uint64_t published, size_t chain_size, Sink sink)
+    : segment_(segment), sink_(std::move(sink)), encoder_(published, chain_size) {
   positions_.reserve(kChunkCount);
   for (const ChunkState& state : segment.states) {
     positions_.push_back(state.pending_until <= published ? state.pending : state.consumed);
@@ -63,14 +71,15 @@ size_t Drain::Collect(ClockReading now) {
       if (encoder_.full()) Flush();
       if (touched_.empty() || touched_.back() != run.chunk) touched_.push_back(run.chunk);
       const char* payload = &segment_.chunks[run.chunk][positions_[run.chunk]] + sizeof entry;
-      const Record record{static_cast<RecordType>(entry.type),
+      const auto type = static_cast<RecordType>(entry.type);
+      const Nanos time = scale.TimeOf(entry.stamp);
+      const Record record{type,
                           thread,
-                          scale.TimeOf(entry.stamp),
+                          HasCoarseTime(type) ? times_.RoundCoarsely(time) : times_.Round(time),
                           entry.id,
                           {payload, static_cast<size_t>(entry.size)}};
       encoder_.Add(record);
       open_calls_ += CallsOpenedBy(record);
-      last_time_ = record.time;
       positions_[run.chunk] += sizeof entry + entry.size;
       ++count;
     }
@@ -88,12 +97,9 @@ size_t Drain::Collect(ClockReading now) {
 }
 
 void Drain::Append(Record record) {
-  // There are two of these for most launches, and exact times would be most of their stored size.
-  const bool coarse = record.type == RecordType::kTensor || record.type == RecordType::kTensorFreed;
-  if (coarse && record.time - last_time_ < kMillisecond) record.time = last_time_;
+  record.time = times_.Round(record.time);
   if (encoder_.full()) Flush();
   encoder_.Add(record);
-  last_time_ = record.time;
 }
 
 void Drain::Flush() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "trace/shm/segment.h"
+#include "trace/store/time_steps.h"
 
 namespace clwatch {
 
@@ -14,8 +15,8 @@ class Drain {
   // Receives each finished block. Its entries count as read once that has returned.
   using Sink = std::function<void(const Block&)>;
 
-  // The outbox reaches record `published`.
-  Drain(Segment& segment, uint64_t published, Sink sink);
+  // The outbox reaches record `published`. For `chain_size`, see BlockEncoder.
+  Drain(Segment& segment, uint64_t published, size_t chain_size, Sink sink);
 
   // Encodes, in order, all that was published with a stamp up to `now`. A record that caused
   // another was published before the other was stamped, so no effect precedes its cause.
@@ -33,7 +34,7 @@ class Drain {
 
   // Calls entered and not yet left, over all threads.
   int64_t open_calls() const { return open_calls_; }
-  Nanos last_time() const { return last_time_; }
+  Nanos last_time() const { return times_.last(); }
 
  private:
   // The unread entries of one chunk.
@@ -52,7 +53,7 @@ class Drain {
   std::vector<uint32_t> touched_;    // The chunks to look at in the next Flush.
   std::vector<Run> runs_;
   int64_t open_calls_ = 0;
-  Nanos last_time_ = 0;
+  TimeRounder times_;
 };
 
 }  // namespace clwatch

@@ -4,6 +4,7 @@
 #include "trace/shm/drain.h"
 #include "trace/shm/outbox.h"
 #include "trace/store/block_file.h"
+#include "trace/store/recode.h"
 
 namespace clwatch {
 namespace {
@@ -24,23 +25,28 @@ std::string RemainingBlocks(Segment& copy) {
 
   std::string remaining;
   uint64_t published = 0;
-  std::optional<Block> last;
-  std::string_view rest = outbox;
-  while (const std::optional<Block> block = ParseBlock(rest)) {
-    rest.remove_prefix(block->bytes.size());
-    if (header.outbox.head - rest.size() > header.stored_until) remaining += block->bytes;
-    published = block->header.end_record();
-    last = block;
-  }
   Record record{.time = static_cast<Nanos>(static_cast<uint64_t>(header.last_drain.monotonic) +
                                            header.epoch)};
   BlockDecoder decoder;
-  if (last && decoder.Open(*last)) {
-    while (decoder.Next(record)) continue;
+  BlockEncoder encoder;
+  std::string_view rest = outbox;
+  while (const std::optional<Block> block = ParseBlock(rest)) {
+    rest.remove_prefix(block->bytes.size());
+    published = block->header.end_record();
+    const bool opened = decoder.Open(*block);
+    if (header.outbox.head - rest.size() <= header.stored_until) {
+      while (rest.empty() && decoder.Next(record)) continue;
+    } else if (opened) {
+      // Out of its chain, since these begin a part.
+      remaining += Recode(block->header, decoder, encoder, [&](Record& last) { record = last; });
+    } else {
+      remaining += block->bytes;  // The start of its chain may be in the files.
+    }
   }
   if (record.type == RecordType::kEnd) return remaining;
 
-  Drain drain(copy, published, [&](const Block& block) { remaining += block.bytes; });
+  Drain drain(copy, published, /*chain_size=*/0,
+              [&](const Block& block) { remaining += block.bytes; });
   drain.Collect(ClockReading::Take(header.cycle_counter != 0));
   drain.Add(rec::End{rec::End::How::kDied}, std::max(record.time, drain.last_time()));
   drain.Flush();

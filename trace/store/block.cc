@@ -1,16 +1,28 @@
 #include "trace/store/block.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <cstring>
 
 #include "base/hash.h"
+#include "trace/store/time_steps.h"
 
 namespace clwatch {
 namespace {
 
-constexpr uint8_t kThreadChange = 0;          // In place of a type.
-constexpr uint8_t kHasId = 0x80;              // In the type byte.
-constexpr uint8_t kNewPayload = 0x80;         // In the slot byte.
-constexpr size_t kPrefix = sizeof(uint32_t);  // The size of the record column.
+constexpr uint8_t kThreadChange = 0;  // In place of a type.
+constexpr uint8_t kHasId = 0x80;      // In the type byte.
+constexpr uint64_t kExactStep = 0;    // In place of a StepCode.
+
+#ifndef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+constexpr size_t kWorthCompressing = 128;
+#else
+constexpr size_t kWorthCompressing = SIZE_MAX;  // Changed bytes would only exercise zstd.
+#endif
+// A process that hangs writes only smaller blocks, so its last word survives damage before it.
+constexpr size_t kWorthChaining = 512;
+// About a minute of the scribe's blocks: what damage can cost a process that records little.
+constexpr size_t kMaxChainBlocks = 1500;
 
 // Later times are refused, so that no arithmetic on them overflows.
 constexpr uint64_t kTimeMask = (uint64_t{1} << 62) - 1;
@@ -20,23 +32,15 @@ uint32_t HeaderCheck(const BlockHeader& header) {
       Hash({reinterpret_cast<const char*>(&header), offsetof(BlockHeader, header_check)}));
 }
 
-// A weak hash is enough: a miss only stores a payload again, and readers are told the slot.
-size_t SlotFor(std::string_view payload) {
-  uint64_t mixed = payload.size();
-  const auto mix = [&](uint64_t word) { mixed = (mixed + word) * 0x9e3779b97f4a7c15; };
-  if (payload.size() < sizeof mixed) {
-    for (const char byte : payload) mixed = mixed << 8 | static_cast<uint8_t>(byte);
-    mix(0);
-  }
-  for (size_t end = payload.size(); payload.size() >= sizeof mixed && end != 0;) {
-    uint64_t word = 0;
-    end = std::max(end, sizeof word) - sizeof word;
-    std::memcpy(&word, &payload[end], sizeof word);
-    mix(word);
-  }
-  return static_cast<size_t>(mixed >> 57);
+// A chained block names the one before it in the stream by this.
+uint32_t LinkTo(const BlockHeader& header) { return static_cast<uint32_t>(header.body_check); }
+
+bool TakeWord(std::string_view& in, uint32_t& word) {
+  if (in.size() < sizeof word) return false;
+  std::memcpy(&word, in.data(), sizeof word);
+  in.remove_prefix(sizeof word);
+  return true;
 }
-static_assert(kRecentPayloads == 1 << (64 - 57));
 
 uint8_t TakeByte(std::string_view& in) {
   if (in.empty()) return 0;
@@ -49,7 +53,9 @@ uint8_t TakeByte(std::string_view& in) {
 
 std::optional<BlockHeader> ParseBlockHeader(std::string_view bytes) {
   BlockHeader header;
-  if (bytes.size() < sizeof header || !bytes.starts_with(BlockHeader::kMagic)) return std::nullopt;
+  const bool has_magic =
+      bytes.starts_with(BlockHeader::kMagic) || bytes.starts_with(BlockHeader::kMagicOfFormat1);
+  if (bytes.size() < sizeof header || !has_magic) return std::nullopt;
   std::memcpy(&header, bytes.data(), sizeof header);
   const bool plausible = header.stored_size <= kMaxBlockBody && header.raw_size <= kMaxBlockBody &&
                          header.first_record <= kTimeMask;
@@ -69,22 +75,11 @@ std::optional<Block> ParseBlock(std::string_view bytes) {
   return Block{*header, bytes};
 }
 
-BlockEncoder::BlockEncoder(uint64_t first_record)
-    : records_(kBlockTarget + 4 * kMaxWholePayload, '\0'),
+BlockEncoder::BlockEncoder(uint64_t first_record, size_t chain_size)
+    : chain_size_(std::min(chain_size, kMaxChainSize)),
+      records_(kBlockTarget + 2 * kMaxWholePayload, '\0'),
       times_(kBlockTarget, '\0'),
-      first_record_(first_record) {
-  Reset();
-}
-
-void BlockEncoder::Reset() {
-  records_size_ = kPrefix;
-  times_size_ = 0;
-  count_ = 0;
-  thread_ = 0;
-  time_ = 0;
-  ids_ = {};
-  recent_ = {};
-}
+      first_record_(first_record) {}
 
 void BlockEncoder::Add(const Record& record) {
   char* out = records_.data() + records_size_;
@@ -98,48 +93,78 @@ void BlockEncoder::Add(const Record& record) {
     out = Put(out, static_cast<int64_t>(record.id - ids_[type]));
     ids_[type] = record.id;
   }
-  const size_t slot = SlotFor(record.payload);
-  if (recent_[slot] == record.payload) {
-    *out++ = static_cast<char>(slot);
-  } else {
-    *out++ = static_cast<char>(slot | kNewPayload);
-    out = Put(out, record.payload);
-    recent_[slot] = {out - record.payload.size(), record.payload.size()};
-  }
-  records_size_ = out - records_.data();
+  const uint64_t step = static_cast<uint64_t>(record.time) - time_;
+  out = PutVarint(out, record.payload.size() << 1 | (step != 1 ? 1 : 0));
+  records_size_ = PutBytes(out, record.payload) - records_.data();
 
-  const auto step = static_cast<int64_t>(static_cast<uint64_t>(record.time) - time_);
-  times_size_ = Put(times_.data() + times_size_, step) - times_.data();
-  time_ = record.time;
+  if (step != 1) {
+    const uint64_t code = StepCode(step);
+    out = PutVarint(times_.data() + times_size_, code);
+    if (code == kExactStep) out = Put(out, static_cast<int64_t>(step));
+    times_size_ = out - times_.data();
+  }
+  time_ += step;
   ++count_;
 }
 
-Block BlockEncoder::Finish(uint32_t flags) {
-  const auto column = static_cast<uint32_t>(records_size_ - kPrefix);
-  std::memcpy(records_.data(), &column, kPrefix);
-  std::memcpy(records_.data() + records_size_, times_.data(), times_size_);
-  const std::string_view raw(records_.data(), records_size_ + times_size_);
+// Times never repeat, so they stay out of the chain, where they would break up its matches.
+void BlockEncoder::AppendTimes() {
+  const std::string_view raw(times_.data(), times_size_);
+  scratch_.clear();
+  const bool compressed = raw.size() >= kWorthCompressing && compressor_.Compress(raw, scratch_);
+  block_ += Encode(uint64_t{raw.size()});
+  block_ += Encode(compressed ? std::string_view(scratch_) : raw);
+}
 
+// Returns the flags that say how they are stored.
+uint32_t BlockEncoder::AppendRecords(bool may_chain) {
+  const std::string_view raw(records_.data(), records_size_);
+  if (may_chain && raw.size() >= kWorthChaining) {
+    const size_t start = block_.size();
+    if (chain_) block_.append(reinterpret_cast<const char*>(&chain_->link), sizeof chain_->link);
+    if (stream_.Compress(raw, /*restart=*/!chain_, block_)) return BlockHeader::kChained;
+    block_.resize(start);
+    chain_.reset();
+  }
+  if (raw.size() >= kWorthCompressing && compressor_.Compress(raw, block_))
+    return BlockHeader::kCompressed;
+  block_ += raw;
+  return 0;
+}
+
+Block BlockEncoder::Finish(uint32_t flags, bool may_chain) {
   BlockHeader header{};
   block_.assign(sizeof header, '\0');
-  constexpr size_t kWorthCompressing = 128;
-  if (raw.size() >= kWorthCompressing && compressor_.Compress(raw, block_)) {
-    flags |= BlockHeader::kCompressed;
-  } else {
-    block_ += raw;
-  }
+  AppendTimes();
+  flags |= AppendRecords(may_chain && chain_size_ != 0 && !(flags & BlockHeader::kThinned));
+  if (chain_) flags |= BlockHeader::kNotKey;
+
   BlockHeader::kMagic.copy(header.magic, sizeof header.magic);
   header.flags = flags;
   header.stored_size = static_cast<uint32_t>(block_.size() - sizeof header);
-  header.raw_size = static_cast<uint32_t>(raw.size());
+  header.raw_size = static_cast<uint32_t>(records_size_);
   header.first_record = first_record_;
   header.body_check = Hash(std::string_view(block_).substr(sizeof header));
   header.record_count = count_;
   header.header_check = HeaderCheck(header);
   std::memcpy(block_.data(), &header, sizeof header);
 
+  if (flags & BlockHeader::kChained) {
+    if (!chain_) chain_ = Chain{};
+    chain_->link = LinkTo(header);
+  }
+  if (chain_) {
+    chain_->bytes += block_.size();
+    chain_->records += count_;
+    if (++chain_->blocks == kMaxChainBlocks || chain_->bytes >= chain_size_ ||
+        chain_->records >= kMaxChainRecords)
+      chain_.reset();
+  }
   first_record_ = header.end_record();
-  Reset();
+  records_size_ = times_size_ = 0;
+  count_ = thread_ = 0;
+  time_ = 0;
+  ids_ = {};
   return {header, block_};
 }
 
@@ -148,20 +173,58 @@ bool BlockDecoder::Open(const Block& block) {
   thread_ = 0;
   time_ = 0;
   ids_ = {};
-  recent_ = {};
-  const std::string_view stored = block.bytes.substr(sizeof(BlockHeader));
-  if (!(block.header.flags & BlockHeader::kCompressed)) {
-    body_ = stored;
-  } else if (!Decompress(stored, block.header.raw_size, body_)) {
+  format_1_ = block.header.is_format_1();
+  std::string_view body = block.bytes.substr(sizeof(BlockHeader));
+  if (format_1_) return OpenFormat1(block.header, body);
+
+  const uint64_t times_size = TakeVarint(body);
+  std::string_view times;
+  Take(body, times);
+  if (times.size() == times_size) {
+    time_bytes_ = times;
+  } else if (times_size > kMaxBlockBody || !Decompress(times, times_size, time_bytes_)) {
     return false;
   }
-  uint32_t column = 0;
-  if (body_.size() < kPrefix) return false;
-  std::memcpy(&column, body_.data(), kPrefix);
-  if (column > body_.size() - kPrefix) return false;
-  records_ = std::string_view(body_).substr(kPrefix, column);
-  times_ = std::string_view(body_).substr(kPrefix + column);
+  if (!OpenRecords(block.header, body)) return false;
+  records_ = record_bytes_;
+  times_ = time_bytes_;
   return true;
+}
+
+bool BlockDecoder::OpenRecords(const BlockHeader& header, std::string_view stored) {
+  if (header.flags & BlockHeader::kChained) {
+    uint32_t link = 0;
+    if (!header.is_key() && (!TakeWord(stored, link) || link != link_)) return false;
+    link_.reset();
+    if (stream_.Decompress(stored, header.raw_size, /*restart=*/header.is_key(), record_bytes_))
+      link_ = LinkTo(header);
+    return link_.has_value();
+  }
+  if (header.flags & BlockHeader::kCompressed)
+    return Decompress(stored, header.raw_size, record_bytes_);
+  record_bytes_ = stored;
+  return true;
+}
+
+// Its two columns are compressed together, after the size of the first.
+bool BlockDecoder::OpenFormat1(const BlockHeader& header, std::string_view body) {
+  slots_ = {};
+  if (!OpenRecords(header, body)) return false;
+  body = record_bytes_;
+  uint32_t records_size = 0;
+  if (!TakeWord(body, records_size) || records_size > body.size()) return false;
+  records_ = body.substr(0, records_size);
+  times_ = body.substr(records_size);
+  return true;
+}
+
+uint64_t BlockDecoder::TakePayloadAndStepOfFormat1(std::string_view& payload) {
+  constexpr uint8_t kNewPayload = 0x80;
+  const uint8_t byte = TakeByte(records_);
+  std::string_view& slot = slots_[byte % slots_.size()];
+  if (byte & kNewPayload) Take(records_, slot);
+  payload = slot;
+  return static_cast<uint64_t>(UnZigZag(TakeVarint(times_)));
 }
 
 bool BlockDecoder::Next(Record& record) {
@@ -176,15 +239,20 @@ bool BlockDecoder::Next(Record& record) {
     type &= ~kHasId;
     record.id = ids_[type] += static_cast<uint64_t>(UnZigZag(TakeVarint(records_)));
   }
-  const uint8_t slot = TakeByte(records_);
-  std::string_view& payload = recent_[slot % kRecentPayloads];
-  if (slot & kNewPayload) Take(records_, payload);
-  time_ += static_cast<uint64_t>(UnZigZag(TakeVarint(times_)));
-
+  if (format_1_) [[unlikely]] {
+    time_ += TakePayloadAndStepOfFormat1(record.payload);
+  } else {
+    const uint64_t sized = TakeVarint(records_);
+    const auto size = static_cast<size_t>(std::min<uint64_t>(sized >> 1, records_.size()));
+    record.payload = {records_.data(), size};
+    records_.remove_prefix(size);
+    const uint64_t code = sized & 1 ? TakeVarint(times_) : StepCode(1);
+    time_ +=
+        code != kExactStep ? StepOfCode(code) : static_cast<uint64_t>(UnZigZag(TakeVarint(times_)));
+  }
   record.type = static_cast<RecordType>(type);
   record.thread = thread_;
   record.time = static_cast<Nanos>(time_ & kTimeMask);
-  record.payload = payload;
   return true;
 }
 

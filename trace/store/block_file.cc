@@ -80,7 +80,7 @@ bool BlockFile::SeekMagic(int fd) {
   for (++offset_; offset_ - *bad_from_ < kMaxGarbage; offset_ += kWindow) {
     ReadAt(fd, offset_, kWindow + sizeof(BlockHeader), buffer_);
     const std::string_view window = buffer_;
-    for (size_t at = 0; (at = window.find(BlockHeader::kMagic, at)) < kWindow; ++at) {
+    for (size_t at = 0; (at = window.find(BlockHeader::kMagicPrefix, at)) < kWindow; ++at) {
       if (!ParseBlockHeader(window.substr(at))) continue;
       offset_ += at;
       return true;

@@ -11,7 +11,7 @@
 
 namespace clwatch {
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 
 std::string MakeFileHeader(uint32_t version = kFormatVersion);
 

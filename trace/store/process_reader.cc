@@ -42,7 +42,7 @@ const Record* ProcessReader::NextStored() {
 
 void ProcessReader::QueueEnding() {
   if (!own_end_) {
-    const uint64_t total = files_.MarkedTotal();
+    const uint64_t total = std::max(files_.MarkedTotal(), stream_->known_records());
     if (total > stream_->next_record()) {
       notes_.push_front(OwnedRecord::Of(rec::Loss{total - stream_->next_record()}, last_time_));
     } else if (noted_end_) {

@@ -1,5 +1,6 @@
 #include "trace/store/record_stream.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "trace/schema/records.h"
@@ -15,6 +16,7 @@ constexpr size_t kMaxPartials = 4096;
 bool RecordStream::Feed(const Block& block) {
   const bool thinned = block.header.flags & BlockHeader::kThinned;
   if (thinned ? past_base_ : block.header.first_record < next_record_) return false;
+  if (!thinned) known_records_ = std::max(known_records_, block.header.end_record());
   if (!decoder_.Open(block)) return false;
   if (!thinned) {
     lost_ += block.header.first_record - next_record_;

@@ -1,5 +1,5 @@
 // Turns one process's blocks, from whatever source, into its records: repeated blocks are
-// ignored, missing ones become a kLoss, and fragments are joined.
+// ignored, missing ones and those that need them become a kLoss, and fragments are joined.
 #pragma once
 
 #include <map>
@@ -25,6 +25,8 @@ class RecordStream {
 
   // A block that begins here continues the stream without loss.
   uint64_t next_record() const { return next_record_; }
+  // Beyond next_record() while the latest blocks are of a chain that is broken.
+  uint64_t known_records() const { return known_records_; }
   const std::map<uint32_t, Partial>& partials() const { return partials_; }
 
  private:
@@ -33,7 +35,7 @@ class RecordStream {
   BlockDecoder decoder_;
   Record record_, loss_;
   std::string loss_payload_, joined_;
-  uint64_t next_record_ = 0;
+  uint64_t next_record_ = 0, known_records_ = 0;
   uint64_t lost_ = 0;
   bool past_base_ = false;
   bool held_ = false;                     // record_ waits behind loss_.

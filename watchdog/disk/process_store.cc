@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "trace/shm/salvage.h"
 #include "trace/store/block_file.h"
+#include "trace/store/part_writer.h"
+#include "trace/store/recode.h"
 
 namespace clwatch {
 namespace {
@@ -22,6 +24,26 @@ void AwaitShimWrite(const std::string& stem, uint64_t outbox_position, Nanos dea
 
 }  // namespace
 
+// A small limit needs small parts, and so shorter chains than the process itself may write.
+class ProcessStore::Copy : public PartWriter {
+ public:
+  Copy(ProcessFiles files, uint64_t max_trace) : PartWriter(std::move(files), max_trace) {
+    if (ChainSize(max_trace) < kMaxChainSize) encoder_.emplace(0, ChainSize(max_trace));
+  }
+
+  void Store(std::string_view blocks) {
+    if (!encoder_) return void(Append(blocks));
+    while (const std::optional<Block> block = ParseBlock(blocks)) {
+      blocks.remove_prefix(block->bytes.size());
+      if (decoder_.Open(*block)) Append(Recode(block->header, decoder_, *encoder_));
+    }
+  }
+
+ private:
+  BlockDecoder decoder_;
+  std::optional<BlockEncoder> encoder_;
+};
+
 void ProcessStore::StartCopy(const std::filesystem::path& folder, uint64_t max_trace) {
   const ProcessFiles copy{folder, files_.stem};
   disk_.Append("", "", [copy](std::string_view) {
@@ -29,13 +51,13 @@ void ProcessStore::StartCopy(const std::filesystem::path& folder, uint64_t max_t
     for (const uint32_t part : copy.Parts()) std::filesystem::remove(copy.Part(part), ignored);
     std::filesystem::remove(copy.Base(), ignored);
   });
-  copy_ = std::make_shared<PartWriter>(copy, max_trace);
+  copy_ = std::make_shared<Copy>(copy, max_trace);
 }
 
 void ProcessStore::CopyBlock(std::string_view block) {
   if (!copy_) return;
   disk_.Append(copy_->files().Part(0), block,
-               [copy = copy_](std::string_view blocks) { copy->Append(blocks); });
+               [copy = copy_](std::string_view blocks) { copy->Store(blocks); });
 }
 
 void ProcessStore::SyncCopy() {

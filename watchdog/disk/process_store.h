@@ -30,9 +30,11 @@ class ProcessStore {
   void Salvage();
 
  private:
+  class Copy;
+
   DiskWriter& disk_;
   const ProcessFiles files_;
-  std::shared_ptr<PartWriter> copy_;  // Shared with queued jobs.
+  std::shared_ptr<Copy> copy_;  // Shared with queued jobs.
 };
 
 }  // namespace clwatch

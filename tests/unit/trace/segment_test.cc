@@ -33,7 +33,7 @@ class Chunks : public testing::Test {
   std::unique_ptr<Segment> segment_ = std::make_unique<Segment>();
   RecordStream stream_;
   std::vector<Kept> read_;
-  Drain drain_{*segment_, 0, [this](const Block& block) {
+  Drain drain_{*segment_, 0, kMaxChainSize, [this](const Block& block) {
                  stream_.Feed(*ParseBlock(block.bytes));
                  while (const Record* record = stream_.Next()) read_.push_back(Kept::Of(*record));
                }};
@@ -108,7 +108,7 @@ class SharedMemory : public InFolder {
     std::string problem;
     Segment& segment = *CreateSegment(files_, problem);
     PartWriter writer(files_, 1 << 20);
-    Drain drain(segment, 0, [&](const Block& block) {
+    Drain drain(segment, 0, ChainSize(1 << 20), [&](const Block& block) {
       PublishBlock(segment, block.bytes);
       writer.Append(block.bytes);
       std::atomic_ref(segment.header.stored_until).store(segment.header.outbox.head);

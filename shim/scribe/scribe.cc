@@ -1,18 +1,27 @@
 #include "shim/scribe/scribe.h"
 
 #include "base/doorbell.h"
+#include "shim/limits.h"
 #include "shim/scribe/own_descriptors.h"
 #include "shim/session.h"
 #include "trace/shm/shared_segment.h"
 #include "trace/store/part_writer.h"
 
 namespace clwatch::shim {
+namespace {
+
+// Compressing a chain takes about 6 MiB of addresses.
+size_t ChainSizeFor(const Session& session) {
+  return AddressesAreScarce() ? 0 : ChainSize(session.settings().max_trace);
+}
+
+}  // namespace
 
 Scribe::Scribe(Session& session)
     : session_(session),
       segment_(session.segment()),
       store_(segment_, session.files(), session.settings().max_trace),
-      drain_(segment_, 0, ChainSize(session.settings().max_trace),
+      drain_(segment_, 0, ChainSizeFor(session),
              [this](const Block& block) { store_.Publish(block); }) {}
 
 bool Scribe::Start() {

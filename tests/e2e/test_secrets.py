@@ -3,6 +3,7 @@
 import json
 import re
 import stat
+import struct
 import subprocess
 
 import pytest
@@ -15,8 +16,29 @@ MASKED = ["--hf-token=***", "--password", "***", "--max-tokens", "512"]
 VARIABLES = {"CUDA_LICENSE_PWD": "made-up-1", "GPU_DB_URL": "postgres://user:made-up-2@db/x"}
 
 
+def varint(data, at):
+    """Its value, and where it ends."""
+    size = next(i for i in range(10) if data[at + i] < 0x80) + 1
+    return sum((data[at + i] & 0x7F) << 7 * i for i in range(size)), at + size
+
+
+def chains(data):
+    """The zstd stream of each chain of blocks, in one piece: see docs/trace-format.md."""
+    streams = []
+    for block in re.finditer(b"CLW2[\x04\x0c]\0\0\0", data):
+        flags, size = struct.unpack_from("<II", data, block.start() + 4)
+        body = data[block.start() + 40 :][:size]
+        times_size, times = varint(body, varint(body, 0)[1])
+        if flags & 8:
+            streams[-1] += body[times + times_size + 4 :]
+        else:
+            streams.append(body[times + times_size :])
+    return [stream + b"\1\0\0" for stream in streams]  # An empty last block ends the frame.
+
+
 def expanded(data):
     """The bytes, followed by the content of each zstd frame in them, however deep."""
+    data += b"".join(chains(data))
     for frame in re.finditer(re.escape(b"\x28\xb5\x2f\xfd"), bytes(data)):
         rest = data[frame.start() :]
         run = subprocess.run(["zstd", "-dcq"], input=rest, capture_output=True, check=False)

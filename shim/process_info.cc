@@ -22,7 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// docs/privacy.md repeats these lists.
+// The variables that a trace may hold: GPU, driver and numeric settings. docs/traces.md points
+// here.
 constexpr std::string_view kAllowedPrefixes[] = {
     "OCL_",     "OPENCL_", "POCL_",   "RUSTICL_",    "CLOVER_",        "OCLGRIND_", "CLBLAST_",
     "CLVK_",    "VC4CL_",  "MESA_",   "GALLIUM_",    "OPENCV_OPENCL_", "PYOPENCL_", "IGC_",

@@ -46,8 +46,9 @@ struct RawFrame {
 };
 
 // Calls `visit` with each RawFrame of a PyThreadState, innermost first, while it returns true.
-// The shim does this for every launch.
-template <typename Memory, typename Visit>
+// Without `kCheckCode` only the first frame is checked to have a code object, and the others' are
+// not touched: the shim does this for every launch, and they have left the processor's cache.
+template <bool kCheckCode = true, typename Memory, typename Visit>
 void WalkFrames(const Memory& memory, const Interpreter& python, uintptr_t thread, Visit visit) {
   constexpr char kFirstNativeOwner = 3;  // Frames of this owner or a later one run no script.
   constexpr size_t kMaxWalked = 256;
@@ -67,7 +68,8 @@ void WalkFrames(const Memory& memory, const Interpreter& python, uintptr_t threa
       continue;
     }
     const uintptr_t code = pointer(frame + layout.frame_code) & ~kReferenceTag;
-    if (!code || pointer(code + layout.object_type) != python.code_type) return;
+    const bool check = kCheckCode || i == 0;
+    if (!code || (check && pointer(code + layout.object_type) != python.code_type)) return;
     if (!visit(RawFrame{frame, code, instruction})) return;
   }
 }
@@ -106,6 +108,8 @@ uint32_t LineOf(const Memory& memory, const Layout& layout, const RawFrame& fram
   return LineAt(memory, layout, frame.code, BytecodeOffset(memory, layout, frame));
 }
 
+inline bool IsInPackage(const std::string& file) { return file.find("-packages/") != file.npos; }
+
 // Calls `add` with the function, file and line of each frame, innermost first. Of a deep stack, the
 // outer frames of installed packages are left out, so that it reaches the program's own.
 // Here `Memory` also has Read(address, size).
@@ -119,7 +123,7 @@ void ReadFrames(const Memory& memory, const Interpreter& python, uintptr_t threa
       return TextOf(memory, layout, memory.template Get<uintptr_t>(frame.code + field));
     };
     const std::string file = text(layout.code_file);
-    if (kept >= kMaxPackageFrames && file.find("-packages/") != file.npos) return true;
+    if (kept >= kMaxPackageFrames && IsInPackage(file)) return true;
     // From 3.13 a trampoline with no line stands between a constructor and its caller.
     const uint32_t line = LineOf(memory, layout, frame);
     if (line == 0) return true;

@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "shim/session.h"
-#include "shim/stacks/stack_memo.h"
 
 namespace clwatch::shim {
 namespace {
@@ -14,11 +13,18 @@ namespace {
 pthread_once_t key_once = PTHREAD_ONCE_INIT;
 pthread_key_t key;
 
+void DeleteCaches() {
+  while (ThreadCache* cache = this_thread.caches) {
+    this_thread.caches = cache->next;
+    delete cache;
+  }
+}
+
 // A call from a later destructor of this thread joins again, and so brings us back here.
 void LeaveSession(void*) {
   this_thread.producer.Close();
   this_thread.session = nullptr;
-  delete std::exchange(this_thread.memo, nullptr);
+  DeleteCaches();
 }
 
 }  // namespace
@@ -36,7 +42,7 @@ bool ThreadState::Join() {
   if (session) {
     producer.Attach(&session->segment(), gettid());
     error_number = &errno;
-    delete std::exchange(memo, nullptr);  // After a fork its stack ids are the parent's.
+    DeleteCaches();  // After a fork the ids in them are the parent's.
     pthread_once(&key_once, [] { pthread_key_create(&key, LeaveSession); });
     pthread_setspecific(key, this);
   }

@@ -11,7 +11,12 @@
 namespace clwatch::shim {
 
 class Session;
-class StackMemo;
+
+// See OfThread.
+struct ThreadCache {
+  virtual ~ThreadCache() = default;
+  ThreadCache* next = nullptr;
+};
 
 // Null until the first recorded call, and again in a child after fork.
 extern constinit std::atomic<Session*> current_session;
@@ -19,7 +24,7 @@ extern constinit std::atomic<Session*> current_session;
 struct ThreadState {
   Producer producer;
   Session* session = nullptr;  // The one that `producer` writes to.
-  StackMemo* memo = nullptr;
+  ThreadCache* caches = nullptr;
   int* error_number = nullptr;  // &errno, which takes a call to find.
   // Set inside a recorded call: nested calls are the library's or the driver's own, or the same
   // call arriving again by another route. See UnrecordedScope.
@@ -41,6 +46,23 @@ struct ThreadState {
 };
 
 extern constinit thread_local ThreadState this_thread [[gnu::tls_model("initial-exec")]];
+
+// The calling thread's own T, made at first use. It goes when the thread ends, or joins the new
+// session of a forked child. Requires this_thread.Ready().
+template <typename T>
+T& OfThread() {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local T* own = nullptr;
+  struct Holder : ThreadCache {
+    ~Holder() override { own = nullptr; }
+    T value;
+  };
+  if (!own) [[unlikely]] {
+    auto* const holder = new Holder;
+    holder->next = std::exchange(this_thread.caches, holder);
+    own = &holder->value;
+  }
+  return *own;
+}
 
 // The one guard against re-entry: while it lasts, this thread's calls pass unrecorded. With `false`
 // they are recorded again, as they must be while the driver runs a program's callback.

@@ -6,7 +6,6 @@
 #include <dlfcn.h>
 
 #include <atomic>
-#include <bit>
 
 #include "base/python_frames.h"
 #include "shim/linking/lookup.h"
@@ -57,20 +56,35 @@ std::string_view UnreadableInterpreter() {
   return name ? *name : std::string_view();
 }
 
-uint64_t HashScriptStack() {
+[[gnu::hot]] uint64_t HashScriptStack() {
   const OwnInterpreter* own = interpreter.load(std::memory_order_acquire);
   uint64_t hash = 0;
   if (!own) return hash;
-  python::WalkFrames(OwnMemory(), *own, own->ThisThread(), [&](const python::RawFrame& frame) {
-    // The names tell code from earlier code that has been freed, and lay at the same address.
-    const uint64_t file = OwnMemory::Get(frame.code + own->layout.code_file);
-    const uint64_t name = OwnMemory::Get(frame.code + own->layout.code_name);
-    // Before 3.11 the instruction is only an offset, so the code's address is needed too.
-    hash = MixInto(hash, frame.instruction + (uint64_t{frame.code} << 16) + std::rotl(file, 32) +
-                             std::rotl(name, 48));
-    return true;
-  });
+  const python::Interpreter python = *own;  // A copy can stay in registers.
+  python::WalkFrames</*kCheckCode=*/false>(
+      OwnMemory(), python, own->ThisThread(), [&](const python::RawFrame& frame) {
+        // Before 3.11 the instruction is only an offset, so the code's address is needed too.
+        hash = MixInto(hash, frame.instruction + (uint64_t{frame.code} << 16));
+        return true;
+      });
   return hash;
+}
+
+std::vector<StackMemo::Check> ChecksOfScriptStack() {
+  constexpr size_t kMaxChecks = 48;  // More frames than that covers are not recorded.
+  const OwnInterpreter& own = *interpreter;
+  std::vector<StackMemo::Check> checks;
+  python::WalkFrames(OwnMemory(), own, own.ThisThread(), [&](const python::RawFrame& frame) {
+    const uintptr_t file = frame.code + own.layout.code_file;
+    const uintptr_t name = frame.code + own.layout.code_name;
+    const auto text = [&](uintptr_t field) {
+      return python::TextOf(OwnMemory(), own.layout, OwnMemory::Get(field));
+    };
+    if (python::IsInPackage(text(file)) && text(name) != "<module>") return true;
+    for (const uintptr_t field : {file, name}) checks.push_back({field, OwnMemory::Get(field)});
+    return checks.size() < kMaxChecks;
+  });
+  return checks;
 }
 
 void ReadScriptStack(Packer<rec::ScriptFrame>& frames) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
+#include "shim/stacks/stack_memo.h"
 #include "trace/schema/records.h"
 
 namespace clwatch::shim {
@@ -15,6 +17,10 @@ std::string_view UnreadableInterpreter();
 
 // A hash of the calling thread's frames, far cheaper than reading them. 0 if it has none.
 uint64_t HashScriptStack();
+
+// Words that tell the code of those frames from later code at the same addresses, which would give
+// the same hash. Functions of installed packages are taken to last.
+std::vector<StackMemo::Check> ChecksOfScriptStack();
 
 // Adds the calling thread's frames, innermost first.
 void ReadScriptStack(Packer<rec::ScriptFrame>& frames);

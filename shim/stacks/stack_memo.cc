@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "base/prefetch.h"
+
 namespace clwatch::shim {
 namespace {
 
-constexpr size_t kMaxNodes = 65536, kMaxKnownStacks = 262144, kMaxOuterFrames = size_t{2} << 20;
+constexpr size_t kMaxMemoBytes = size_t{24} << 20;
 
 #if defined(__x86_64__)
 constexpr bool kReturnAddressesOnStack = true;
@@ -13,104 +15,112 @@ constexpr bool kReturnAddressesOnStack = true;
 constexpr bool kReturnAddressesOnStack = false;
 #endif
 
-const uintptr_t* SlotOf(const Frame& frame) {
-  return reinterpret_cast<const uintptr_t*>(frame.stack_pointer) - 1;
+// It belongs to another function's frame.
+__attribute__((no_sanitize("address"))) uintptr_t WordAt(uintptr_t address) {
+  return *reinterpret_cast<const uintptr_t*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// A signal frame, or a switch of stacks, does not have its return address in the usual place.
-__attribute__((no_sanitize("address"))) bool IsRegular(const Frame& frame, uintptr_t anchor) {
-  constexpr uintptr_t kLargestStack = uintptr_t{1} << 28;
-  return frame.stack_pointer - anchor < kLargestStack && *SlotOf(frame) == frame.address;
+uint32_t OffsetOf(const Frame& frame, uintptr_t anchor) {
+  return static_cast<uint32_t>(frame.stack_pointer - sizeof(uintptr_t) - anchor);
 }
 
-// Cheaper than MixInto, since it is done for each frame of each call.
-uint64_t Fold(uint64_t hash, uintptr_t address) { return (hash + address) * 0x9e3779b97f4a7c15; }
+// Where to look next, if the stack under `key` has another word at this offset. `address` is the
+// return address there, or 0 if the frames differ in size, so that the word could be anything.
+uint64_t BranchOf(uint64_t key, uint32_t offset, uintptr_t address) {
+  return MixInto(MixInto(key, offset), address);
+}
 
 }  // namespace
 
-StackMemo::Node* StackMemo::FindNode(const uintptr_t* slot, uintptr_t value) {
-  const auto found = nodes_.find(KeyOf(slot, value));
-  return found == nodes_.end() ? nullptr : &found->second;
+size_t StackMemo::CountComparable(uintptr_t anchor, std::span<const Frame> frames) {
+  constexpr uintptr_t kLargestStack = uintptr_t{1} << 28;
+  const auto is_comparable = [anchor](const Frame& frame) {
+    return kReturnAddressesOnStack && frame.stack_pointer - anchor < kLargestStack &&
+           WordAt(frame.stack_pointer - sizeof(uintptr_t)) == frame.address;
+  };
+  return std::ranges::find_if_not(frames, is_comparable) - frames.begin();
 }
 
-// The slots belong to other functions' frames.
-__attribute__((no_sanitize("address"))) StackMemo::Node* StackMemo::FindCaller(Node& node) {
-  for (const uintptr_t* slot : node.next_slots) {
-    if (Node* caller = slot ? FindNode(slot, *slot) : nullptr) return node.usual = caller;
+// A place is read only if all frames inside it are the same, so it is on the present stack.
+const StackMemo::KnownFrame* StackMemo::KnownStack::FirstMissing(uintptr_t anchor) {
+  for (const KnownFrame& frame : frames()) {
+    if (static_cast<uint32_t>(WordAt(anchor + frame.offset)) != frame.address) return &frame;
   }
   return nullptr;
 }
 
-__attribute__((no_sanitize("address"))) uint64_t StackMemo::Read(uintptr_t anchor,
-                                                                 size_t most_frames) {
-  if (!last_root_ || last_root_->value != anchor) last_root_ = FindNode(nullptr, anchor);
-  uint64_t hash = 0;
-  Node* node = last_root_;
-  for (size_t depth = 0; node && node->usual && depth < most_frames; ++depth) {
-    node = *node->usual->slot == node->usual->value ? node->usual : FindCaller(*node);
-    hash = Fold(hash, node ? node->value : 1);
+bool StackMemo::KnownStack::PassesChecks() {
+  return std::ranges::all_of(checks(),
+                             [](const Check& each) { return WordAt(each.address) == each.value; });
+}
+
+StackMemo::KnownStack* StackMemo::Search(uintptr_t anchor, uint64_t key) {
+  for (auto found = stacks_.find(key); found != stacks_.end();) {
+    const KnownFrame* missing = found->second->FirstMissing(anchor);
+    if (!missing) return found->second;
+    key = found->first;
+    found = stacks_.find(BranchOf(key, missing->offset, WordAt(anchor + missing->offset)));
+    if (found == stacks_.end()) found = stacks_.find(BranchOf(key, missing->offset, 0));
   }
-  return hash;
+  return nullptr;
 }
 
-uint64_t StackMemo::Learn(uintptr_t anchor, std::span<const Frame> frames) {
-  const auto regular = [&](const Frame& frame) { return IsRegular(frame, anchor); };
-  if (!kReturnAddressesOnStack || frames.empty() || !std::ranges::all_of(frames, regular)) return 0;
-  if (nodes_.size() > kMaxNodes) *this = {};
-
-  const auto add = [this](const uintptr_t* slot, uintptr_t value) {
-    return &nodes_.try_emplace(KeyOf(slot, value), Node{slot, value}).first->second;
-  };
-  uint64_t hash = 0;
-  Node* node = add(nullptr, anchor);
-  for (const Frame& frame : frames) {
-    auto& slots = node->next_slots;
-    auto* const place = std::find(slots, std::end(slots) - 1, SlotOf(frame));
-    std::copy_backward(slots, place, place + 1);
-    slots[0] = SlotOf(frame);
-    node = node->usual = add(SlotOf(frame), frame.address);
-    hash = Fold(hash, frame.address);
+void StackMemo::Follow(KnownStack& stack) {
+  if (last_ && last_->next != &stack) {
+    last_->next = &stack;
+    last_->next_size =
+        static_cast<uint16_t>(KnownStack::SizeWith(stack.check_count, stack.frame_count));
   }
-  return hash;
+  last_ = &stack;
+  for (size_t offset = 0; offset < stack.next_size; offset += kCacheLine)
+    __builtin_prefetch(reinterpret_cast<const char*>(stack.next) + offset);
 }
 
-// Stacks that differ only in their outer frames are chained, by the frame at which they part.
-__attribute__((no_sanitize("address"))) const StackMemo::KnownStack* StackMemo::Search(
-    uintptr_t anchor, uint64_t& key) const {
-  for (key = MixInto(key, anchor);;) {
-    const auto found = stacks_.find(key);
-    if (found == stacks_.end()) return nullptr;
-    const OuterFrame* frame = found->second.outer.data();
-    const OuterFrame* const end = frame + found->second.outer.size();
-    while (frame != end && static_cast<uint32_t>(*reinterpret_cast<const uintptr_t*>(
-                               anchor + frame->offset)) == frame->address)
-      ++frame;
-    if (frame == end) return &found->second;
-    key = MixInto(key, frame->offset);
+[[gnu::hot]] const uint32_t* StackMemo::Find(uintptr_t anchor, uint64_t script_hash) {
+  const uint64_t key = MixInto(script_hash, anchor);
+  KnownStack* known = last_ ? last_->next : nullptr;
+  const bool as_last_time =
+      known && known->key == key && !known->FirstMissing(anchor) && known->PassesChecks();
+  if (!as_last_time) {
+    known = Search(anchor, key);
+    if (!known || !known->PassesChecks()) return nullptr;
   }
+  Follow(*known);
+  return &known->id;
 }
 
-const uint32_t* StackMemo::Find(uintptr_t anchor, uint64_t hash) const {
-  const KnownStack* known = Search(anchor, hash);
-  return known ? &known->id : nullptr;
-}
-
-void StackMemo::Keep(uintptr_t anchor, uint64_t hash, std::span<const Frame> outer, uint32_t id) {
-  if (stacks_.size() >= kMaxKnownStacks || outer_frames_ >= kMaxOuterFrames) {
+void StackMemo::Keep(uintptr_t anchor, uint64_t script_hash, std::span<const Frame> frames,
+                     std::span<const Check> checks, uint32_t id) {
+  if (bytes_ > kMaxMemoBytes) {
     stacks_.clear();
-    outer_frames_ = 0;
+    memory_.release();
+    last_ = nullptr;
+    bytes_ = 0;
   }
-  if (Search(anchor, hash)) return;
-  KnownStack& known = stacks_[hash];
-  known.id = id;
-  known.outer.reserve(outer.size());
-  for (const Frame& frame : outer) {
-    if (!IsRegular(frame, anchor)) break;
-    known.outer.push_back(
-        {static_cast<uint32_t>(reinterpret_cast<uintptr_t>(SlotOf(frame)) - anchor),
-         static_cast<uint32_t>(frame.address)});
+  const size_t size = KnownStack::SizeWith(checks.size(), frames.size());
+  bytes_ += size + kCacheLine;
+  auto* const stack = new (memory_.allocate(size, kCacheLine))
+      KnownStack{.key = MixInto(script_hash, anchor),
+                 .id = id,
+                 .check_count = static_cast<uint16_t>(checks.size()),
+                 .frame_count = static_cast<uint16_t>(frames.size())};
+  std::ranges::copy(checks, stack->checks().begin());
+  std::ranges::transform(frames, stack->frames().begin(), [anchor](const Frame& frame) {
+    return KnownFrame{OffsetOf(frame, anchor), static_cast<uint32_t>(frame.address)};
+  });
+
+  // It goes where Search will look, in the place of one that has failed its checks.
+  uint64_t key = stack->key;
+  for (auto found = stacks_.find(key); found != stacks_.end(); found = stacks_.find(key)) {
+    const KnownFrame* missing = found->second->FirstMissing(anchor);
+    if (!missing) break;
+    const size_t depth = missing - found->second->frames().data();
+    const bool same_place =
+        depth < frames.size() && OffsetOf(frames[depth], anchor) == missing->offset;
+    key = BranchOf(key, missing->offset, same_place ? frames[depth].address : 0);
   }
-  outer_frames_ += known.outer.size();
+  stacks_[key] = stack;
+  Follow(*stack);
 }
 
 }  // namespace clwatch::shim

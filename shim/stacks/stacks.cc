@@ -19,11 +19,12 @@ namespace {
 constexpr size_t kMaxWholeStacks = 30'000, kMaxWholeBytes = size_t{12} << 20;
 constexpr size_t kMaxStacks = 48'000, kMaxStackBytes = size_t{16} << 20;
 constexpr size_t kInnermost = 6;
-// Of a brief stack, the frames that are walked, with a few of ours, and those that are kept. A
-// framework's operator is some 40 frames from the launch.
-constexpr size_t kBriefWalked = 9, kBriefKept = 56;
+// A framework's operator is some 40 frames from the launch.
+constexpr size_t kBriefFrames = 56;
+// A brief stack is remembered if so many of its frames can be compared, with a few of ours.
+constexpr size_t kLeastCompared = 9;
 
-// Also remembers it, under its own hash and that of the script's frames.
+// Also remembers it.
 [[gnu::noinline]] uint32_t UnwindAndDefine(uintptr_t anchor, uint64_t script_hash, bool brief) {
   Packer<rec::ScriptFrame> script;
   if (script_hash != 0) ReadScriptStack(script);
@@ -32,24 +33,24 @@ constexpr size_t kBriefWalked = 9, kBriefKept = 56;
   const auto outside = [&](const Frame& frame) { return frame.stack_pointer > anchor; };
   frames.erase(frames.begin(), std::ranges::find_if(frames, outside));
   if (frames.empty()) return 0;
-  frames.resize(std::min(frames.size(), brief ? kBriefKept : kMaxKeptFrames));
+  frames.resize(std::min(frames.size(), brief ? kBriefFrames : kMaxKeptFrames));
   const uint32_t id = this_thread.session->stacks().Intern(frames, script);
-  const size_t walked = brief ? std::min(frames.size(), kBriefWalked) : frames.size();
-  if (const uint64_t hash = this_thread.memo->Learn(anchor, std::span(frames).first(walked))) {
-    this_thread.memo->Keep(anchor, hash + script_hash, std::span(frames).subspan(walked), id);
+  const size_t comparable = StackMemo::CountComparable(anchor, frames);
+  if (comparable == frames.size() || (brief && comparable >= kLeastCompared)) {
+    OfThread<StackMemo>().Keep(
+        anchor, script_hash + brief, std::span(frames).first(comparable),
+        script_hash != 0 ? ChecksOfScriptStack() : std::vector<StackMemo::Check>(), id);
   }
   return id;
 }
 
 }  // namespace
 
-[[gnu::noinline]] uint32_t CaptureStack(bool brief) {
+[[gnu::noinline, gnu::hot]] uint32_t CaptureStack(bool brief) {
   const auto anchor = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  if (!this_thread.memo) this_thread.memo = new StackMemo;
   const uint64_t script_hash = HashScriptStack();
   brief = brief && HasInterpreter();
-  const uint64_t hash = this_thread.memo->Read(anchor, brief ? kBriefWalked : kMaxKeptFrames);
-  const uint32_t* known = this_thread.memo->Find(anchor, hash + script_hash);
+  const uint32_t* known = OfThread<StackMemo>().Find(anchor, script_hash + brief);
   uint32_t id = known ? *known : UnwindAndDefine(anchor, script_hash, brief);
   // Keeps this frame, which the anchor is in, from being given up for a tail call.
   asm volatile("" : "+r"(id));

@@ -12,9 +12,8 @@
 namespace clwatch::shim {
 
 // The id of the calling thread's stack. Requires this_thread.Ready().
-// With `brief`, a process that runs a script knows the stack by the script's frames and its
-// innermost native ones, and only compares the rest. Walking all of a framework's frames would cost
-// as much as all our other work.
+// With `brief`, a process that runs a script keeps only enough native frames to reach a framework's
+// operator.
 uint32_t CaptureStack(bool brief = false);
 
 class StackTable {

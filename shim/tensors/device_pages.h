@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 
 namespace clwatch::shim {
 
@@ -25,11 +26,18 @@ class DevicePages {
     for (uint64_t page = first; page <= last; ++page) bits_[WordOf(page)] |= BitOf(page);
   }
 
-  bool MayHold(uint64_t address) const {
+  // Calls `visit` with the index and value of each 8-byte word that may be such an address.
+  template <typename Visit>
+  void Search(const char* bytes, size_t size, Visit visit) const {
     constexpr auto kRelaxed = std::memory_order_relaxed;
-    const uint64_t page = address >> kPageBits;
-    return page >= lowest_.load(kRelaxed) && page <= highest_.load(kRelaxed) &&
-           (bits_[WordOf(page)].load(kRelaxed) & BitOf(page)) != 0;
+    const uint64_t lowest = lowest_.load(kRelaxed), span = highest_.load(kRelaxed) - lowest;
+    for (uint32_t index = 0; index < size / sizeof(uint64_t); ++index) {
+      uint64_t word = 0;
+      std::memcpy(&word, bytes + index * sizeof word, sizeof word);
+      const uint64_t page = word >> kPageBits;
+      if (page - lowest <= span && (bits_[WordOf(page)].load(kRelaxed) & BitOf(page)) != 0)
+        visit(index, word);
+    }
   }
 
  private:

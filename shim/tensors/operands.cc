@@ -1,7 +1,6 @@
 #include "shim/tensors/operands.h"
 
 #include <atomic>
-#include <cstring>
 
 #include "shim/session.h"
 #include "shim/tensors/device_pages.h"
@@ -20,15 +19,13 @@ constinit std::atomic<bool> any_captured = false;
 
 void NoteDeviceMemory(uint64_t address, uint64_t size) { device_pages.Add(address, size); }
 
-void Operands::Add(const char* bytes, size_t size) {
-  uint64_t word = 0;
+[[gnu::hot]] void Operands::Add(const char* bytes, size_t size) {
   bool keep = bytes && size <= kMaxKeptStructure;
-  const size_t words = bytes && size > sizeof word ? size / sizeof word : 0;
-  for (uint32_t index = 0; index < words; ++index) {
-    std::memcpy(&word, bytes + index * sizeof word, sizeof word);
-    if (!device_pages.MayHold(word)) continue;
-    pointers.Add({count_, index, word});
-    keep = false;
+  if (bytes && size > sizeof(uint64_t)) {
+    device_pages.Search(bytes, size, [&](uint32_t index, uint64_t word) {
+      pointers.Add({count_, index, word});
+      keep = false;
+    });
   }
   arguments.Add({size, {bytes, keep ? size : 0}});
   ++count_;

@@ -23,13 +23,13 @@ struct TorchDevice {
 namespace {
 
 // Tensors in the host's memory must not start a session.
-bool IsRecorded(TorchDevice device) {
+[[gnu::always_inline]] inline bool IsRecorded(TorchDevice device) {
   constexpr int8_t kCuda = 1, kHip = 6;
   return (device.type == kCuda || device.type == kHip) &&
          current_session.load(std::memory_order_relaxed) && this_thread.Ready();
 }
 
-void RecordTensor(void* address, int64_t size, TorchDevice device) {
+[[gnu::hot]] void RecordTensor(void* address, int64_t size, TorchDevice device) {
   if (!IsRecorded(device)) return;
   Call call;
   if (size < 0) {

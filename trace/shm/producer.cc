@@ -42,7 +42,7 @@ bool Producer::TryClaim() {
     state_ = &state;
     next_ = segment_->chunks[index];
     end_ = next_ + kChunkSize;
-    for (size_t ahead = 0; ahead < 256; ahead += 64) __builtin_prefetch(next_ + ahead, /*rw=*/1);
+    PrefetchForWriting(next_, 4 * kCacheLine);
     return true;
   }
   return false;

@@ -1,6 +1,7 @@
 // One thread's way into a segment. The usual path takes no lock and makes no system call.
 #pragma once
 
+#include "base/prefetch.h"
 #include "trace/shm/segment.h"
 
 namespace clwatch {
@@ -36,7 +37,7 @@ class Producer {
     std::memcpy(next_, &header, sizeof header);
     next_ = end;
     // The scribe read this memory last, so it is in another core's cache.
-    __builtin_prefetch(end + 256, /*rw=*/1);
+    PrefetchForWriting(end + 2 * kCacheLine, 3 * kCacheLine);
     const auto length = static_cast<uint32_t>(kChunkSize - (end_ - next_));
     state_->word.store(ChunkState::kClaimed | length, std::memory_order_release);
   }

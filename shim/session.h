@@ -34,6 +34,10 @@ class Session {
     return last_ids_[static_cast<size_t>(type)].fetch_add(1, std::memory_order_relaxed) + 1;
   }
 
+  uint64_t LastId(RecordType type) const {
+    return last_ids_[static_cast<size_t>(type)].load(std::memory_order_relaxed);
+  }
+
   // Called when exit begins, before the driver's destructors run.
   void BeginExit();
   bool exiting() const { return exiting_thread() != 0; }

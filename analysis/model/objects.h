@@ -70,6 +70,7 @@ struct Queue : Object {
   std::shared_ptr<Device> device;    // Never null.
   bool out_of_order = false;
   uint64_t properties = 0;
+  bool times_are_net = false;  // See rec::Queue.
 
   const DriverTraits& driver() const { return *device->driver; }
 

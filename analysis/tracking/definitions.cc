@@ -84,6 +84,7 @@ void Definitions::Define(const rec::Queue& definition) {
   if (!queue->device) queue->device = std::make_shared<Device>();
   queue->out_of_order = definition.out_of_order;
   queue->properties = definition.properties;
+  queue->times_are_net = definition.times_are_net;
   references_.Add(queue);
 }
 

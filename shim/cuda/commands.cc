@@ -12,7 +12,7 @@ namespace clwatch::shim::cuda {
 
 using Capture = Runtime::Capture;
 
-Capture ResolveStream(Invocation& call, Runtime::Stream handle) {
+[[gnu::hot]] Capture ResolveStream(Invocation& call, Runtime::Stream handle) {
   // The legacy stream is never captured, though a capture of another can close it.
   const bool is_open = handle == call.runtime.Legacy() && !call.table.HasCaptures();
   const Capture capture = is_open ? Capture::kOff : call.runtime.CaptureOf(handle);
@@ -24,7 +24,7 @@ int RecordAsPlainCall(Invocation& call) {
   return call.End(call.Forward());
 }
 
-int Submit(Invocation& call, rec::Enqueue& record, streams::Command& command) {
+[[gnu::hot]] int Submit(Invocation& call, rec::Enqueue& record, streams::Command& command) {
   streams::Stream& stream = *call.stream;
   command.api = record.api = call.info().api;
   command.kind = record.kind = call.info().command;
@@ -35,7 +35,7 @@ int Submit(Invocation& call, rec::Enqueue& record, streams::Command& command) {
   Packer<uint64_t> after;
   streams::Slot* const slot = stream.Open(command, after);
   record.queue = stream.queue();
-  record.unfollowed = !slot;
+  record.unfollowed = !slot || !slot->followed;
   record.after = after;
   call.call.Begin(record, command.id);
 
@@ -46,7 +46,7 @@ int Submit(Invocation& call, rec::Enqueue& record, streams::Command& command) {
                         call.runtime.CaptureOf(stream.handle()) == Capture::kOn;
   const bool enqueued = result == 0 && !captured;
   const int error = slot && enqueued ? stream.RecordEnd(*slot) : 0;
-  if (slot && !enqueued) streams::Stream::Close(*slot, streams::Slot::State::kDropped);
+  if (slot && !enqueued) stream.Close(*slot, streams::Slot::State::kDropped);
   call.End(result, record.kind == rec::CommandKind::kBarrier ? 0 : call.Get(Field::event));
   if (slot && enqueued) {
     stream.CloseRecorded(*slot, error);
@@ -67,6 +67,9 @@ int SubmitWithValues(Invocation& call, rec::Enqueue record, uint64_t* id = nullp
   call.AddValues(values);
   record.values = values;
   streams::Command command;
+  if (record.bytes != 0)
+    command.work =
+        LaunchPicker::WorkOf(record.bytes << 16 ^ static_cast<uint64_t>(call.info().api));
   const int result = Submit(call, record, command);
   if (id) *id = command.id;
   return result;

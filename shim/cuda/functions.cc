@@ -62,7 +62,19 @@ void Describe(Invocation& call, void* handle, bool stub, Function& function) {
   Write(rec::Return{});
 }
 
-size_t RecentIndex(void* handle, size_t count) { return MixInto(0, ToHandle(handle)) % count; }
+// What one thread has looked up in Functions, so that its launches take no lock.
+class RecentFunctions {
+ public:
+  struct Entry {
+    void* handle = nullptr;
+    uint64_t version = 0;
+    Functions::Ref function;
+  };
+  Entry& At(void* handle) { return entries_[MixInto(0, ToHandle(handle)) % entries_.size()]; }
+
+ private:
+  std::array<Entry, 1024> entries_;
+};
 
 }  // namespace
 
@@ -79,28 +91,30 @@ uint32_t Function::ResidentBlocks(const Runtime& runtime, void* handle, uint32_t
   return 0;
 }
 
-Functions::Ref Functions::Cached(void* handle) {
-  const std::lock_guard lock(mutex_);
-  auto& recent = recent_[RecentIndex(handle, recent_.size())];
-  if (recent.first != handle) [[unlikely]] {
+const Functions::Ref& Functions::Cached(void* handle) {
+  RecentFunctions::Entry& recent = OfThread<RecentFunctions>().At(handle);
+  if (recent.handle != handle || recent.version != version_) [[unlikely]] {
+    const std::lock_guard lock(mutex_);
     const auto known = by_handle_.find(handle);
-    if (known == by_handle_.end()) return nullptr;
-    recent = *known;
+    recent = {handle, version_, known != by_handle_.end() ? known->second : nullptr};
   }
-  return recent.second;
+  return recent.function;
 }
 
 void Functions::Store(void* handle, Ref function) {
   const std::lock_guard lock(mutex_);
-  recent_[RecentIndex(handle, recent_.size())] = {handle, function};
-  by_handle_[handle] = std::move(function);
+  by_handle_[handle] = function;
+  OfThread<RecentFunctions>().At(handle) = {handle, ++version_, std::move(function)};
 }
 
-Functions::Ref Functions::Resolve(Invocation& call, void* handle, bool stub) {
-  Ref cached = Cached(handle);
-  if (cached && IsCurrent(call, *cached, handle, stub)) [[likely]] {
-    return cached;
-  }
+[[gnu::hot]] const Function& Functions::Resolve(Invocation& call, void* handle, bool stub) {
+  const Ref& cached = Cached(handle);
+  return cached && IsCurrent(call, *cached, handle, stub) ? *cached
+                                                          : Refresh(call, handle, stub, cached);
+}
+
+[[gnu::noinline]] const Function& Functions::Refresh(Invocation& call, void* handle, bool stub,
+                                                     const Ref& cached) {
   const auto fresh = std::make_shared<Function>();
   fresh->generation = code_generation;
   if (handle) Describe(call, handle, stub, *fresh);
@@ -115,7 +129,7 @@ Functions::Ref Functions::Resolve(Invocation& call, void* handle, bool stub) {
                                  static_cast<uint32_t>(fresh->parameters.size())});
   }
   Store(handle, fresh);
-  return fresh;
+  return *fresh;
 }
 
 void Functions::SetOrigin(void* handle, Handle module, const char* name) {
@@ -131,15 +145,17 @@ void Functions::CopyOrigin(void* function, void* kernel) {
 void Functions::ForgetModule(Handle module) {
   const std::lock_guard lock(mutex_);
   const auto in_module = [module](const auto& entry) { return entry.second->module == module; };
-  if (std::erase_if(by_handle_, in_module) != 0) recent_ = {};
+  if (std::erase_if(by_handle_, in_module) != 0) ++version_;
 }
 
-void Grid::Set(const std::array<uint32_t, 3>& outer, const std::array<uint32_t, 3>& block,
-               bool in_blocks) {
+[[gnu::hot]] void Grid::Set(const std::array<uint32_t, 3>& outer,
+                            const std::array<uint32_t, 3>& block, bool in_blocks) {
   size_t count = 3;
   while (count > 1 && outer[count - 1] == 1 && block[count - 1] == 1) --count;
   for (size_t i = 0; i < count; ++i) {
-    global.Add(uint64_t{outer[i]} * (in_blocks ? block[i] : 1));
+    const uint64_t size = uint64_t{outer[i]} * (in_blocks ? block[i] : 1);
+    threads *= size;
+    global.Add(size);
     local.Add(block[i]);
   }
   block_threads = block[0] * block[1] * block[2];

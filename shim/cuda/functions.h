@@ -48,7 +48,8 @@ class Functions {
   explicit Functions(Session& /*session*/) {}
 
   // What the handle means now. `stub` says that it is the address of a HIP kernel's host stub.
-  Ref Resolve(Invocation& call, void* handle, bool stub = false);
+  // The result lasts until this thread asks again.
+  const Function& Resolve(Invocation& call, void* handle, bool stub = false);
   // The program has looked the handle up by name.
   void SetOrigin(void* handle, Handle module, const char* name);
   // The program has got the handle of a function from that of its kernel.
@@ -56,19 +57,20 @@ class Functions {
   void ForgetModule(Handle module);
 
  private:
-  Ref Cached(void* handle);
+  const Ref& Cached(void* handle);
+  const Function& Refresh(Invocation& call, void* handle, bool stub, const Ref& cached);
   void Store(void* handle, Ref function);
 
   std::mutex mutex_;  // Never held in the driver.
   std::unordered_map<void*, Ref> by_handle_;
-  // A direct-mapped cache in front of the map, which saves each launch two cache misses.
-  std::array<std::pair<void*, Ref>, 256> recent_{};
+  std::atomic<uint64_t> version_ = 1;  // Of the map. Each thread has a cache in front of it.
 };
 
 // The sizes of a launch, in threads.
 struct Grid {
   Packer<uint64_t> global, local;
   uint32_t block_threads = 0;
+  uint64_t threads = 1;
 
   // Dimensions of 1 at the end are left out. `outer` counts blocks, or else threads.
   void Set(const std::array<uint32_t, 3>& outer, const std::array<uint32_t, 3>& block,

@@ -73,11 +73,11 @@ void Invocation::Begin(const rec::Value& implied) {
   call.Begin(rec::Call{info().api, CaptureStack(/*brief=*/info().role != Role::kAllocate), values});
 }
 
-int Invocation::Forward() {
+[[gnu::hot]] int Invocation::Forward() {
   return call.Forward(CallReal, library.functions[symbol_], std::cref(words));
 }
 
-int Invocation::End(int result, Handle handle) {
+[[gnu::hot]] int Invocation::End(int result, Handle handle) {
   if (result != 0) [[unlikely]] {
     if (!IsDeviceFault(result, info().role)) {
       if (explain_failure) explain_failure(result);

@@ -46,7 +46,7 @@ bool AsksToOverlap(const Invocation& call) {
 }
 
 // Three sizes from `each` on, or from `packed` on for a dim3, whose x and y share a word.
-dim3 SizesAt(const Invocation& call, Field each, Field packed) {
+[[gnu::always_inline]] inline dim3 SizesAt(const Invocation& call, Field each, Field packed) {
   const auto low = [](uint64_t word) { return static_cast<uint32_t>(word); };
   if (!call.Has(packed))
     return {low(call.Get(each)), low(call.Get(each, 1)), low(call.Get(each, 2))};
@@ -54,7 +54,7 @@ dim3 SizesAt(const Invocation& call, Field each, Field packed) {
   return {low(pair), low(pair >> 32), low(call.Get(packed, 1))};
 }
 
-LaunchConfig ConfigOf(const Invocation& call) {
+[[gnu::always_inline]] inline LaunchConfig ConfigOf(const Invocation& call) {
   if (const auto* given = call.Pointer<const LaunchConfig>(Field::config)) return *given;
   return {SizesAt(call, call.Has(Field::threads_x) ? Field::threads_x : Field::grid_x, Field::grid),
           SizesAt(call, Field::block_x, Field::block),
@@ -132,7 +132,7 @@ void KernelLaunch::WriteFailure(int result) const {
 
 }  // namespace
 
-int handlers::Launch(Invocation& call) {
+[[gnu::hot]] int handlers::Launch(Invocation& call) {
   const LaunchConfig config = ConfigOf(call);
   const Runtime::Stream stream = call.ExplicitHandle(config.stream);
   const Runtime::Capture capture = ResolveStream(call, stream);
@@ -140,13 +140,13 @@ int handlers::Launch(Invocation& call) {
   void* const kernel = call.Pointer(stub ? Field::stub : Field::function);
   if (capture == Runtime::Capture::kUnknown || !kernel) return RecordAsPlainCall(call);
 
-  const Functions::Ref function = OfSession<Functions>().Resolve(call, kernel, stub);
-  KernelLaunch launch{call, kernel, *function, config.shared_bytes};
+  const Function& function = OfSession<Functions>().Resolve(call, kernel, stub);
+  KernelLaunch launch{call, kernel, function, config.shared_bytes};
   Grid& grid = launch.grid;
   grid.Set(config.grid, config.block, !call.Has(Field::threads_x));
   call.explain_failure = [&launch](int result) { launch.WriteFailure(result); };
   Operands operands;
-  AddArguments(call, *function, operands);
+  AddArguments(call, function, operands);
   if (capture == Runtime::Capture::kOn) {
     if (const int result = RecordAsPlainCall(call)) return result;
     const uint32_t stack = CaptureStack(/*brief=*/true);
@@ -161,8 +161,9 @@ int handlers::Launch(Invocation& call) {
                       .local = grid.local,
                       .arguments = operands.arguments,
                       .pointers = operands.pointers};
-  streams::Command command{.function = kernel,
+  streams::Command command{.work = LaunchPicker::WorkOf(ToHandle(kernel) + (grid.threads << 8)),
                            .resident = launch.ResidentBlocks(),
+                           .function = kernel,
                            .asks_to_overlap = AsksToOverlap(call)};
   return Submit(call, record, command);
 }
@@ -188,7 +189,7 @@ int handlers::LaunchGraph(Invocation& call) {
     call.stream->Begin(collectives);
   }
   rec::Enqueue record{.kernel = executable};
-  streams::Command command;
+  streams::Command command{.work = LaunchPicker::WorkOf(executable)};
   const int result = Submit(call, record, command);
   if (collectives.commands.empty()) return result;
   result == 0 ? call.stream->End(collectives) : call.stream->Drop(collectives, -result);

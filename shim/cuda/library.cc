@@ -122,7 +122,7 @@ int CallReal(void* function, const Words& words) {
       words);
 }
 
-int Enter(size_t index, Words& words, const void* address, bool routed) {
+[[gnu::hot]] int Enter(size_t index, Words& words, const void* address, bool routed) {
   const Symbol& symbol = AllSymbols()[index];
   Caller& caller = CallerAt(address);
   const Library* library =

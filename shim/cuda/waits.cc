@@ -6,16 +6,27 @@
 namespace clwatch::shim::cuda {
 namespace {
 
-int Waited(Invocation& call, int result) {
-  if (ReadBacks* read_backs = result == 0 ? ReadBacks::Of(call) : nullptr)
-    read_backs->OnWaited(call);
+// `last_command` is the latest that was enqueued before the wait began.
+int Waited(Invocation& call, int result, uint64_t last_command) {
+  if (result != 0) return result;
+  if (call.stream) {
+    call.stream->OnDrained(last_command);
+  } else if (call.context) {
+    call.context->OnDrained(last_command);
+  }
+  if (ReadBacks* read_backs = ReadBacks::Of(call)) read_backs->OnWaited(call);
   return result;
+}
+
+uint64_t LastCommand(const Invocation& call) {
+  return call.call.session().LastId(RecordType::kEnqueue);
 }
 
 int Wait(Invocation& call, const rec::Value& implied = {}) {
   const Observer::WaitScope scope(call.call.session());
+  const uint64_t last_command = LastCommand(call);
   call.Begin(implied);
-  return Waited(call, call.End(call.Forward()));
+  return Waited(call, call.End(call.Forward()), last_command);
 }
 
 constinit thread_local Nanos poll_recorded_at [[gnu::tls_model("initial-exec")]] = 0;
@@ -38,6 +49,7 @@ int handlers::WaitForContext(Invocation& call) {
 // Programs ask in a tight loop, so of the answers "not yet" only enough are recorded to show that.
 int handlers::Poll(Invocation& call) {
   constexpr Nanos kRepeat = 10 * kMillisecond;
+  const uint64_t last_command = LastCommand(call);
   const int result = call.Forward();
   if (result == Runtime::kNotReached) {
     const Nanos now = MonotonicNow();
@@ -52,7 +64,7 @@ int handlers::Poll(Invocation& call) {
     call.FindStream(call.stream_handle());
   call.Begin();
   call.call.End({.value = result == 0 ? rec::kComplete : rec::kSubmitted});
-  return Waited(call, result);
+  return Waited(call, result, last_command);
 }
 
 }  // namespace clwatch::shim::cuda

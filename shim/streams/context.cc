@@ -17,9 +17,7 @@ Context::Context(Session& session, const Runtime* runtime, Runtime::NativeContex
       device_(device),
       device_number_(device_number),
       id_(id),
-      mark_interval_(session.settings().mode == rec::Mode::kFull ? 1 : 16),
-      events_are_timed_(session.settings().mode != rec::Mode::kUntimed),
-      timing_(session.settings().mode) {
+      mode_(session.settings().mode) {
   if (runtime && runtime->traits().family == ApiFamily::kCuda) RecordAssertions(runtime->library());
   if (device != 0)
     Write(rec::Context{handle(), Packer<Handle>{device}}, session.NextId(RecordType::kContext));
@@ -50,12 +48,15 @@ Stream& Context::AddStream(Runtime::Stream handle) {
   stream.Bind(handle, blocking);
   std::erase(blocking_, &stream);
   if (blocking) blocking_.push_back(&stream);
+  has_blocking_ = !blocking_.empty();
   if (legacy) legacy_ = &stream;
   lock.unlock();
-  Write(
-      rec::Queue{
-          .handle = stream.queue(), .context = this->handle(), .device = device_, .api = maker},
-      session_.NextId(RecordType::kQueue));
+  Write(rec::Queue{.handle = stream.queue(),
+                   .context = this->handle(),
+                   .device = device_,
+                   .api = maker,
+                   .times_are_net = runtime_ && runtime_->traits().knows_event_overhead},
+        session_.NextId(RecordType::kQueue));
   return stream;
 }
 
@@ -63,9 +64,9 @@ void Context::Fail(int error) {
   const std::lock_guard lock(mutex_);
   if (failed_.exchange(true)) return;
   Packer<uint64_t> suspects;
-  for (const Stream* stream : streams_) stream->EndBeforeMark(suspects);
+  for (Stream* stream : streams_) stream->EndBeforeMark(suspects);
   Write(rec::DeviceFault{handle(), error, suspects});
-  for (const Stream* stream : streams_) stream->EndAll(-error);
+  for (Stream* stream : streams_) stream->EndAll(-error);
 }
 
 void Context::Suspend() {
@@ -79,17 +80,17 @@ void Context::MarkGone() {
   if (gone_.exchange(true)) return;
   const std::lock_guard lock(mutex_);
   if (!failed_.exchange(true)) {
-    for (const Stream* stream : streams_) stream->EndAll(rec::kComplete);
+    for (Stream* stream : streams_) stream->EndAll(rec::kComplete);
   }
   if (!session_.exiting()) Write(rec::Context{handle()}, session_.NextId(RecordType::kContext));
 }
 
 Observed::Activity Context::Look(Nanos now, bool release_events, bool may_query) {
   std::unique_lock lock(mutex_);
-  timing_.NextPeriod();
+  picker_.NextPeriod();
   std::vector<Stream*> busy;
   for (Stream* stream : streams_) {
-    if (!failed_ && (stream->first_ || release_events)) busy.push_back(stream);
+    if (!failed_ && (!stream->IsEmpty() || release_events)) busy.push_back(stream);
   }
   lock.unlock();
   if (busy.empty() || !runtime_) return Observed::Activity::kIdle;
@@ -102,20 +103,46 @@ Observed::Activity Context::Look(Nanos now, bool release_events, bool may_query)
   }
   const Runtime::ScopedContext current(*runtime_, native_);
   Observed::Activity activity = Observed::Activity::kIdle;
-  for (Stream* stream : busy)
-    activity = std::max(activity, stream->Look(now, release_events, may_query));
-  if (release_events && current) DestroySpareEvents();
+  for (Stream* stream : busy) activity = std::max(activity, stream->Look(now, may_query));
+  if (release_events && current) DestroySpareEvents(busy);
   return activity;
 }
 
-void Context::DestroySpareEvents() {
+void Context::DestroySpareEvents(const std::vector<Stream*>& streams) {
+  std::vector<Runtime::Event> events;
+  for (Stream* stream : streams) stream->GiveUpSpareEvents(events);
   std::unique_lock lock(mutex_);
-  std::vector<Runtime::Event> events = std::exchange(spare_events_, {});
-  for (Slot* slot = spare_slots_; slot; slot = slot->next) {
-    if (slot->untimed_end) events.push_back(std::exchange(slot->untimed_end, nullptr));
+  for (std::vector<Runtime::Event>& spare : spare_events_) {
+    events.insert(events.end(), spare.begin(), spare.end());
+    spare.clear();
   }
   lock.unlock();
   for (const Runtime::Event event : events) runtime_->Destroy(event);
+}
+
+void Context::LendEvents(Slot& slot) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Runtime::Event>& spare = spare_events_[slot.timed];
+  const auto lend = [&spare](Runtime::Event& event) {
+    if (spare.empty()) return;
+    event = spare.back();
+    spare.pop_back();
+  };
+  lend(slot.end);
+  if (slot.has_start) lend(slot.start);
+}
+
+void Context::TakeBackEvents(const Slot& slot) {
+  for (const Runtime::Event event : {slot.start, slot.end}) {
+    if (event) spare_events_[slot.timed].push_back(event);
+  }
+}
+
+SlotPage* Context::TakePage() {
+  if (spare_pages_.empty()) return new SlotPage;
+  SlotPage* const page = spare_pages_.back();
+  spare_pages_.pop_back();
+  return page;
 }
 
 }  // namespace clwatch::shim::streams

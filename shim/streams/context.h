@@ -1,11 +1,12 @@
 // A context of CUDA, or a device of HIP: what its streams share.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <vector>
 
-#include "shim/follow/timing_share.h"
+#include "shim/follow/launch_picker.h"
 #include "shim/session.h"
 #include "shim/streams/slot.h"
 
@@ -13,8 +14,7 @@ namespace clwatch::shim::streams {
 
 class Stream;
 
-// Never destroyed. Its mutex guards it and the lists of its streams, and is never held in the
-// driver.
+// Never destroyed. Its mutex guards its lists, and is never held in the driver.
 class Context {
  public:
   // Defines it. Without a runtime its streams are only queues, whose commands cannot be followed.
@@ -38,6 +38,9 @@ class Context {
   // NoteUnfollowedWork afterwards.
   void WaitFor(uint64_t command) { awaited_command_ = command; }
 
+  // A wait for all its streams has succeeded, which began after the command with this id.
+  void OnDrained(uint64_t command) { drained_ = command; }
+
   // After a fault every event gives the error, even those long complete. So this finds each
   // stream's position from its progress mark, and ends all that is unfinished.
   void Fail(int error);
@@ -58,32 +61,38 @@ class Context {
   static constexpr size_t kMarkedStreams = 1024;
 
   void MapProgressMarks();
-  void DestroySpareEvents();
+  void DestroySpareEvents(const std::vector<Stream*>& streams);
+  // Gives the slot such of its events as are spare.
+  void LendEvents(Slot& slot);
+  // These need the mutex.
+  void TakeBackEvents(const Slot& slot);
+  SlotPage* TakePage();
 
   Session& session_;
   const Runtime* const runtime_;
   const Runtime::NativeContext native_;
   const Handle device_;
   const int device_number_;
-  const uint64_t id_;             // See Runtime::IdOf.
-  const uint32_t mark_interval_;  // In commands that do work.
-  const bool events_are_timed_;
+  const uint64_t id_;  // See Runtime::IdOf.
+  const rec::Mode mode_;
 
-  std::mutex mutex_;
-  std::vector<Stream*> streams_, blocking_;
-  Stream* legacy_ = nullptr;
-  Slot* spare_slots_ = nullptr;
-  std::vector<Runtime::Event> spare_events_;  // For Slot::start and Slot::end.
-  TimingShare timing_;
-  std::atomic<bool> failed_ = false, gone_ = false;
+  std::atomic<bool> failed_ = false, gone_ = false, has_blocking_ = false;
   std::atomic<int> suspended_ = 0;
-  std::atomic<uint64_t> awaited_command_ = 0;
+  std::atomic<Stream*> legacy_ = nullptr;
+  std::atomic<uint64_t> awaited_command_ = 0, drained_ = 0;
 
   // For each stream a word of host memory, to which it writes the number of every few slots that it
   // completes. Unlike events, these can still be read after a fault.
   std::atomic<bool> marks_tried_ = false;
   std::atomic<uint32_t>* progress_marks_ = nullptr;
   std::atomic<uint64_t> marks_on_device_ = 0;
+
+  LaunchPicker picker_;
+
+  std::mutex mutex_;
+  std::vector<Stream*> streams_, blocking_;
+  std::vector<SlotPage*> spare_pages_;
+  std::array<std::vector<Runtime::Event>, 2> spare_events_;  // Untimed, and timed.
 };
 
 }  // namespace clwatch::shim::streams

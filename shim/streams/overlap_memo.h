@@ -17,9 +17,9 @@ class OverlapMemo {
  public:
   // Call it for each command of the stream, in order. True if an overlap is likely to follow it.
   bool Next(const Command& command) {
-    if (command.asks_to_overlap) followed_[previous_] = true;
+    if (command.asks_to_overlap) followed_[previous_] = any_ = true;
     previous_ = command.function ? IndexOf(command) : kNoKernel;
-    return previous_ != kNoKernel && followed_[previous_];
+    return any_ && previous_ != kNoKernel && followed_[previous_];
   }
 
  private:
@@ -32,8 +32,9 @@ class OverlapMemo {
     return (key * 0x9e3779b97f4a7c15) >> (64 - kIndexBits);
   }
 
-  std::bitset<kNoKernel + 1> followed_;
+  bool any_ = false;
   size_t previous_ = kNoKernel;
+  std::bitset<kNoKernel + 1> followed_;
 };
 
 }  // namespace clwatch::shim::streams

@@ -25,7 +25,8 @@ constexpr Runtime::Traits kCudaTraits{.family = ApiFamily::kCuda,
                                       .format_version = CudaVersion,
                                       .legacy_stream = 1,
                                       .struct_layouts = ApiFamily::kCuda,
-                                      .has_contexts = true};
+                                      .has_contexts = true,
+                                      .knows_event_overhead = true};
 constexpr Runtime::Traits kHipTraits{.family = ApiFamily::kHip,
                                      .name = "HIP",
                                      .vendor = "AMD",
@@ -160,7 +161,7 @@ bool Runtime::IsBlocking(Stream stream) const {
   return Try(stream_flags_, stream, &flags) && (flags & kNonBlocking) == 0;
 }
 
-std::optional<Runtime::NativeContext> Runtime::CurrentContext() const {
+[[gnu::hot]] std::optional<Runtime::NativeContext> Runtime::CurrentContext() const {
   if (!traits_->has_contexts) return ContextOf(nullptr);
   NativeContext context = 0;
   return current_context_(&context) == 0 && context != 0 ? std::optional(context) : std::nullopt;
@@ -189,7 +190,7 @@ std::optional<Runtime::NativeContext> Runtime::FromGreenContext(Handle green) co
   return Try(from_green_, &context, green) ? std::optional(context) : std::nullopt;
 }
 
-std::optional<uint64_t> Runtime::IdOf(NativeContext context) const {
+[[gnu::hot]] std::optional<uint64_t> Runtime::IdOf(NativeContext context) const {
   unsigned long long id = 0;
   const int result = context_id_ ? context_id_(context, &id) : 0;
   if (result == 0) return id;

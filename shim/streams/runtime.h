@@ -31,6 +31,8 @@ class Runtime {
     bool has_last_error = false;
     // In some versions a query of any event, from any thread, invalidates a capture.
     bool queries_break_captures = false;
+    // It has been measured how much longer a pair of events reads than the kernel between them.
+    bool knows_event_overhead = false;
   };
 
   enum class Capture : uint8_t { kOff, kOn, kUnknown };

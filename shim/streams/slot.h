@@ -1,11 +1,13 @@
 // What we keep of a command for as long as it is on a stream.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <vector>
 
 #include "base/nanos.h"
+#include "base/prefetch.h"
 #include "shim/streams/runtime.h"
 #include "trace/schema/api.h"
 #include "trace/schema/record.h"
@@ -19,9 +21,10 @@ struct Command {
   Api api{};
   rec::CommandKind kind = rec::CommandKind::kCollective;
   bool blocking = false;
+  uint32_t work = 0;  // See LaunchPicker.
   // Of a kernel.
+  uint32_t resident = 0;  // See rec::Status.
   void* function = nullptr;
-  uint32_t resident = 0;         // See rec::Status.
   bool asks_to_overlap = false;  // With the kernel before it. See OverlapMemo.
 
   bool does_work() const {
@@ -29,33 +32,37 @@ struct Command {
   }
 };
 
-// While it is open, it belongs to the thread that enqueues; then to the observer, which hands it
-// back to its context for reuse.
-struct Slot {
+// While it is open, it belongs to the thread that enqueues; then to the observer.
+struct alignas(kCacheLine) Slot {
   enum class State : uint8_t {
+    kUnused,
     kOpen,
     kFollowed,
-    kWithoutEvent,  // Its event could not be recorded, so only a later one can show its end.
+    kUnfollowed,    // --mode sampled has given it no event, so only a later one can show its end.
+    kWithoutEvent,  // The same, because its event could not be recorded.
     kDropped,       // It never became a command of this stream.
   };
 
-  std::atomic<Slot*> next = nullptr;
   std::atomic<State> state{};
-  // Another was open at the same time, so the driver may have them and their events in any order.
-  std::atomic<bool> overlapped = false;
+  // An earlier one was still open, so the driver may have them and their events in any order.
+  bool raced = false;
+  bool followed = false;
   bool timed = false;
   bool has_start = false;    // It may wait for something other than the slot before it.
   bool writes_mark = false;  // See Context::progress_marks_.
-  uint32_t number = 0;       // On its stream.
-  int32_t reported = 0;      // The status last written for it.
-  // It stays with the slot, and serves where `end` is null.
-  Runtime::Event untimed_end = nullptr;
+  int8_t reported = 0;       // The status last written for it.
+  uint64_t number = 0;       // On its stream, from 1.
   Runtime::Event start = nullptr, end = nullptr;
-  Nanos started = 0;
   Command command;
+  // If it has a start, by the monotonic clock: when that was about to be recorded. If it is timed,
+  // also how much later the command's own call was entered, and returned.
+  Nanos started = 0;
+  int32_t entered = 0, returned = 0;
   std::vector<Command> others;  // Of its group, which runs as one.
 
-  Runtime::Event end_event() const { return end ? end : untimed_end; }
+  bool IsClosed() const { return state.load(std::memory_order_acquire) > State::kOpen; }
+  // Otherwise its event is from its stream's EventPool.
+  bool borrows_events() const { return has_start || raced; }
 
   template <typename Visit>
   void ForEach(Visit visit) const {
@@ -63,5 +70,8 @@ struct Slot {
     for (const Command& other : others) visit(other);
   }
 };
+
+// Slots with consecutive numbers.
+using SlotPage = std::array<Slot, 64>;
 
 }  // namespace clwatch::shim::streams

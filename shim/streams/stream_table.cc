@@ -89,7 +89,7 @@ StreamRef StreamTable::Find(const Runtime* runtime, Runtime::NativeContext nativ
   return streams_.try_emplace(key, &fresh).first->second;
 }
 
-StreamRef StreamTable::Current(const Runtime& runtime, Runtime::Stream handle) {
+[[gnu::hot]] StreamRef StreamTable::Current(const Runtime& runtime, Runtime::Stream handle) {
   const bool is_default = Runtime::IsDefault(handle);
   std::optional<Runtime::NativeContext> native = is_default ? runtime.CurrentContext() : 0;
   if (!native) return nullptr;

@@ -245,7 +245,9 @@ struct Queue {
   bool out_of_order = false;
   uint64_t properties = 0;  // As the program asked for them.
   Api api{};  // For one that is defined at its first use: a call that makes such queues.
-  CLWATCH_FIELDS(handle, context, device, out_of_order, properties, api)
+  // The cost of the events that time its commands has been taken off their times, by estimate.
+  bool times_are_net = false;
+  CLWATCH_FIELDS(handle, context, device, out_of_order, properties, api, times_are_net)
 };
 
 struct ImageShape {

@@ -200,8 +200,8 @@ cl_int Launch(Invocation& call, decltype(&clEnqueueNDRangeKernel) real, cl_comma
                       .local = pack(local, storage[1]),
                       .offset = pack(offset, storage[2])};
   constexpr uint64_t kMix = 0x9e3779b97f4a7c15;
-  const auto mixed = static_cast<uint32_t>((work * kMix + KernelGeneration(kernel)) * kMix >> 32);
-  Submission submission(call, record, mixed << 2 | 2, wait_count, waits, event);
+  Submission submission(call, record, LaunchPicker::WorkOf(work * kMix + KernelGeneration(kernel)),
+                        wait_count, waits, event);
   const auto enqueue = [&](cl_kernel which) {
     return call.Forward(real, queue, which, dimensions, offset, global, local, wait_count, waits,
                         submission.event());

@@ -11,8 +11,8 @@
 #include <span>
 #include <vector>
 
+#include "shim/follow/launch_picker.h"
 #include "shim/follow/observer.h"
-#include "shim/opencl/follow/launch_picker.h"
 #include "shim/opencl/follow/spent_events.h"
 #include "shim/opencl/routes/driver.h"
 #include "trace/schema/drivers.h"

@@ -48,6 +48,7 @@ void CallOutcomes::OnCommandEnd(const Process& process, const Command& command) 
   CallOutcome& outcome = open->second.outcome;
   outcome.command = command.outcome;
   outcome.measure = command.measure;
+  outcome.accuracy = command.accuracy();
   outcome.status = command.status;
   outcome.device_start = command.start;
   outcome.device_duration = command.duration;

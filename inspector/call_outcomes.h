@@ -19,6 +19,7 @@ struct CallOutcome {
   // Of its command.
   Command::Outcome command{};
   Command::Measure measure{};
+  TimeAccuracy accuracy{};
   int32_t status = 0;
   Nanos device_start = 0, device_duration = 0;
 };

@@ -66,7 +66,7 @@ std::string CommandText(const LogEntry& entry, Nanos start) {
   if (outcome.measure != Command::Measure::kDevice) return text + StateOf(outcome);
   return text + "ran " + Seconds(outcome.device_start - start) + " to " +
          Seconds(outcome.device_start + outcome.device_duration - start) + " (" +
-         FormatDuration(outcome.device_duration) + ")";
+         std::string(SignOf(outcome.accuracy)) + FormatDuration(outcome.device_duration) + ")";
 }
 
 Json FieldJson(const CallField& field) {
@@ -139,6 +139,7 @@ std::string LogFormat::JsonLine(const LogEntry& entry,
     if (outcome.measure == Command::Measure::kDevice) {
       command["device_start_ns"] = outcome.device_start;
       command["device_end_ns"] = outcome.device_start + outcome.device_duration;
+      command["accuracy"] = NameOf(outcome.accuracy);
     }
   }
   if (symbolizer != nullptr && entry.stack)

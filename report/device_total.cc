@@ -5,16 +5,12 @@
 #include <numeric>
 #include <string>
 
-#include "analysis/apis/dialect.h"
-
 namespace clwatch {
 namespace {
 
 // Past this many shapes, new ones are told apart only by their kernel.
 constexpr size_t kMaxShapesInTotal = 8192;
 constexpr size_t kMaxTimeSamples = 32;
-// On an H100, a pair of events around a kernel of 1.3 µs reads 6.8 µs.
-constexpr Nanos kShortBetweenEvents = 30'000;
 
 uint64_t HashOfWork(const Shape& shape) {
   return shape.variant ? std::hash<std::string>{}(shape.variant->name)
@@ -32,7 +28,7 @@ uint64_t HashWithSizes(uint64_t hash, const Shape& shape) {
 // The times of similar commands.
 struct TimePool {
   std::vector<Nanos> samples;
-  bool is_short = false;
+  TimeAccuracy accuracy{};
   double usual = 0;
 
   // A time may include loading the kernel, or a pause of the host between the events. So that such
@@ -78,8 +74,7 @@ void DeviceTotal::Add(const Process& process, const Command& command) {
     const uint64_t place = ((group.timed * 0x9e3779b97f4a7c15) >> 24) % group.timed;
     if (place < kMaxTimeSamples) group.samples[place] = command.duration;
   }
-  if (command.duration < kShortBetweenEvents && DialectOf(shape.api).times_include_launch)
-    group.is_short = true;
+  group.accuracy = std::max(group.accuracy, command.accuracy());
 }
 
 DeviceTotal::Sum DeviceTotal::Result() const {
@@ -87,30 +82,32 @@ DeviceTotal::Sum DeviceTotal::Result() const {
   for (const auto& [key, group] : groups_) {
     for (TimePool* pool : {&by_shape[key], &by_sizes[group.work_and_sizes], &by_work[group.work]}) {
       pool->samples.insert(pool->samples.end(), group.samples.begin(), group.samples.end());
-      pool->is_short = pool->is_short || group.is_short;
+      pool->accuracy = std::max(pool->accuracy, group.accuracy);
     }
   }
   for (auto* pools : {&by_shape, &by_sizes, &by_work}) {
     for (auto& [key, pool] : *pools) pool.FindUsual();
   }
   Sum sum;
-  double all = 0, in_short = 0;
+  double all = 0;
+  std::map<TimeAccuracy, double> by_accuracy;
   for (const auto& [key, group] : groups_) {
     const TimePool* like = &by_shape[key];
     if (like->samples.size() < 3) like = &by_sizes[group.work_and_sizes];
     // One time alone says little of a kernel that is short at other sizes.
     const TimePool& work = by_work[group.work];
-    if (like->samples.size() < (work.is_short ? 2U : 1U)) like = &work;
+    if (like->samples.size() < (work.accuracy != TimeAccuracy::kMeasured ? 2U : 1U)) like = &work;
 
     const double time = group.total + like->usual * static_cast<double>(group.untimed);
     sum.estimated = sum.estimated || group.untimed != 0;
     sum.partial = sum.partial || like->samples.empty();
     all += time;
-    if (like->is_short) in_short += time;
+    by_accuracy[like->accuracy] += time;
   }
   constexpr double kLongestSum = 9e18;
   sum.time = static_cast<Nanos>(std::min(all, kLongestSum));
-  sum.upper_bound = !sum.partial && in_short > all / 4;
+  sum.estimated = sum.estimated || by_accuracy[TimeAccuracy::kEstimate] > all / 4;
+  sum.upper_bound = !sum.partial && by_accuracy[TimeAccuracy::kUpperBound] > all / 4;
   return sum;
 }
 

@@ -14,9 +14,9 @@ class DeviceTotal {
  public:
   struct Sum {
     Nanos time = 0;
-    bool estimated = false;  // Some commands were not timed.
+    bool estimated = false;  // Some commands were not timed, or much of it is in short ones.
     bool partial = false;    // Nothing like some of those was timed, so they count as 0.
-    // Much of it is in commands so short that the events around them add over a quarter.
+    // Over a quarter of it is in times that are upper bounds.
     bool upper_bound = false;
 
     // "measured", "estimate", "upper bound", "estimated upper bound" or "partial".
@@ -37,7 +37,7 @@ class DeviceTotal {
     uint64_t timed = 0, untimed = 0;
     double total = 0;            // Of the timed ones.
     std::vector<Nanos> samples;  // A few of their times, from the whole run.
-    bool is_short = false;
+    TimeAccuracy accuracy{};     // The worst.
   };
 
   std::map<uint64_t, Group> groups_;

@@ -45,6 +45,25 @@ bool Runs(const RunningKernel& kernel, const CommandRef& command) {
   return command->global.empty() || grid == kernel.grid;
 }
 
+// Of several commands that might have been stuck, only those that were seen running are left.
+void NameSuspects(Finding& finding) {
+  Subject& subject = finding.statement.subject;
+  const CommandRef first = finding.candidates.front();
+  const auto is_alike = [&](const CommandRef& each) { return each->variant == first->variant; };
+  subject.kind = std::ranges::all_of(finding.candidates, is_alike) ? Subject::Kind::kKernel
+                                                                   : Subject::Kind::kCommand;
+  subject.name = first->name;
+  subject.count = finding.candidates.size();
+  const auto same_site = [&](const CommandRef& each) { return each->stack == first->stack; };
+  if (std::ranges::all_of(finding.candidates, same_site)) finding.At(first->stack, "enqueued");
+  if (subject.count > 1) return;
+  finding.command = first;
+  finding.candidates.clear();
+  std::erase_if(finding.evidence, [](const Evidence& line) {
+    return line.phrase == "stall.sampled"_phrase || line.phrase == "stall.enqueued-together"_phrase;
+  });
+}
+
 }  // namespace
 
 std::vector<RunningKernel> RunningKernelsOf(const std::vector<rec::LookedThreads>& places) {
@@ -80,6 +99,7 @@ bool AddRunningKernel(const std::vector<RunningKernel>& kernels, Finding& findin
   });
   std::stable_partition(finding.candidates.begin(), finding.candidates.end(),
                         [&](const CommandRef& each) { return Runs(*suspect, each); });
+  if (!finding.command) NameSuspects(finding);
   finding.inside = std::make_shared<Inside>(suspect->inside);
   return true;
 }

@@ -2,7 +2,27 @@
 
 #include <algorithm>
 
+#include "analysis/apis/dialect.h"
+
 namespace clwatch {
+
+TimeAccuracy AccuracyOf(Api api, const Queue& queue, Nanos duration) {
+  // On an H100, a pair of events around a kernel of 1.3 µs reads 4 to 8 µs.
+  constexpr Nanos kShortBetweenEvents = 30 * kMicrosecond;
+  if (duration >= kShortBetweenEvents || !DialectOf(api).times_include_launch)
+    return TimeAccuracy::kMeasured;
+  return queue.times_are_net ? TimeAccuracy::kEstimate : TimeAccuracy::kUpperBound;
+}
+
+std::string_view NameOf(TimeAccuracy accuracy) {
+  static constexpr std::string_view kNames[] = {"measured", "estimate", "upper bound"};
+  return kNames[static_cast<size_t>(accuracy)];
+}
+
+std::string_view SignOf(TimeAccuracy accuracy) {
+  static constexpr std::string_view kSigns[] = {"", "≈ ", "≤ "};
+  return kSigns[static_cast<size_t>(accuracy)];
+}
 
 bool Command::ReturnsComplete() const {
   return blocking && !InfoOf(shape->api).Has(ApiInfo::kTakesData);

@@ -33,6 +33,15 @@ struct ScriptStep {
   uint32_t frame = 0;   // The line that counts it, in the script frames of the site that gave it.
 };
 
+// How far one command's time can be trusted. That of a short one is largely the cost of the events
+// around it, which has been taken off by estimate, or is still in it.
+enum class TimeAccuracy : uint8_t { kMeasured, kEstimate, kUpperBound };
+TimeAccuracy AccuracyOf(Api api, const Queue& queue, Nanos duration);
+// "measured", "estimate" or "upper bound".
+std::string_view NameOf(TimeAccuracy accuracy);
+// What stands in front of such a time: nothing, "≈ " or "≤ ".
+std::string_view SignOf(TimeAccuracy accuracy);
+
 // It exists from the entry to its enqueue call. Its storage is reused once OnCommandEnd has
 // returned, so keep its id, its shape or a Snapshot, never its address.
 struct Command {
@@ -113,6 +122,8 @@ struct Command {
     return !queue->out_of_order || (!does_work() && waits.empty());
   }
   bool timed() const { return measure == Measure::kDevice || measure == Measure::kHost; }
+  // Of one that is timed.
+  TimeAccuracy accuracy() const { return AccuracyOf(shape->api, *queue, duration); }
 };
 
 // Owns the unfinished commands of a process, and recycles their storage.

@@ -107,8 +107,9 @@ void HeadWatch::WatchOneByOne(const Process& process, std::vector<Watched>& head
     return IsRunning(head) && head.command->status_since <= first_ran + kOneLook;
   };
   std::ranges::sort(heads, {}, [&](const Watched& each) {
-    return std::tuple(!ran_first(each.head), !IsRunning(each.head), each.clock->runnable,
-                      each.head.command->id);
+    // One that we would not have seen end may have done so long ago.
+    return std::tuple(!ran_first(each.head), !IsRunning(each.head), !each.head.observable,
+                      each.clock->runnable, each.head.command->id);
   });
   const Device& device = *heads.front().head.command->queue->device;
   // Drivers also call a command running while it waits for the device. Only a device that still

@@ -179,13 +179,18 @@ WaitPath FollowEvents(const Process& process, const std::vector<Dependency>& eve
 // blocks an enqueue, a release waits for the users of its object, and some run kernels in a flush.
 WaitPath FollowEarlierWork(const Process& process, const Call& call) {
   const Command* oldest = nullptr;
+  bool oldest_is_observable = false;
   for (const auto& queue : process.queues) {
     const Command* first = queue->first_in_flight;
     if (first == nullptr || first->position > call.position) continue;
     if (call.On<Context>() && call.role == Role::kFinish && queue->context != call.object) continue;
     if (queue == call.object && first->id != call.command) return Follow(process, *first);
     for (const Head& head : RunnableHeads(process, *queue)) {
-      if (oldest == nullptr || head.command->position < oldest->position) oldest = head.command;
+      if (oldest != nullptr && std::pair(!head.observable, head.command->position) >=
+                                   std::pair(!oldest_is_observable, oldest->position))
+        continue;
+      oldest = head.command;
+      oldest_is_observable = head.observable;
     }
   }
   return oldest != nullptr ? Follow(process, *oldest) : WaitPath{};

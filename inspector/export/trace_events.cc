@@ -128,6 +128,10 @@ void TraceEventWriter::OnSpan(const Process& process, const Lane& lane, const Sp
   rest.append("\",\"args\":{").append(ArgumentsOf(process, span));
   if (span.command_id != 0) rest += "\"command\":" + std::to_string(span.command_id) + ',';
   if (span.error != 0) rest += "\"error\":" + std::to_string(span.error) + ',';
+  if (span.command != nullptr && span.state == Span::State::kDone &&
+      span.command->accuracy() != TimeAccuracy::kMeasured) {
+    rest.append(R"("accuracy":")").append(NameOf(span.command->accuracy())).append("\",");
+  }
   rest += "\"state\":\"" + state + "\"}";
   Event('X', JsonString(span.ended() ? span.Name() : span.Name() + " (" + state + ")"), place,
         rest);

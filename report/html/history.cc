@@ -52,6 +52,7 @@ void CountLaunch(const Process& process, const Span& span, History::KernelTotal&
   if (span.state != Span::State::kDone) return;
   kernel.shortest = kernel.timed++ == 0 ? span.duration : std::min(kernel.shortest, span.duration);
   kernel.longest = std::max(kernel.longest, span.duration);
+  kernel.accuracy = std::max(kernel.accuracy, span.command->accuracy());
   kernel.total += static_cast<double>(span.duration);
 }
 
@@ -122,6 +123,8 @@ void History::OnSpan(const Process& process, const Lane& lane, const Span& span)
   if (!span.callback) ++(span.command != nullptr ? commands : calls);
   if (span.stack != 0 && !labels[known.label].stack) ++without_site;
   if (known.at_site != nullptr) ++*known.at_site;
+  if (span.command != nullptr && span.state == Span::State::kDone)
+    labels[known.label].accuracy = std::max(labels[known.label].accuracy, span.command->accuracy());
   if (known.kernel != nullptr) {
     CountLaunch(process, span, *known.kernel);
   } else if (KindOf(span) == LabelKind::kKernel) {

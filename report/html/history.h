@@ -25,6 +25,7 @@ class History : private TimelineSink {
     std::string detail;
     StackRef stack;
     const KernelTotal* kernel = nullptr;
+    TimeAccuracy accuracy{};  // The worst of its spans.
   };
 
   // The launches of one kernel and build, in all processes.
@@ -32,6 +33,7 @@ class History : private TimelineSink {
     std::shared_ptr<const Variant> variant;  // Null for work without source, such as a collective.
     std::string name;
     uint64_t launches = 0, timed = 0, unfinished = 0;
+    TimeAccuracy accuracy{};  // The worst of its times.
     DeviceTotal on_device;
     DeviceTotal::Sum sum;  // Set by Finish.
     bool stuck = false;

@@ -162,6 +162,7 @@ Json KernelJson(const History::KernelTotal& kernel) {
     json["total"] = kernel.sum.time;
     json["estimated"] = kernel.sum.estimated;
     json["upper_bound"] = kernel.sum.upper_bound;
+    json["sign"] = SignOf(kernel.accuracy);
     json["mean"] = kernel.total / static_cast<double>(kernel.timed);
     json["min"] = kernel.shortest;
     json["max"] = kernel.longest;
@@ -203,6 +204,7 @@ void AddTimeline(const Report& report, const History& history, Symbolizer& symbo
       json = Json::array({label.kind, Shown(label.name, 40), "", ""});
       ++labels_cut;
     }
+    json.push_back(SignOf(label.accuracy));
     if (label.kernel != nullptr) json.push_back(table_rows[label.kernel]);
     labels[i] = std::move(json);
   }

@@ -48,7 +48,7 @@
 {"stall.not-begun", "Unless",
  "its stream is stuck in earlier work that clwatch does not record: nothing shows that this one "
  "has begun"},
-{"stall.sampled", "Which", "sampled mode did not follow each of them; --mode full names the one"},
+{"stall.sampled", "Which", "sampled mode did not follow each of them; the default mode names the one"},
 {"stall.enqueued-together", "Which",
  "threads enqueued them at the same moment, and this driver does not say which one it is running"},
 {"stall.batch", "Batch", "{driver} reports only when all {count} commands have ended{@stall.expected}"},

@@ -37,6 +37,21 @@ SCENARIO(fault_in_overlap) {
   cuCtxSynchronize();
 }
 
+SCENARIO(fault_in_burst) {
+  Must(rig.Spin(rig.stream, 300 * kMillisecond));
+  for (int i = 0; i < 600; ++i) Must(rig.Check(rig.stream, i == 470 ? -1 : 1));
+  cuCtxSynchronize();
+}
+
+// One long launch in each 400, which a random share would mostly miss.
+SCENARIO(rare_and_long) {
+  for (int round = 0; round < 20; ++round) {
+    for (int i = 0; i < 400; ++i) Must(rig.Check(rig.stream, i));
+    Must(rig.Spin(rig.stream, 5 * kMillisecond));
+  }
+  Must(cuCtxSynchronize());
+}
+
 // The first launches of Spin are untimed, since they ask to overlap, and only later ones show how
 // long it takes. In the variant "outlier", one of those takes far longer.
 SCENARIO(timed_late) {

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "tests/cuda/kernels.h"
 #include "tests/cuda/rig.h"
@@ -53,6 +54,53 @@ SCENARIO(hang) {
     Must(rig.Spin(stream, i == 150 ? rig.stall : 0));  // blame: cuda-spin
   }
   WaitFor(rig, stream);
+}
+
+// Enough short launches for --mode sampled to leave most of them without an event.
+void Burst(Rig& rig, void* stream, int launches) {
+  for (int i = 0; i < launches; ++i) Must(rig.Check(stream, i));
+}
+
+// Spin is known to be short by then. In the variant "last", no event comes after the stuck launch.
+// In "beside", another stream has ended with launches that nothing has seen end.
+SCENARIO(hang_in_burst) {
+  Must(rig.Spin(rig.stream, 0) | rig.Spin(rig.stream, 0) | cuStreamSynchronize(rig.stream));
+  usleep(200'000);
+  Burst(rig, rig.stream, 5000);
+  if (rig.variant == "beside") Burst(rig, Rig::NewStream(), 1000);
+  Burst(rig, rig.stream, 300);
+  Must(rig.Spin(rig.stream, rig.stall));  // blame: cuda-spin-in-burst
+  if (rig.variant != "last") Burst(rig, rig.stream, 100);
+  Must(cuCtxSynchronize());
+}
+
+// Each burst is followed by a long pause, with no wait that would show its end.
+SCENARIO(bursts_and_pauses) {
+  void* const other = Rig::NewStream();
+  Burst(rig, rig.stream, 3000);
+  Burst(rig, other, 1000);
+  usleep(1'500'000);
+  Must(cuStreamDestroy_v2(other));
+  for (int i = 0; i < 30; ++i) Must(rig.Spin(Rig::NewStream(), 40 * kMillisecond));
+  Must(cuCtxSynchronize());
+}
+
+// Threads enqueue on one stream at once, and then one launch stalls.
+SCENARIO(hang_after_race) {
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int i = 0; i < 4; ++i) {
+      threads.emplace_back([&] {
+        Must(cuCtxSetCurrent(rig.context));
+        Burst(rig, rig.stream, 5000);
+      });
+    }
+  }
+  Burst(rig, rig.stream, 100);
+  Must(rig.Spin(rig.stream, rig.stall));  // blame: cuda-spin-after-race
+  Burst(rig, rig.stream, 100);
+  Must(cuStreamSynchronize(rig.stream));
 }
 
 SCENARIO(graph_hang) {

@@ -42,6 +42,15 @@ def test_before_a_kill_it_finds_the_kernel_of_a_graph_and_what_it_waits_for(gpu)
     assert "reading 0 from" in outcome.stderr and "63 more wait at the barrier" in outcome.stderr
 
 
+def test_it_picks_the_launch_from_those_that_sampled_mode_did_not_follow(gpu):
+    use_debugger(gpu, "polls_in_graph")
+    outcome = gpu.run_watched(cuda("hang_in_burst"), *KILL, "--mode", "sampled")
+    hang = outcome.report.only("kernel-hang", "cuda-spin-in-burst")
+    assert hang["summary"].startswith("kernel Spin has not finished") and "candidates" not in hang
+    assert place_of(hang["inside"]) == marked_line("cuda-loop")
+    assert "did not follow" not in outcome.stderr
+
+
 def test_a_grid_that_waits_for_blocks_that_cannot_start(gpu):
     hang, _ = killed_hang(gpu, "large_grid_barrier")
     wait, spinning = hang["inside"]["waits_for"], hang["inside"]["work_items"]["count"]
@@ -65,7 +74,7 @@ def test_an_mbarrier_gives_its_arrivals_and_bytes(gpu):
 
 def test_a_kernel_whose_blocks_come_and_go_is_not_killed(gpu):
     use_debugger(gpu, "long_grid")
-    outcome = gpu.run_watched(cuda("long_grid", "5" if REAL_GPU else "4"), *KILL)
+    outcome = gpu.run_watched(cuda("long_grid", "5" if REAL_GPU else "3"), *KILL)
     assert (outcome.returncode, outcome.stdout, outcome.report.problems) == (0, "ended\n", [])
     assert "HANG" not in outcome.stderr and "is only long" in outcome.live[0]["summary"]
     assert "blocks of Count had ended" in evidence(outcome.live[0], "Progress")

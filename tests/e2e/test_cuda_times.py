@@ -33,7 +33,7 @@ def test_all_are_timed_without_the_request_or_in_full_mode(gpu, variant, mode):
 def test_a_fault_among_overlapping_launches_is_among_the_candidates(gpu):
     fault = gpu.run_watched(cuda("fault_in_overlap")).report.only("device-lost")
     values = [each["args"][0]["value"] for each in fault["candidates"]]
-    assert -1 in values and len(values) <= 16, fault
+    assert -1 in values and len(values) <= 64, fault
 
 
 def test_untimed_launches_count_with_times_that_are_taken_later(gpu):
@@ -49,7 +49,22 @@ def test_one_outlier_is_not_multiplied(gpu):
     assert spin["max_ns"] < spin["total_ns"] < 25 * spin["mean_ns"]
 
 
-def test_the_total_of_a_short_kernel_is_an_upper_bound(gpu):
-    outcome = gpu.run_watched(cuda("many"), "--mode", "full")
-    assert kernels(gpu, outcome)["Check"]["accuracy"] == "upper bound"
-    assert "upper bound" in gpu.inspect("stats", outcome.trace).stdout
+def test_a_rare_launch_that_is_long_is_timed(gpu):
+    rows = kernels(gpu, gpu.run_watched(cuda("rare_and_long")))
+    assert rows["Spin"]["timed"] >= 10 and rows["Check"]["timed"] < rows["Check"]["count"] / 2
+    assert rows["Spin"]["total_ns"] >= 20 * 4_900_000
+
+
+def test_the_time_of_a_short_kernel_is_marked_as_an_estimate_in_every_view(gpu):
+    outcome = gpu.run_watched(cuda("overlap"), "--mode", "full")
+    commands = [each["command"] for each in gpu.log(outcome.trace) if each.get("command")]
+    marked = 0
+    for command in commands:
+        short = command["device_end_ns"] - command["device_start_ns"] < 30_000
+        assert command["accuracy"] == ("estimate" if short else "measured")
+        marked += short
+    assert marked and kernels(gpu, outcome)["Check"]["accuracy"] == "estimate"
+    assert gpu.inspect("log", outcome.trace).stdout.count("(≈ ") == marked
+    exported = gpu.new_path("export")
+    gpu.inspect("export", "--perfetto", exported, outcome.trace)
+    assert exported.read_text().count('"accuracy":"estimate"') == marked

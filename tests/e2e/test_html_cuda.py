@@ -24,7 +24,8 @@ def test_the_table_agrees_with_stats_and_the_log(gpu, browser):
     for name, row in table.items():
         assert (row["launches"], row["timed"]) == (stats[name]["count"], stats[name]["timed"])
         assert row.get("total") == pytest.approx(stats[name]["total_ns"], abs=1)
-        assert row.get("estimated", True) == (row["timed"] < row["launches"])
+        assert row.get("estimated", True) == (stats[name]["accuracy"] != "measured")
+        assert row.get("estimated", True) or row["timed"] == row["launches"]
         assert row.get("upper_bound", False) == ("upper bound" in (stats[name]["accuracy"] or ""))
         assert {int(re.search(r":(\d+)$", site)[1]): n for site, n in row["sites"]} == logged[name]
 

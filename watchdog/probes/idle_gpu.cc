@@ -37,7 +37,9 @@ Nanos IdleSince(const WatchedProcess& watched) {
     return 0;
   Nanos since = std::max(process.started, process.last_enqueue);
   for (const auto& queue : process.queues) {
-    if (queue->first_in_flight != nullptr && !queue->first_in_flight->unfollowed) return 0;
+    for (const Command* command = queue->first_in_flight; command; command = command->next) {
+      if (!command->unfollowed && !command->covered) return 0;
+    }
     since = std::max(since, queue->last_progress);
   }
   return since - process.started + process.uptime;

@@ -11,15 +11,17 @@ function shareCell(total, kernel) {
   return element("span", "", kernel.upper_bound && "≤ ", kernel.estimated && "≈ ", formatDuration(total), bar);
 }
 
+const timeCell = (time, kernel) => kernel.sign + formatDuration(time);
+
 const COLUMNS = [
   { key: "name", title: "Kernel" },
   { key: "options", title: "Build options" },
   { key: "launches", title: "Launches", format: formatCount },
   { key: "timed", title: "Timed", format: formatCount },
   { key: "total", title: "Total", format: shareCell },
-  { key: "mean", title: "Mean", format: formatDuration },
-  { key: "min", title: "Min", format: formatDuration },
-  { key: "max", title: "Max", format: formatDuration },
+  { key: "mean", title: "Mean", format: timeCell },
+  { key: "min", title: "Min", format: timeCell },
+  { key: "max", title: "Max", format: timeCell },
   { key: "unfinished", title: "Unfinished", format: (count) => count && formatCount(count) },
 ];
 
@@ -57,7 +59,7 @@ function fillKernels() {
     kernels.length > MAX_KERNEL_ROWS && `the first ${MAX_KERNEL_ROWS} of ${formatCount(kernels.length)}`,
     data.kernels_left_out && `${formatCount(data.kernels_left_out)} more did not fit on this page`,
     data.launches_left_out && `${formatCount(data.launches_left_out)} launches are not counted`,
-    data.kernels.some(({ estimated }) => estimated) && "≈ marks a total that is estimated from the timed launches",
+    data.kernels.some(({ estimated, sign }) => estimated || sign?.startsWith("≈")) && "≈ marks an estimate: some launches were not timed, or are so short that the cost of timing them is taken off",
     data.kernels.some((kernel) => kernel.upper_bound) && "≤ marks a kernel so short that its times are largely the cost of launching it",
     !data.kernels.length && "none was launched",
   ];
@@ -97,8 +99,8 @@ function launchRows(kernel) {
   );
   const links = (key) =>
     launches.sort((a, b) => b.span[key] - a.span[key]).slice(0, LISTED_LAUNCHES).flatMap((found) => {
-      const { command, duration, state } = found.span;
-      return [spanLink(`#${command}`, found), state === UNTIMED ? " " : ` (${formatDuration(duration)}) `];
+      const { command, duration, state, label } = found.span;
+      return [spanLink(`#${command}`, found), state === UNTIMED ? " " : ` (${label.sign}${formatDuration(duration)}) `];
     });
   if (!launches.length) return [["Launches", "all are merged in the timeline; clinspect log has each"]];
   return [["Latest", ...links("begin")], ["Longest", ...links("duration")]];

@@ -15,8 +15,8 @@ function colourOfLabel(kind, name, kernelNames) {
 
 function readLabels() {
   const kernelNames = new Map();
-  return data.timeline.labels.map(([kind, name, detail, site, kernel]) => (
-    { name, detail, site, kernel: data.kernels[kernel], colour: colourOfLabel(kind, name, kernelNames) }
+  return data.timeline.labels.map(([kind, name, detail, site, sign, kernel]) => (
+    { name, detail, site, sign, kernel: data.kernels[kernel], colour: colourOfLabel(kind, name, kernelNames) }
   ));
 }
 

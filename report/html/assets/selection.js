@@ -4,8 +4,8 @@ const selection = { lane: null, index: 0 };
 const selectedSpan = () => selection.lane?.spans[selection.index];
 
 function detailsOf(span, lane) {
-  const { name, detail, site } = span.label;
-  const duration = span.state !== UNTIMED && span.duration > 0 && formatDuration(span.duration);
+  const { name, detail, site, sign } = span.label;
+  const duration = span.state !== UNTIMED && span.duration > 0 && sign + formatDuration(span.duration);
   const step = scaleOf(byId("lanes").clientWidth).perPixel;
   const when = [duration, `at ${formatMoment(span.begin, step)}`].filter(Boolean).join(" ");
   if (span.count > 1) return [`${captionOf(span, lane)}, merged`, when, `the longest was ${name}`];

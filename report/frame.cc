@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <span>
 
 #include "analysis/apis/dialect.h"
 #include "analysis/apis/frameworks.h"
@@ -71,6 +72,16 @@ bool IsOfLinkedRuntime(const Frame& frame) {
          name.find("__device_stub_") != name.npos;
 }
 
+// Of the library frames below the user's, innermost first, the one that the user meant to call. A
+// Python decorator puts a nested function, such as "log.<locals>.wrapper", in front of it.
+const Frame* CalledFunction(std::span<const Frame* const> frames) {
+  const auto called = std::find_if(frames.rbegin(), frames.rend(), [](const Frame* frame) {
+    return !Contains(frame->function, ".<locals>.");
+  });
+  if (called != frames.rend() && (*called)->script) return *called;
+  return frames.empty() ? nullptr : frames.back();
+}
+
 }  // namespace
 
 bool IsPlumbingModule(std::string_view path) {
@@ -122,7 +133,7 @@ CallSite FindCallSite(const Frames& frames) {
   }
   if (best == shown.end()) best = shown.begin();
 
-  CallSite site = {.frame = *best, .library = best == shown.begin() ? nullptr : best[-1]};
+  CallSite site = {.frame = *best, .library = CalledFunction({shown.begin(), best})};
   site.callers.assign(best + 1, shown.end());
   // Bare addresses tell two callers apart, but crowd out the names where there are many.
   const auto nameless = [](const Frame* frame) { return frame->function.empty(); };

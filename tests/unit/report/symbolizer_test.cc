@@ -109,5 +109,19 @@ TEST(Frames, TheSiteIsTheUsersOwnLine) {
   EXPECT_THAT(site.callers, testing::ElementsAre(&frames[3]));
 }
 
+TEST(CallSite, ADecoratorGivesWayToTheFunctionThatItWraps) {
+  const auto in = [](const char* function, const char* file) {
+    Frame frame{.function = function, .file = file, .line = 1, .script = true};
+    frame.owner = OwnerOf(frame);
+    return frame;
+  };
+  const Frames frames = {in("all_reduce", "/v/site-packages/dist/c10d.py"),
+                         in("logged.<locals>.wrapper", "/v/site-packages/dist/logger.py"),
+                         in("train", "/src/train.py")};
+  EXPECT_EQ(FindCallSite(frames).library, &frames.front());
+  const Frames only_nested(frames.begin() + 1, frames.end());
+  EXPECT_EQ(FindCallSite(only_nested).library, &only_nested.front());
+}
+
 }  // namespace
 }  // namespace clwatch

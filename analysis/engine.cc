@@ -5,6 +5,7 @@
 #include "analysis/rule.h"
 #include "analysis/tracking/audience.h"
 #include "analysis/tracking/tracker.h"
+#include "trace/schema/collective.h"
 
 namespace clwatch {
 
@@ -54,11 +55,19 @@ void Engine::SettleFindings() {
 }
 
 size_t Engine::AddProcess() {
-  const size_t index = trackers_.size();
-  Process& process = models_.emplace_back();
-  process.index = index;
-  processes_.push_back(&process);
-  trackers_.push_back(std::make_unique<Tracker>(process, *audience_));
+  // Rules look at the processes that have ended lately, and may still point to them.
+  constexpr size_t kRemembered = 256;
+  size_t index = trackers_.size();
+  if (forgotten_.size() > kRemembered) {
+    index = forgotten_.front();
+    forgotten_.pop_front();
+    models_[index] = {};
+  } else {
+    processes_.push_back(&models_.emplace_back());
+    trackers_.emplace_back();
+  }
+  models_[index].index = index;
+  trackers_[index] = std::make_unique<Tracker>(models_[index], *audience_);
   return index;
 }
 
@@ -78,7 +87,7 @@ void Engine::Finish() {
 }
 
 void Engine::Forget(size_t process) {
-  if (process >= trackers_.size() || !processes_[process]->end) return;
+  if (process >= trackers_.size() || !trackers_[process] || !processes_[process]->end) return;
   findings_.Forget(*processes_[process]);
   trackers_[process].reset();
   const auto free = [](auto&... tables) { ((tables = std::decay_t<decltype(tables)>()), ...); };
@@ -86,6 +95,9 @@ void Engine::Forget(size_t process) {
   free(model.modules, model.stacks, model.threads, model.queues, model.memory, model.contexts,
        model.programs, model.kernels, model.samplers, model.events, model.commands, model.shapes,
        model.seen_threads, model.phases, model.tensors, model.attachments);
+  // The ledger of a job points to its ranks for as long as any of them runs.
+  const auto is_collective = [](const rec::CallCount& made) { return IsCollectiveApi(made.api); };
+  if (std::ranges::none_of(model.calls.List(), is_collective)) forgotten_.push_back(process);
 }
 
 }  // namespace clwatch

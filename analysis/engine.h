@@ -32,7 +32,7 @@ class Engine {
   }
   void Attach(Listener& listener, const HookSet& hooks);
 
-  // Returns its index, counted from 0.
+  // Returns its index, counted from 0. That of a process forgotten long ago may be used again.
   size_t AddProcess();
 
   // Feed each process's records in their order, and those of different processes roughly by time.
@@ -66,6 +66,7 @@ class Engine {
   std::deque<Process> models_;
   std::vector<std::unique_ptr<Tracker>> trackers_;
   std::vector<const Process*> processes_;
+  std::deque<size_t> forgotten_;  // Those whose index may be used again, oldest first.
   std::vector<std::unique_ptr<Rule>> rules_;
   Findings findings_;
 };

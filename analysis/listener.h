@@ -4,6 +4,8 @@
 #include <type_traits>
 
 #include "analysis/model/model.h"
+#include "analysis/model/past_commands.h"
+#include "base/series.h"
 
 namespace clwatch {
 
@@ -49,6 +51,10 @@ class Listener {
   // still on its queue, and still holds its memory.
   virtual void OnCommandEnd(const Process&, const Command&) {}
 
+  // What thinned history adds up to. Both come just before its OnGap. The device may be null.
+  virtual void OnPastCommands(const Process&, const PastCommands&) {}
+  virtual void OnTrend(const Process&, rec::Trend::Of, const Device*, const Series&) {}
+
   // Records were lost, or (`dropped`) all before this point were thinned out and show no trend,
   // order or rate.
   virtual void OnGap(const Process&, bool /*dropped*/) {}
@@ -70,6 +76,7 @@ class Listener {
   X(OnRecord) X(OnOtherRecord) X(OnCallBegin) X(OnCallEnd) X(OnCallbackBegin) X(OnCreated)    \
   X(OnReleased) X(OnDestroyed) X(OnEventCreated) X(OnEventReleased) X(OnEnqueue) X(OnStatus)  \
   X(OnTensorMade) X(OnTensorFreed) X(OnTensorRefused) X(OnCaptured)                           \
+  X(OnPastCommands) X(OnTrend)                                                                \
   X(OnCommandEnd) X(OnGap) X(OnTick) X(OnLastWord) X(OnEnd) X(AfterEnd) X(OnFinish)
 // clang-format on
 

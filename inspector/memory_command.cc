@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "inspector/coverage.h"
 #include "inspector/memory_history.h"
 #include "inspector/memory_tensors.h"
 #include "inspector/playback.h"
@@ -22,17 +23,20 @@ namespace {
 constexpr size_t kHoldersInText = 10, kHoldersSymbolised = 100, kHoldersInJson = 1000;
 constexpr size_t kHistoryRows = 12, kBarWidth = 40;
 
-bool WasUsed(const MemoryAccount& account) { return account.peaks != 0 || !account.driver.empty(); }
+bool WasUsed(const MemoryAccount& account) {
+  return account.history.Peak().highest != 0 || account.peaks != 0 || !account.driver.empty();
+}
 
 // The highest level in each of a few equal stretches of the run.
 std::string HistoryText(const MemoryAccount& account, Nanos start, Nanos end) {
   const std::vector<Series::Point>& points = account.history.points();
-  if (points.empty() || account.peak == 0) return "";
+  const uint64_t peak = account.history.Peak().highest;
+  if (peak == 0) return "";
   const Nanos stretch = Elapsed(start, std::max(end, points.back().time)) / kHistoryRows + 1;
   Table table{{{"", "from"}, {"", "at most"}, {"", " "}}};
   for (const uint64_t highest : HighestLevels(account.history, start, stretch, kHistoryRows)) {
     const Nanos row = std::ssize(table.rows);
-    const auto width = static_cast<size_t>(std::ceil(1.0 * highest / account.peak * kBarWidth));
+    const auto width = static_cast<size_t>(std::ceil(1.0 * highest / peak * kBarWidth));
     table.rows.push_back({Table::Duration{row * stretch}, Table::Size{highest},
                           std::string(std::min(width, kBarWidth), '#')});
   }
@@ -90,9 +94,10 @@ std::string AccountText(const MemoryAccount& account, const Engine& engine, bool
     running |= !process->end;
   }
   std::string text = Printable(account.device + " on " + account.host) + "\n";
-  text += "  Peak     " + Worded(DescribeUse(account.peak, account.limit_at_peak), {}) +
-          " allocated, " + FormatDuration(Elapsed(start, account.peak_time)) + " into the run\n";
-  if (account.pinned_at_peak != 0) {
+  const Peak peak = PeakOf(account.history, account.peak, account.peak_time);
+  text += "  Peak     " + Worded(DescribeUse(peak.bytes, account.limit_at_peak), {}) +
+          " allocated, " + FormatDuration(Elapsed(start, peak.time)) + " into the run\n";
+  if (account.pinned_at_peak != 0 && !peak.in_totals) {
     text += "           " + FormatSize(account.pinned_at_peak) +
             " of it was released, but still needed by commands or sub-buffers\n";
   }
@@ -103,7 +108,9 @@ std::string AccountText(const MemoryAccount& account, const Engine& engine, bool
   }
   const bool with_pids = engine.processes().size() > 1;
   text += HistoryText(account, start, end);
-  text += HoldersText("Held at the peak", account, HeldWhen::kAtPeak, with_pids, symbolizer);
+  text += HoldersText(
+      peak.in_totals ? "Held at the later peak of " + FormatSize(account.peak) : "Held at the peak",
+      account, HeldWhen::kAtPeak, with_pids, symbolizer);
   const std::string left = HoldersText(running ? "Not released so far" : "Never released", account,
                                        HeldWhen::kUnreleased, with_pids, symbolizer);
   return text + (left.empty() && !contexts_kept ? "\nEverything was released.\n" : left);
@@ -132,12 +139,14 @@ Json AccountJson(const MemoryAccount& account, Symbolizer& symbolizer) {
                       {"peak_bytes", figure.peak},
                       {"total_bytes", figure.total}});
   }
+  const Peak peak = PeakOf(account.history, account.peak, account.peak_time);
   return {{"host", account.host},
           {"device", account.device},
           {"limit_bytes", account.limit_at_peak.bytes},
-          {"peak_bytes", account.peak},
+          {"peak_bytes", peak.bytes},
+          {"peak_in_totals", peak.in_totals},
           {"pinned_at_peak_bytes", account.pinned_at_peak},
-          {"peak_time_ns", account.peak_time},
+          {"peak_time_ns", peak.time},
           {"live_bytes", account.live},
           {"holders", HoldersJson(account, HeldWhen::kAtPeak, symbolizer)},
           {"leaks", HoldersJson(account, HeldWhen::kUnreleased, symbolizer)},
@@ -152,7 +161,7 @@ int ShowMemory(const cli::Arguments& arguments) {
   playback.engine().Attach(ledger);
   playback.engine().Attach(tensors);
   playback.Run();
-  playback.WarnOfGaps();
+  playback.WarnOfLosses();
   const bool incomplete = std::ranges::any_of(playback.engine().processes(), [](const Process* p) {
     return p->losses != 0 || p->dropped_until != 0;
   });
@@ -188,6 +197,7 @@ int ShowMemory(const cli::Arguments& arguments) {
   if (arguments.Has("--json")) {
     cli::Print(Dump({{"schema", 1},
                      {"complete", !incomplete},
+                     {"coverage", CoverageJson(playback.engine())},
                      {"devices", devices},
                      {"tensors", TensorsJson(tensors, symbolizer)},
                      {"kept_contexts", kept}}) +
@@ -198,7 +208,7 @@ int ShowMemory(const cli::Arguments& arguments) {
   text += TensorsText(tensors, ledger, playback.engine(), symbolizer);
   if (!kept.empty())
     text += "\nReleased, but kept alive with all that the driver holds for them\n" + kept_text;
-  cli::Print(text);
+  cli::Print(CoverageText(playback.engine(), "the lists of who held memory") + text);
   return 0;
 }
 

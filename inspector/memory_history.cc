@@ -24,6 +24,11 @@ std::vector<uint64_t> HighestLevels(const Series& history, Nanos start, Nanos st
   return levels;
 }
 
+Peak PeakOf(const Series& history, uint64_t seen, Nanos seen_at) {
+  const Series::Point point = history.Peak();
+  return point.highest > seen ? Peak{point.highest, point.time, true} : Peak{seen, seen_at};
+}
+
 Json HistoryJson(const Series& history) {
   Json points = Json::array();
   for (const Series::Point& point : history.points()) {

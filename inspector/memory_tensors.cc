@@ -31,7 +31,10 @@ std::string CourseOf(const TensorLine& line, Nanos start, Nanos end) {
 std::string TensorAccountText(const TensorAccount& account, const Process& process,
                               Symbolizer& symbolizer) {
   const std::vector<Series::Point>& points = account.history.points();
-  Table table{{{"", "at the peak"},
+  const Peak peak = PeakOf(account.history, account.peak, account.peak_time);
+  const bool whole = process.dropped_until == 0;
+  const Nanos start = std::max(points.front().time, process.dropped_until);
+  Table table{{{"", peak.in_totals ? "at a later peak" : "at the peak"},
                {"", "count"},
                {"", "at most"},
                {"", "over time"},
@@ -40,13 +43,14 @@ std::string TensorAccountText(const TensorAccount& account, const Process& proce
     const bool shown = table.rows.size() < kTensorLinesInText;
     table.rows.push_back({Table::Size{account.AtPeak(*line).bytes}, account.AtPeak(*line).count,
                           Table::Size{line->highest},
-                          shown ? CourseOf(*line, points.front().time, points.back().time) : "",
+                          shown ? CourseOf(*line, start, points.back().time) : "",
                           shown ? symbolizer.Site(line->stack, 0) : ""});
   }
   return "\nTensors of process " + std::to_string(account.pid) + " on " +
-         Printable(account.device) + "\n  Peak     " + FormatSize(account.peak) + ", " +
-         FormatDuration(Elapsed(process.started, account.peak_time)) + " into the run; " +
-         Counted(account.made, "tensor") + " allocated in all\n" + table.Text(kTensorLinesInText);
+         Printable(account.device) + "\n  Peak     " + FormatSize(peak.bytes) + ", " +
+         FormatDuration(Elapsed(process.started, peak.time)) + " into the run" +
+         (whole ? "; " + Counted(account.made, "tensor") + " allocated in all\n" : "\n") +
+         table.Text(kTensorLinesInText);
 }
 
 }  // namespace
@@ -84,11 +88,13 @@ Json TensorsJson(const TensorLedger& tensors, Symbolizer& symbolizer) {
                        {"stack", StackJson(line->stack, symbolizer)},
                        {"history", HistoryJson(line->history)}});
     }
+    const Peak peak = PeakOf(account.history, account.peak, account.peak_time);
     accounts.push_back({{"pid", account.pid},
                         {"device", account.device},
                         {"made", account.made},
-                        {"peak_bytes", account.peak},
-                        {"peak_time_ns", account.peak_time},
+                        {"peak_bytes", peak.bytes},
+                        {"peak_in_totals", peak.in_totals},
+                        {"peak_time_ns", peak.time},
                         {"live_bytes", account.live},
                         {"lines", std::move(lines)},
                         {"history", HistoryJson(account.history)}});

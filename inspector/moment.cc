@@ -16,7 +16,7 @@ constexpr int kDaySeconds = 24 * 3600;
 constexpr Nanos kLatest = Nanos{1} << 62;
 
 Nanos EndOfTraces(const TracePaths& paths) {
-  TraceReader reader(paths);
+  TraceReader reader(RecentHistory(paths));
   cli::ProgressBar progress("finding the end");
   Nanos end = 0;
   for (uint64_t count = 1; const Record* record = reader.Next(); ++count) {

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/terminal.h"
 #include "inspector/pack/archive.h"
+#include "trace/history/checkpoints.h"
 
 namespace clwatch {
 namespace {
@@ -66,8 +67,17 @@ TracePaths TracesNamed(const cli::Arguments& arguments) {
 Playback::Playback(const cli::Arguments& arguments, Engine::Rules rules)
     : Playback(TracesNamed(arguments), rules) {}
 
-Playback::Playback(TracePaths paths, Engine::Rules rules)
-    : names_(std::move(paths)), paths_(Unpacked(names_)), reader_(paths_), engine_(rules) {}
+std::vector<ProcessFiles> RecentHistory(const TracePaths& paths) {
+  std::vector<ProcessFiles> processes = FindAllProcesses(paths);
+  StartFromCheckpoints(processes);
+  return processes;
+}
+
+Playback::Playback(TracePaths paths, Engine::Rules rules, Reach reach)
+    : names_(std::move(paths)),
+      paths_(Unpacked(names_)),
+      reader_(reach == Reach::kRecent ? RecentHistory(paths_) : FindAllProcesses(paths_)),
+      engine_(rules) {}
 
 void Playback::Run(std::optional<Nanos> until) {
   cli::ProgressBar progress("reading the trace");
@@ -88,12 +98,20 @@ void Playback::Run(std::optional<Nanos> until) {
   engine_.Finish();
 }
 
-void Playback::WarnOfGaps() const {
+void Playback::WarnOfLosses() const {
   for (const std::string& line : Damage()) Warn(line);
   for (const Process* process : engine_.processes()) {
-    const std::string pid = "pid " + std::to_string(process->pid);
-    if (process->lost_records != 0) Warn(pid + " lost " + Counted(process->lost_records, "record"));
-    if (process->dropped_until != 0) Warn(pid + " dropped its oldest history for --max-trace");
+    if (process->lost_records != 0)
+      Warn("pid " + std::to_string(process->pid) + " lost " +
+           Counted(process->lost_records, "record"));
+  }
+}
+
+void Playback::WarnOfGaps() const {
+  WarnOfLosses();
+  for (const Process* process : engine_.processes()) {
+    if (process->dropped_until != 0)
+      Warn("pid " + std::to_string(process->pid) + " dropped its oldest history for --max-trace");
   }
 }
 

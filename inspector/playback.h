@@ -21,11 +21,18 @@ TracePaths TracesNamed(const cli::Arguments& arguments);
 // Reads a process again for a few commands, which is cheaper than keeping every one.
 std::map<uint64_t, CommandRef> FindCommands(const ProcessFiles& files, std::set<uint64_t> ids);
 
+// Those of `paths`, to be read from a late checkpoint on.
+std::vector<ProcessFiles> RecentHistory(const TracePaths& paths);
+
 class Playback {
  public:
+  // How much is read: all that is left, or only what follows a late checkpoint.
+  enum class Reach : uint8_t { kAll, kRecent };
+
   // Both throw TraceError for a path that holds no trace.
   explicit Playback(const cli::Arguments& arguments, Engine::Rules rules = Engine::Rules::kAll);
-  explicit Playback(TracePaths paths, Engine::Rules rules = Engine::Rules::kAll);
+  explicit Playback(TracePaths paths, Engine::Rules rules = Engine::Rules::kAll,
+                    Reach reach = Reach::kAll);
 
   // Attach listeners before Run. Its processes are numbered as files() is.
   Engine& engine() { return engine_; }
@@ -46,6 +53,8 @@ class Playback {
   uint64_t DroppedAfterCheck() const { return reader_.DroppedAfterCheck(); }
   // Says on stderr what is missing from the trace, for a command whose output has no place for it.
   void WarnOfGaps() const;
+  // The same, but not of history that has become totals.
+  void WarnOfLosses() const;
 
  private:
   TracePaths names_, paths_;

@@ -54,48 +54,79 @@ void AddKernelLog(const KernelLog& log, Report& report) {
   }
 }
 
+// One reading of the traces, and its report.
+class Reading {
+ public:
+  Reading(const cli::Arguments& arguments, Playback::Reach reach,
+          const std::optional<KernelLog>& kernel_log, const Ignores& ignores)
+      : arguments_(arguments), playback_(TracesNamed(arguments), Engine::Rules::kAll, reach) {
+    const std::optional<Nanos> at = ReadMoment(arguments, "--at", playback_.paths());
+    if (arguments.Has("--html")) {
+      page_.emplace(arguments.Get("--html"));
+      history_.emplace(playback_.engine());
+    }
+    playback_.Run(at);
+
+    report_ = Report(playback_.engine());
+    if (at && report_.processes.empty()) {
+      arguments.Refuse("--at",
+                       "in the trace, which begins at " + ClockTime(StartOf(playback_.paths())));
+    }
+    report_.at = at;
+    report_.traces.assign(playback_.names().begin(), playback_.names().end());
+    report_.MarkEarlierRuns(playback_.files());
+    report_.MarkUnread(playback_.files());
+    report_.damage = playback_.Damage();
+    report_.dropped_processes = playback_.DroppedAfterCheck();
+    if (kernel_log) AddKernelLog(*kernel_log, report_);
+    report_.Ignore(ignores, symbolizer_);
+  }
+
+  const Report& report() const { return report_; }
+
+  // Returns the status to exit with.
+  int Print() {
+    if (page_ && history_) {
+      page_->Write(ReportHtml(report_, *history_, symbolizer_));
+      page_->Commit();
+    }
+    if (arguments_.Has("--json")) {
+      cli::Print(Dump(ReportJson(report_, symbolizer_)) + "\n");
+    } else if (arguments_.Get("--html") != "-") {
+      cli::Print(ReportText(report_, symbolizer_, cli::UseColor(STDOUT_FILENO)));
+    }
+    if (report_.HasProblems()) return 1;
+    return report_.CallCount() == 0 && !report_.at ? 2 : 0;
+  }
+
+ private:
+  const cli::Arguments& arguments_;
+  Playback playback_;
+  std::optional<OutputFile> page_;
+  std::optional<History> history_;
+  Symbolizer symbolizer_;
+  Report report_{playback_.engine()};
+};
+
+// The first screen comes from recent history. Older history that no watchdog has checked is read
+// afterwards, unless that screen has a fault to show already. A script gets one whole answer.
 int RunReport(const cli::Arguments& arguments) {
   if (arguments.Has("--json") && arguments.Get("--html") == "-") {
     arguments.Refuse("--html", "a file, since --json takes standard output");
   }
   const Ignores ignores(arguments.All("--ignore"));
-  Playback playback(arguments);
   std::optional<KernelLog> kernel_log;
   if (arguments.Has("--kernel-log")) kernel_log = ReadKernelLog(arguments.Get("--kernel-log"));
-  const std::optional<Nanos> at = ReadMoment(arguments, "--at", playback.paths());
-  std::optional<OutputFile> page;
-  std::optional<History> history;
-  if (arguments.Has("--html")) {
-    page.emplace(arguments.Get("--html"));
-    history.emplace(playback.engine());
+  if (!arguments.Has("--all") && !arguments.Has("--at") && !arguments.Has("--html")) {
+    Reading recent(arguments, Playback::Reach::kRecent, kernel_log, ignores);
+    if (!recent.report().LeftUncheckedUnread()) return recent.Print();
+    if (!arguments.Has("--json")) {
+      if (const int status = recent.Print(); status == 1) return status;
+      cli::Print("\nReading the older history too (Ctrl-C stops). With all of it:\n\n");
+      cli::FlushOutput();
+    }
   }
-  playback.Run(at);
-
-  Report report(playback.engine());
-  if (at && report.processes.empty()) {
-    arguments.Refuse("--at",
-                     "in the trace, which begins at " + ClockTime(StartOf(playback.paths())));
-  }
-  report.at = at;
-  report.traces.assign(playback.names().begin(), playback.names().end());
-  report.MarkEarlierRuns(playback.files());
-  report.damage = playback.Damage();
-  report.dropped_processes = playback.DroppedAfterCheck();
-  if (kernel_log) AddKernelLog(*kernel_log, report);
-
-  Symbolizer symbolizer;
-  report.Ignore(ignores, symbolizer);
-  if (page && history) {
-    page->Write(ReportHtml(report, *history, symbolizer));
-    page->Commit();
-  }
-  if (arguments.Has("--json")) {
-    cli::Print(Dump(ReportJson(report, symbolizer)) + "\n");
-  } else if (arguments.Get("--html") != "-") {
-    cli::Print(ReportText(report, symbolizer, cli::UseColor(STDOUT_FILENO)));
-  }
-  if (report.HasProblems()) return 1;
-  return report.CallCount() == 0 && !at ? 2 : 0;
+  return Reading(arguments, Playback::Reach::kAll, kernel_log, ignores).Print();
 }
 
 const cli::Register kReport({
@@ -104,6 +135,7 @@ const cli::Register kReport({
     .summary = "say what is at fault, why, from which line, and what to try next",
     .options = {TraceOption(),
                 JsonOption(),
+                {"--all", "", "read all of a long run again, not only its recent history"},
                 {"--html", "FILE",
                  "also write one self-contained page with a timeline, plots and kernel source"},
                 {"--at", "TIME",

@@ -8,11 +8,11 @@
 //   const RegisterStats<Things> kThings("things", "Things", 50);
 #pragma once
 
-#include <algorithm>
 #include <optional>
 
 #include "analysis/engine.h"
 #include "report/table.h"
+#include "trace/schema/history.h"
 
 namespace clwatch {
 
@@ -40,17 +40,7 @@ struct RegisterStats {
   }
 };
 
-// Durations, in constant memory.
-struct Durations {
-  uint64_t count = 0;
-  Nanos total = 0, shortest = 0, longest = 0;
-
-  void Add(Nanos duration) {
-    shortest = count++ == 0 ? duration : std::min(shortest, duration);
-    longest = std::max(longest, duration);
-    if (__builtin_add_overflow(total, duration, &total)) total = INT64_MAX;
-  }
-
+struct Durations : rec::Times {
   // Appends "total", "mean", "min" and "max", which are empty if nothing was timed.
   static void AddColumns(Table& table);
   // `whole` replaces the total, where only some were timed.

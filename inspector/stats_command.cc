@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/terminal.h"
+#include "inspector/coverage.h"
 #include "inspector/playback.h"
 #include "inspector/stats.h"
 #include "report/json.h"
@@ -23,10 +24,11 @@ int RunStats(const cli::Arguments& arguments) {
     playback.engine().Attach(*sections.emplace_back(info.make()), info.hooks);
   }
   playback.Run();
-  playback.WarnOfGaps();
+  playback.WarnOfLosses();
 
   Json json;
   json["schema"] = 1;
+  json["coverage"] = CoverageJson(playback.engine());
   std::string text;
   for (size_t i = 0; i < infos.size(); ++i) {
     const Table table = sections[i]->Result(playback.engine());
@@ -36,7 +38,9 @@ int RunStats(const cli::Arguments& arguments) {
     title.Lead(0, infos[i].title, 0, Page::Ink::kBold, "");
     text += (text.empty() ? "" : "\n") + title.text() + table.Text(top == 0 ? SIZE_MAX : top);
   }
-  cli::Print(arguments.Has("--json") ? Dump(json) + "\n" : text);
+  cli::Print(arguments.Has("--json")
+                 ? Dump(json) + "\n"
+                 : CoverageText(playback.engine(), "the tables of collectives and ranks") + text);
   return 0;
 }
 

@@ -29,6 +29,16 @@ struct Tally {
     timed_bytes += command.shape->bytes;
   }
 
+  void Add(const Process& process, const PastCommands& past) {
+    count += past.completed + past.failed;
+    completed += past.completed;
+    failed += past.failed;
+    bytes += past.moved;
+    timed_bytes += past.moved_timed;
+    times.Add(past.times);
+    on_device.Add(process, past);
+  }
+
   // Calls have no device time, and all of them are timed.
   Nanos total() const { return std::max(times.total, sum.time); }
 };
@@ -74,6 +84,15 @@ class Calls : public StatsSection {
     if (result.result != 0) ++tally.failed;
   }
 
+  void OnOtherRecord(const Process&, const Record& record) override {
+    if (record.type != RecordType::kDropped) return;
+    for (const auto& [api, failed, times] : record.As<rec::Dropped>().times) {
+      Tally& tally = tallies_[InfoOf(api).api];
+      tally.times.Add(times);
+      tally.failed += failed;
+    }
+  }
+
   Table Result(const Engine& engine) override {
     std::map<Api, Tally> used = tallies_;
     for (const Process* process : engine.processes()) {
@@ -101,6 +120,10 @@ class Kernels : public StatsSection {
   void OnCommandEnd(const Process& process, const Command& command) override {
     if (command.shape->kind == rec::CommandKind::kKernel)
       TallyOf(*command.shape).End(process, command);
+  }
+
+  void OnPastCommands(const Process& process, const PastCommands& past) override {
+    if (past.shape->kind == rec::CommandKind::kKernel) TallyOf(*past.shape).Add(process, past);
   }
 
   Table Result(const Engine&) override {
@@ -161,6 +184,11 @@ class Transfers : public StatsSection {
       tallies_[command.shape->api].End(process, command);
   }
 
+  void OnPastCommands(const Process& process, const PastCommands& past) override {
+    if (past.shape->kind == rec::CommandKind::kTransfer)
+      tallies_[past.shape->api].Add(process, past);
+  }
+
   Table Result(const Engine&) override {
     Table table = {.columns = {{"name", "transfer"},
                                {"count", "count"},
@@ -199,6 +227,12 @@ class Queues : public StatsSection {
     UseOf(process, *command.queue).tally.End(process, command);
   }
 
+  void OnPastCommands(const Process& process, const PastCommands& past) override {
+    Use& use = past.queue != nullptr ? UseOf(process, *past.queue) : uses_[{process.index, 0}];
+    use.tally.Add(process, past);
+    use.deepest = std::max(use.deepest, past.deepest);
+  }
+
   Table Result(const Engine& engine) override {
     Table table = {.columns = {{"pid", "pid"},
                                {"id", QueueTermOf(engine.processes())},
@@ -230,7 +264,8 @@ class Queues : public StatsSection {
     Tally tally;
   };
 
-  // Queues past the limit count as their process's queue 0.
+  // Queues past the limit, and those that ended in dropped history, count as their process's queue
+  // 0.
   Use& UseOf(const Process& process, const Queue& queue) {
     std::pair key(process.index, queue.id);
     if (uses_.size() >= kMaxRows && !uses_.contains(key)) key.second = 0;

@@ -49,9 +49,7 @@ std::string_view DeviceTotal::Sum::Accuracy() const {
   return estimated ? "estimate" : "measured";
 }
 
-void DeviceTotal::Add(const Process& process, const Command& command) {
-  if (!command.timed() && !command.does_work()) return;
-  const Shape& shape = *command.shape;
+DeviceTotal::Group& DeviceTotal::GroupOf(const Process& process, const Shape& shape) {
   uint64_t key = uint64_t{process.index} << 32 | shape.id;
   if (groups_.size() >= kMaxShapesInTotal && !groups_.contains(key))
     key = HashOfWork(shape) | uint64_t{1} << 63;
@@ -61,6 +59,27 @@ void DeviceTotal::Add(const Process& process, const Command& command) {
     group.work = HashOfWork(shape);
     group.work_and_sizes = HashWithSizes(group.work, shape);
   }
+  return group;
+}
+
+void DeviceTotal::Add(const Process& process, const PastCommands& past) {
+  const rec::CommandKind kind = past.shape->kind;
+  if (past.times.count == 0 && (past.completed == 0 || kind == rec::CommandKind::kMarker ||
+                                kind == rec::CommandKind::kBarrier))
+    return;
+  Group& group = GroupOf(process, *past.shape);
+  group.timed += past.times.count;
+  group.untimed += past.completed - past.times.count;
+  group.total += static_cast<double>(past.times.total);
+  for (const Nanos duration : past.latest) {
+    if (group.samples.size() < kMaxTimeSamples) group.samples.push_back(duration);
+  }
+  group.accuracy = std::max(group.accuracy, past.accuracy);
+}
+
+void DeviceTotal::Add(const Process& process, const Command& command) {
+  if (!command.timed() && !command.does_work()) return;
+  Group& group = GroupOf(process, *command.shape);
   if (!command.timed()) {
     ++group.untimed;
     return;

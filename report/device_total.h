@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/model/model.h"
+#include "analysis/model/past_commands.h"
 
 namespace clwatch {
 
@@ -25,6 +26,7 @@ class DeviceTotal {
 
   // For a command that has completed.
   void Add(const Process& process, const Command& command);
+  void Add(const Process& process, const PastCommands& past);
 
   // An untimed command counts with the usual time of those most like it, earlier or later: those
   // of its shape, or else of its kernel and sizes, or else of its kernel.
@@ -39,6 +41,8 @@ class DeviceTotal {
     std::vector<Nanos> samples;  // A few of their times, from the whole run.
     TimeAccuracy accuracy{};     // The worst.
   };
+
+  Group& GroupOf(const Process& process, const Shape& shape);
 
   std::map<uint64_t, Group> groups_;
 };

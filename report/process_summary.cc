@@ -11,7 +11,7 @@
 namespace clwatch {
 
 ProcessSummary::ProcessSummary(const Process& of)
-    : process(&of), rank(RankOf(of)), calls(of.calls.Total()) {
+    : process(&of), rank(RankOf(of)), calls(of.calls.Total()), trimmed(of.dropped_until != 0) {
   for (const auto& [id, thread] : of.threads) {
     callbacks += thread.callbacks.size();
     for (const Call& call : thread.calls()) {

@@ -33,6 +33,10 @@ struct ProcessSummary {
   uint64_t callbacks = 0;               // Of the program, which the driver is running.
   std::vector<std::string> kernel_log;  // Lines that no finding has taken.
   std::vector<Caveat> caveats;
+  // Its history up to Process::dropped_until is from a checkpoint, though more of it is on the
+  // disk.
+  bool unread = false;
+  bool trimmed = false;  // By --max-trace.
   bool earlier = false;  // Its folder holds a later run.
 };
 

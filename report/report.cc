@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <set>
 
 namespace clwatch {
@@ -36,6 +37,10 @@ bool CrashedAfterKernelsOnCpu(const ProcessSummary& summary) {
          std::ranges::any_of(process.shapes, [](const auto& shape) {
            return shape->variant && shape->completed != 0;
          });
+}
+
+bool IsUnchecked(const ProcessSummary& summary) {
+  return summary.process->dropped_until > summary.process->checked_until;
 }
 
 bool DeniesAllClear(const Finding& finding) {
@@ -95,6 +100,21 @@ void Report::MarkEarlierRuns(const std::vector<ProcessFiles>& files) {
                         [&](const Finding& each) { return !earlier.contains(each.process); });
 }
 
+void Report::MarkUnread(const std::vector<ProcessFiles>& files) {
+  for (ProcessSummary& each : processes) {
+    const ProcessFiles& own = files[each.process->index];
+    each.unread = own.checkpoint != 0;
+    if (each.unread) each.trimmed = std::filesystem::exists(own.Base());
+  }
+}
+
+bool Report::LeftUncheckedUnread() const {
+  // A checkpoint that is damaged answers for nothing.
+  return std::ranges::any_of(processes, [&](const ProcessSummary& each) {
+    return each.unread && (IsUnchecked(each) || !each.process->has_totals || !damage.empty());
+  });
+}
+
 Report Report::Part(bool earlier) const {
   Report part = *this;
   std::erase_if(part.processes,
@@ -143,9 +163,9 @@ std::vector<std::string> Report::Doubts() const {
     return !damage.empty() || each.process->losses != 0 || EndingName(*each.process) == "cut-off";
   });
   check("its oldest history was dropped before a watchdog had checked it",
-        [](const ProcessSummary& each) {
-          return each.process->dropped_until > each.process->checked_until;
-        });
+        [](const ProcessSummary& each) { return !each.unread && IsUnchecked(each); });
+  if (LeftUncheckedUnread())
+    doubts.emplace_back("its older history is yet to be read, and no watchdog has checked it");
   check("a process died inside a call", DiedInCall);
   check("a process crashed after kernels had run in its own memory", CrashedAfterKernelsOnCpu);
   check("not all could be checked", [](const ProcessSummary& each) {

@@ -21,6 +21,10 @@ struct Report {
   void Ignore(const Ignores& ignores, Symbolizer& symbolizer);
   // `files` are by Process::index. The findings of the latest run then come first.
   void MarkEarlierRuns(const std::vector<ProcessFiles>& files);
+  // The same for those that were read from a checkpoint on.
+  void MarkUnread(const std::vector<ProcessFiles>& files);
+  // Whether no watchdog has answered for some of what was not read.
+  bool LeftUncheckedUnread() const;
   // The earlier runs alone, or all but those.
   Report Part(bool earlier) const;
 

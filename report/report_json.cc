@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "analysis/host/last_words.h"
@@ -60,7 +61,10 @@ Json ProcessJson(const ProcessSummary& summary, Symbolizer& symbolizer) {
                          {"stack", StackJson(exception->stack, symbolizer)}};
   }
   json["gaps"] = process.losses;
-  json["history_dropped"] = process.dropped_until != 0;
+  json["history_dropped"] = summary.trimmed;
+  json["whole_from_ns"] = std::max(process.started, process.dropped_until);
+  json["history_unread"] = summary.unread;
+  json["dropped_notes"] = process.dropped_notes;
   json["stall_after_ns"] = process.settings.stall_after;
   json["devices"] = Json::array();
   for (const auto& device : process.devices) json["devices"].push_back(DeviceJson(*device));

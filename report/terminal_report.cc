@@ -57,6 +57,7 @@ class ReportWriter {
       page_.Field("Dropped", Counted(report_.dropped_processes, "process", "processes") +
                                  " that exited with no finding, to stay within --max-trace");
     }
+    WriteUnread();
     if (report_.at) page_.Field("Moment", "all this is as it was at " + ClockTime(*report_.at));
     Listed(report_.traces, kMaxEntries, "Trace", std::identity());
     return page_.text();
@@ -231,7 +232,7 @@ class ReportWriter {
       return device->name + " (" + device->platform + ", driver " + device->driver_version + ")";
     });
     WriteSetup(process);
-    WriteGaps(process);
+    WriteGaps(summary);
     for (const std::string& line : summary.kernel_log) page_.Field("Kernel log", line);
   }
 
@@ -279,7 +280,8 @@ class ReportWriter {
     if (summary.callbacks != 0) page_.Field("In flight", Counted(summary.callbacks, "callback"));
   }
 
-  void WriteGaps(const Process& process) {
+  void WriteGaps(const ProcessSummary& summary) {
+    const Process& process = *summary.process;
     if (process.losses != 0) {
       const std::string what =
           process.lost_records == 0 ? "some records" : Counted(process.lost_records, "record");
@@ -289,11 +291,31 @@ class ReportWriter {
     if (process.untracked != 0) {
       page_.Field("Lost", Counted(process.untracked, "object") + " did not fit in the analysis");
     }
-    if (process.dropped_until != 0) {
+    if (process.dropped_until != 0 && !summary.unread) {
       page_.Field("Dropped", "the first " +
                                  FormatDuration(process.dropped_until - process.started) +
-                                 " of history, to stay within --max-trace");
+                                 " of history, to stay within --max-trace" +
+                                 (process.has_totals ? "; totals and trends are kept" : ""));
     }
+    if (process.dropped_notes != 0)
+      page_.Field("Dropped", Counted(process.dropped_notes, "old note") + " of the watchdog");
+  }
+
+  void WriteUnread() {
+    Nanos longest = 0;
+    for (const ProcessSummary& summary : report_.processes) {
+      const Process& process = *summary.process;
+      if (summary.unread) longest = std::max(longest, process.dropped_until - process.started);
+    }
+    if (!AnyProcess(&ProcessSummary::unread)) return;
+    const bool trimmed = AnyProcess([](auto& each) { return each.unread && each.trimmed; });
+    page_.Field(
+        "Not read",
+        "the first " + FormatDuration(longest) +
+            (report_.LeftUncheckedUnread()
+                 ? ", which no watchdog has checked in full"
+                 : ", which a watchdog checked as it ran; its findings are shown") +
+            (trimmed ? "; --all reads what --max-trace has kept of it" : "; --all reads it"));
   }
 
   const Report& report_;

@@ -70,7 +70,7 @@ void AddStep(const Process& process, const Command& command, CommandSnapshot& sn
       process.StackOf(command.after_script != 0 ? command.after_script : command.shape->stack);
   // Steps that are gone from the trace were not counted.
   if (command.step.number == 0 || !site || command.step.frame >= site->script.size() ||
-      process.losses != 0 || process.dropped_until != 0)
+      !process.counts_steps || command.enqueued <= process.dropped_until)
     return;
   snapshot.step = command.step.number;
   snapshot.step_line = site->script[command.step.frame];

@@ -1,6 +1,7 @@
 #include "analysis/memory/ledger.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/memory/timeline.h"
 
@@ -23,6 +24,10 @@ void Subtract(Amount& amount, uint64_t bytes) {
 void SaveForPeak(const MemoryAccount& account, MemoryHolder& holder) {
   holder.saved = account.AtPeak(holder);
   holder.saved_at_peak = account.peaks;
+}
+
+void PlotLevel(const Process& process, MemoryAccount& account) {
+  account.history.Set(process.now, account.live - account.in_thinned);
 }
 
 std::string KeyOf(const Device& device) {
@@ -50,7 +55,8 @@ MemoryHolder& HolderOf(MemoryAccount& account, const Process& process, const Mem
   std::pair key{process.index, memory.stack};
   if (account.holders.size() >= kMaxHolders && !account.holders.contains(key)) key.second = 0;
   const auto [entry, added] = account.holders.try_emplace(key);
-  if (added) {
+  // An engine uses the index of a process that ended long ago again.
+  if (added || entry->second.ended) {
     entry->second = {process.index, process.pid, memory.api, memory.kind,
                      process.StackOf(key.second)};
   }
@@ -60,10 +66,7 @@ MemoryHolder& HolderOf(MemoryAccount& account, const Process& process, const Mem
 }  // namespace
 
 bool TakesDeviceMemory(const Memory& memory) {
-  using enum rec::Memory::Kind;
-  return !memory.parent && memory.kind != kSubBuffer && memory.kind != kHostUsm &&
-         memory.kind != kForeign && memory.kind != kManaged && memory.kind != kPinned &&
-         memory.kind != kMapping;
+  return !memory.parent && rec::TakesDeviceMemory(memory.kind);
 }
 
 MemoryAccount& MemoryLedger::Open(const Process& process, const std::string& key,
@@ -129,7 +132,9 @@ void MemoryLedger::Debit(const Process& process, const Memory& memory, MemoryAcc
     Add(holder.unreleased, charge.bytes);
   }
   account.live += charge.bytes;
-  account.history.Set(process.now, account.live);
+  charge.in_thinned = process.thinned;
+  if (charge.in_thinned) account.in_thinned += charge.bytes;
+  PlotLevel(process, account);
   if (account.live <= account.peak) return;
   account.peak = account.live;
   account.pinned_at_peak = account.pinned;
@@ -150,7 +155,25 @@ void MemoryLedger::Credit(const Process& process, Charge& charge, Nanos since) {
     Subtract(charge.holder->unreleased, charge.bytes);
   }
   account.live -= charge.bytes;
-  account.history.Set(process.now, account.live);
+  if (std::exchange(charge.in_thinned, false)) account.in_thinned -= charge.bytes;
+  PlotLevel(process, account);
+}
+
+void MemoryLedger::OnTrend(const Process& process, rec::Trend::Of what, const Device* device,
+                           const Series& series) {
+  if (what != rec::Trend::Of::kDeviceMemory) return;
+  Series until_now = series;
+  until_now.Set(process.now, 0);
+  AccountOf(process, device ? *device : Device{}).history.Add(until_now);
+}
+
+void MemoryLedger::OnGap(const Process& process, bool dropped) {
+  if (!dropped) return;
+  for (auto& [id, charge] : charges_[process].by_id) {
+    if (!std::exchange(charge.in_thinned, false)) continue;
+    charge.account->in_thinned -= charge.bytes;
+    PlotLevel(process, *charge.account);
+  }
 }
 
 void MemoryLedger::OnCreated(const Process& process, const Object& object) {

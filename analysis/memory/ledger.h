@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "analysis/listener.h"
-#include "analysis/memory/series.h"
+#include "base/series.h"
 #include "trace/schema/outside.h"
 
 namespace clwatch {
@@ -60,7 +60,9 @@ struct MemoryAccount {
   uint64_t peak = 0, pinned_at_peak = 0;
   Nanos peak_time = 0;
   uint64_t peaks = 0;  // How many times `peak` has risen.
-  Series history;      // Of `live`.
+  // Of `live`, and before that of thinned history, whose peak may have been higher than `peak`.
+  Series history;
+  uint64_t in_thinned = 0;  // The part of `live` that the trends of thinned history will cover.
 
   std::map<std::pair<size_t, StackId>, MemoryHolder> holders;  // By process and call site.
   std::vector<DriverFigure> driver;
@@ -85,6 +87,9 @@ class MemoryLedger : public Listener {
   // Memory that may live in several places is charged where a kernel last used it.
   void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override;
   void OnOtherRecord(const Process& process, const Record& record) override;
+  void OnTrend(const Process& process, rec::Trend::Of what, const Device* device,
+               const Series& series) override;
+  void OnGap(const Process& process, bool dropped) override;
   void OnEnd(const Process& process) override;
 
   // OnDestroyed, for a caller who knows that the bytes may have been free as early as `since`.
@@ -103,7 +108,7 @@ class MemoryLedger : public Listener {
     const Device* device = nullptr;  // Where a kernel last used it.
     uint64_t bytes = 0;
     Nanos debited_at = 0;
-    bool movable = false, released = false;
+    bool movable = false, released = false, in_thinned = false;
   };
   struct Charges {
     std::unordered_map<uint64_t, Charge> by_id;

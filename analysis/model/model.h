@@ -136,9 +136,15 @@ struct Process {
   uint64_t lost_records = 0;
   uint64_t losses = 0;  // How many gaps; the size of some is unknown.
   Nanos last_loss = 0;
-  Nanos dropped_until = 0;  // The time of rec::Dropped: history before it is thinned out.
-  Nanos checked_until = 0;  // See rec::Checked.
-  uint64_t untracked = 0;   // Objects, events and commands that did not fit in our tables.
+  Nanos dropped_until = 0;   // The time of rec::Dropped: history before it is thinned out.
+  bool thinned = false;      // That history is being read, and ends in totals.
+  bool has_totals = false;   // It did. Otherwise an earlier release wrote it.
+  bool counts_steps = true;  // Command::step covers that history too.
+  // From rec::Dropped::last_progress, until the first tick after it has been told; else 0.
+  Nanos still_since = 0;
+  uint64_t dropped_notes = 0;  // See rec::DroppedNotes.
+  Nanos checked_until = 0;     // See rec::Checked.
+  uint64_t untracked = 0;      // Objects, events and commands that did not fit in our tables.
 
   Modules modules;
   std::unordered_map<StackId, StackRef> stacks;

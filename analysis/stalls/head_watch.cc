@@ -74,7 +74,10 @@ HeadWatch::Clock HeadWatch::Update(const Process& process, const Head& head) con
   if (found != clocks_.end()) {
     clock = found->second;
   } else {
-    clock.runnable = std::max({command.enqueued, progress, process.now - kUnseenAge});
+    clock.runnable = std::max({command.enqueued, progress, FirstSeenSince(process)});
+    // One that was seen running in thinned history has run since, whatever other queues did.
+    if (process.still_since != 0 && IsRunning(head))
+      clock.runnable = std::min(clock.runnable, std::max(command.status_since, progress));
     clock.since = clock.runnable;
   }
   clock.since = std::max(clock.since, progress);

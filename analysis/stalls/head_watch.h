@@ -1,6 +1,7 @@
 // Follows, from tick to tick, how long each runnable head has had its device without finishing.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
@@ -11,6 +12,13 @@ namespace clwatch {
 
 // What a stall that is first seen now is taken to have lasted already: the interval of ticks.
 inline constexpr Nanos kUnseenAge = 50 * kMillisecond;
+
+// Since when something that this look is the first to find stuck may count as stuck. Thinned
+// history has had no looks, but tells since when nothing has moved.
+inline Nanos FirstSeenSince(const Process& process) {
+  const Nanos last_look = process.now - kUnseenAge;
+  return process.still_since != 0 ? std::min(process.still_since, last_look) : last_look;
+}
 
 class HeadWatch {
  public:

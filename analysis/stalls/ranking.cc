@@ -92,6 +92,8 @@ Precedents::Match Precedents::Of(const Command& command) const {
   const auto compare = [&](const Shape& shape) {
     match.kernel_has_run = true;
     if (shape.global != own.global) return;
+    // Totals tell that it completed at this size, but not with which arguments.
+    if (shape.last_good == 0) return void(match.at_this_size = true);
     const uint64_t changed =
         command.arguments.ValuesThatDiffer(shape.last_good_arguments) & ~shape.varying;
     if (!match.at_this_size || std::popcount(changed) < std::popcount(match.changed)) {

@@ -130,7 +130,7 @@ Stall& StallFinder::FindOrAdd(const Process& process, StallKind kind, uint64_t i
     const auto known = starts_.find(entry->first);
     stall.kind = kind;
     stall.identity = identity;
-    stall.since = known != starts_.end() ? known->second.since : process.now - kUnseenAge;
+    stall.since = known != starts_.end() ? known->second.since : FirstSeenSince(process);
     stall.since = std::max(stall.since, not_before);
     stall.limit = process.settings.stall_after;
   }

@@ -23,12 +23,28 @@ void TensorLedger::OnTensorFreed(const Process& process, const Tensor& tensor, c
   if (tensor.of_framework) Change(process, tensor, /*made=*/false);
 }
 
+void TensorLedger::OnTrend(const Process& process, rec::Trend::Of what, const Device* device,
+                           const Series& series) {
+  if (what != rec::Trend::Of::kTensors || series.points().empty()) return;
+  TensorAccount& account = AccountOf(process, device);
+  account.history = series;
+  // A line has shown only those of its tensors that are still there.
+  for (auto& [id, line] : account.lines) {
+    line.history = {};
+    line.history.Set(process.now, line.live.bytes);
+  }
+}
+
+TensorAccount& TensorLedger::AccountOf(const Process& process, const Device* device) {
+  const auto [entry, added] = accounts_.try_emplace({process.index, device ? device->id : 0});
+  if (added) entry->second = {process.index, process.pid, device ? device->name : ""};
+  return entry->second;
+}
+
 void TensorLedger::Change(const Process& process, const Tensor& tensor, bool made) {
   // Lines past the bound share the entry of no stack.
   constexpr size_t kMaxLines = 2048;
-  TensorAccount& account = accounts_[{process.index, tensor.device ? tensor.device->id : 0}];
-  if (account.made == 0)
-    account = {process.index, process.pid, tensor.device ? tensor.device->name : ""};
+  TensorAccount& account = AccountOf(process, tensor.device);
   const bool fits = account.lines.size() < kMaxLines || account.lines.contains(tensor.line);
   TensorLine& line = account.lines[fits ? tensor.line : 0];
   if (fits && line.made.count == 0) line.stack = process.StackOf(tensor.line);

@@ -28,7 +28,7 @@ struct TensorAccount {
   std::string device;
   uint64_t made = 0, live = 0, peak = 0, peaks = 0;
   Nanos peak_time = 0;
-  Series history;
+  Series history;  // It may begin with thinned history, whose peak may be higher than `peak`.
   std::map<StackId, TensorLine> lines;
 
   Amount AtPeak(const TensorLine& line) const {
@@ -42,11 +42,14 @@ class TensorLedger : public Listener {
  public:
   void OnTensorMade(const Process& process, const Tensor& tensor) override;
   void OnTensorFreed(const Process& process, const Tensor& tensor, const TensorFree&) override;
+  void OnTrend(const Process& process, rec::Trend::Of what, const Device* device,
+               const Series& series) override;
 
   // By process and Device::id.
   const std::map<std::pair<size_t, uint64_t>, TensorAccount>& accounts() const { return accounts_; }
 
  private:
+  TensorAccount& AccountOf(const Process& process, const Device* device);
   void Change(const Process& process, const Tensor& tensor, bool made);
 
   std::map<std::pair<size_t, uint64_t>, TensorAccount> accounts_;

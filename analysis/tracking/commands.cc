@@ -307,6 +307,16 @@ Command* CommandTracker::AddPlaceholder(const Record& record, const rec::Status&
   return command;
 }
 
+void CommandTracker::ForgetAllBut(const std::unordered_set<uint64_t>& ids) {
+  for (const std::shared_ptr<Queue>& queue : std::vector(process_.queues)) {
+    for (Command* command = queue->first; command != nullptr;) {
+      Command* const next = command->next;
+      if (!ids.contains(command->id)) End(*command, Outcome::kForgotten);
+      command = next;
+    }
+  }
+}
+
 // A command whose Done may have been lost, and that the observer has had time to name but has not,
 // has ended. On an in-order queue that holds only up to the first one that it did name.
 void CommandTracker::ForgetLostCommands() {

@@ -1,6 +1,8 @@
 // Commands, from their enqueue to their end.
 #pragma once
 
+#include <unordered_set>
+
 #include "analysis/tracking/catalog.h"
 #include "analysis/tracking/references.h"
 #include "analysis/tracking/script_sites.h"
@@ -21,6 +23,9 @@ class CommandTracker : ModelWriter {
   void OnStatus(const Record& record);
   void OnLoss() { may_hold_lost_commands_ = true; }
   void ForgetLostCommands();
+  void ForgetAllBut(const std::unordered_set<uint64_t>& ids);
+
+  ScriptSites& script_sites() { return script_sites_; }
 
  private:
   Command* AddCommand(const Record& record, const rec::Enqueue& enqueue, Queue& queue);

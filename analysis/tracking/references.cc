@@ -145,14 +145,18 @@ Dependency References::FindEvent(Handle handle) const {
   return found == process_.events.end() ? Dependency{} : found->second.source;
 }
 
+size_t References::ForgetSpentEvents() {
+  return std::erase_if(process_.events, [this](const auto& entry) {
+    const Dependency& old = entry.second.source;
+    return old.user ? old.user->set : process_.commands.Find(old.command) == nullptr;
+  });
+}
+
 void References::AddEvent(Handle handle, const Call& call, Dependency source) {
   auto& events = process_.events;
   if (events.size() >= kMaxEvents) {
-    // So many are a leak. Those that can no longer hold anything up make room, without a hook.
-    process_.untracked += std::erase_if(events, [this](const auto& entry) {
-      const Dependency& old = entry.second.source;
-      return old.user ? old.user->set : process_.commands.Find(old.command) == nullptr;
-    });
+    // So many are a leak.
+    process_.untracked += ForgetSpentEvents();
     if (events.size() >= kMaxEvents * 3 / 4) {
       process_.untracked += events.size();
       events.clear();

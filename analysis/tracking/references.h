@@ -29,6 +29,9 @@ class References : ModelWriter {
   // See Queue. Null if there are too many.
   const std::shared_ptr<Queue>& FindOrInventQueue(Handle handle, Api used_by);
 
+  // Those that can no longer hold anything up go, without a hook. Returns how many.
+  size_t ForgetSpentEvents();
+
   // Does to an object what a retain, release or free does.
   void Apply(const Call& by, Handle handle);
   // The program's last reference goes. The caller keeps `object` alive.

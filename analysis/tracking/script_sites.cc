@@ -32,6 +32,18 @@ void ScriptSites::Place(const Process& process, Command& command) {
   command.step = last_step_;
 }
 
+void ScriptSites::Restore(const Process& process, const rec::SiteChanges& changes) {
+  for (auto& [line, visits] : visits_) visits = 0;
+  for (const auto& [from, to, count] : changes.changes) {
+    last_path_ = &PathOf(process, from);
+    Visit(process, to, count);
+  }
+  last_step_ = Visit(process, changes.last, /*times=*/0);
+  if (last_path_->empty()) return;
+  leader_ = process.pid;
+  last_site_ = changes.last;
+}
+
 const ScriptSites::Path& ScriptSites::PathOf(const Process& process, StackId site) {
   static const Path none;
   if (const auto found = paths_.find(site); found != paths_.end()) return found->second;
@@ -50,14 +62,14 @@ const ScriptSites::Path& ScriptSites::PathOf(const Process& process, StackId sit
   return path;
 }
 
-ScriptStep ScriptSites::Visit(const Process& process, StackId site) {
+ScriptStep ScriptSites::Visit(const Process& process, StackId site, uint64_t times) {
   const Path& path = PathOf(process, site);
   ScriptStep step;
   for (size_t i = 0; i < path.size(); ++i) {
     const Line& line = path[i];
     const bool stayed =
         last_path_ && i < last_path_->size() && (*last_path_)[i].visits == line.visits;
-    if (!stayed) ++*line.visits;
+    if (!stayed) *line.visits += times;
     if (step.number == 0 && *line.visits > 1) step = {*line.visits, line.frame};
   }
   last_path_ = &path;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "analysis/model/model.h"
+#include "trace/schema/history.h"
 
 namespace clwatch {
 
@@ -20,6 +21,8 @@ class ScriptSites {
  public:
   // Sets Command::after_script and Command::step.
   void Place(const Process& process, Command& command);
+  // Counts the steps of thinned history, in place of all that has been counted.
+  void Restore(const Process& process, const rec::SiteChanges& changes);
 
  private:
   // One of the program's lines, reached through certain callers.
@@ -30,7 +33,7 @@ class ScriptSites {
   using Path = std::vector<Line>;  // Outermost first.
 
   const Path& PathOf(const Process& process, StackId site);
-  ScriptStep Visit(const Process& process, StackId site);
+  ScriptStep Visit(const Process& process, StackId site, uint64_t times = 1);
 
   std::unordered_set<uint32_t> workers_;  // Threads that have enqueued without a script.
   uint32_t leader_ = 0;                   // The thread whose commands are followed.

@@ -92,11 +92,23 @@ void TensorTracker::OnFreed(const rec::TensorFreed& record) {
   Remove(record.address, {record.stack});
 }
 
+void TensorTracker::ForgetAllBut(const std::unordered_set<Handle>& addresses) {
+  std::vector<Handle> gone;
+  for (const auto& [address, tensor] : process_.tensors.live) {
+    if (tensor.origin == Tensor::Origin::kAllocator && !addresses.contains(address))
+      gone.push_back(address);
+  }
+  for (const Handle address : gone) Remove(address, {.seen = false});
+}
+
+const Device* TensorTracker::DeviceNumbered(uint64_t number) const {
+  const auto known = devices_.find(static_cast<uint32_t>(number));
+  if (known != devices_.end()) return known->second;
+  return process_.devices.empty() ? nullptr : process_.devices.back().get();
+}
+
 void TensorTracker::OnRefused(const rec::TensorRefused& record) {
-  const auto known = devices_.find(record.device);
-  const Device* device = known != devices_.end()    ? known->second
-                         : process_.devices.empty() ? nullptr
-                                                    : process_.devices.back().get();
+  const Device* device = DeviceNumbered(record.device);
   Tell(audience_.OnTensorRefused, &Listener::OnTensorRefused,
        TensorRefusal{std::min(record.size, kMaxTensorSize),
                      std::min(record.reserved, kMaxTensorSize), device, record.stack});

@@ -26,6 +26,11 @@ class TensorTracker : ModelWriter {
   void OnAllocated(const Memory& memory);
   void OnReleased(const Memory& memory);
 
+  // Ends, unseen, the tensors of an allocator that are at none of these addresses.
+  void ForgetAllBut(const std::unordered_set<Handle>& addresses);
+  // By the framework's number; a guess if no tensor has shown it. Null without any device.
+  const Device* DeviceNumbered(uint64_t number) const;
+
   // Fills in Arguments::tensors.
   void OnEnqueue(Command& command, const rec::Enqueue& record);
 

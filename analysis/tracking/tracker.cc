@@ -124,11 +124,21 @@ void Tracker::Feed(const Record& record) {
       return Tell(audience_.AfterEnd, &Listener::AfterEnd);
     case RecordType::kLoss:
       return OnLoss(record.thread, record.As<rec::Loss>());
+    case RecordType::kThinned:
+    case RecordType::kSkip:
+    case RecordType::kCommandTotals:
+    case RecordType::kTrend:
+    case RecordType::kSiteChanges:
     case RecordType::kDropped:
-      return OnDropped(record.As<rec::Dropped>());
+      return thinned_.Feed(record);
+    case RecordType::kDroppedNotes:
+      process_.dropped_notes += record.As<rec::DroppedNotes>().count;
+      return;
     default:
       if (DefinesObject(record.type)) {
-        return definitions_.Define(record, calls_.InnermostCall(record.thread));
+        definitions_.Define(record, calls_.InnermostCall(record.thread));
+        if (process_.thinned && record.type == RecordType::kKernel) thinned_.OnKernel(record);
+        return;
       }
       return Tell(audience_.OnOtherRecord, &Listener::OnOtherRecord, record);
   }
@@ -172,14 +182,17 @@ void Tracker::OnTick(const rec::Tick& record) {
     if (pauses.size() == kMaxPauses) pauses.erase(pauses.begin(), pauses.begin() + kMaxPauses / 2);
     pauses.emplace_back(process_.now, process_.tick.paused);
   }
+  if (process_.thinned) return;  // The model does not show that moment.
   commands_.ForgetLostCommands();
   Tell(audience_.OnTick, &Listener::OnTick);
+  process_.still_since = 0;
 }
 
 void Tracker::OnLoss(uint32_t thread, const rec::Loss& record) {
   process_.lost_records += record.records;
   ++process_.losses;
   process_.last_loss = process_.now;
+  process_.counts_steps = false;
   process_.last_wait = process_.records;
   commands_.OnLoss();
   process_.phases.clear();
@@ -188,15 +201,6 @@ void Tracker::OnLoss(uint32_t thread, const rec::Loss& record) {
     if (thread == 0 || id == thread) calls_.AbandonCalls(state);
   }
   Tell(audience_.OnGap, &Listener::OnGap, false);
-}
-
-void Tracker::OnDropped(const rec::Dropped& record) {
-  for (const rec::CallCount& calls : record.calls) process_.calls.Add(calls.api, calls.count);
-  process_.dropped_until = process_.now;
-  process_.last_wait = process_.records;
-  // For all we know, they made progress right up to here.
-  for (const auto& queue : process_.queues) queue->last_progress = process_.now;
-  Tell(audience_.OnGap, &Listener::OnGap, true);
 }
 
 }  // namespace clwatch

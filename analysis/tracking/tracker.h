@@ -7,6 +7,7 @@
 #include "analysis/tracking/calls.h"
 #include "analysis/tracking/code.h"
 #include "analysis/tracking/definitions.h"
+#include "analysis/tracking/thinned.h"
 
 namespace clwatch {
 
@@ -21,7 +22,6 @@ class Tracker : ModelWriter {
   void OnPhase(uint32_t thread, std::string_view text);
   void OnTick(const rec::Tick& record);
   void OnLoss(uint32_t thread, const rec::Loss& record);
-  void OnDropped(const rec::Dropped& record);
 
   CodeTracker code_{process_};
   Catalog catalog_;
@@ -30,6 +30,7 @@ class Tracker : ModelWriter {
   Definitions definitions_{*this, references_, catalog_};
   CommandTracker commands_{*this, references_, catalog_, waits_};
   CallTracker calls_{*this, references_, commands_, waits_};
+  ThinnedHistory thinned_{*this, references_, catalog_, commands_, calls_};
 };
 
 }  // namespace clwatch

@@ -75,6 +75,8 @@ std::map<std::string, SourceFile> ChooseFiles(const Playback& playback, bool wit
       const auto owner = by_stem.find(name.substr(0, name.find('.')));
       const bool wanted = owner != by_stem.end() || name.ends_with(".processes");
       if (!wanted || !IsTraceFileName(name) || file.is_symlink()) continue;
+      // Readers of earlier releases know neither.
+      if (name.ends_with(".checkpoint") || name.ends_with(".draft")) continue;
       if (!with_data && (name.ends_with(".data") || name.ends_with(".spool"))) continue;
       chosen.insert({name, {file.path(), owner != by_stem.end() ? owner->second : nullptr}});
     }

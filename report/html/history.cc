@@ -23,13 +23,13 @@ constexpr size_t kMaxKernels = 10'000, kMaxKernelSites = 20'000;
 constexpr size_t kMaxKnown = 1 << 16;
 constexpr size_t kMaxLabelName = 120, kMaxLabelOptions = 200;
 
+bool Computes(const Shape& shape) {
+  return shape.kind == rec::CommandKind::kKernel || shape.kind == rec::CommandKind::kCollective;
+}
+
 LabelKind KindOf(const Span& span) {
-  if (span.command != nullptr) {
-    const rec::CommandKind kind = span.command->shape->kind;
-    const bool computes =
-        kind == rec::CommandKind::kKernel || kind == rec::CommandKind::kCollective;
-    return computes ? LabelKind::kKernel : LabelKind::kTransfer;
-  }
+  if (span.command != nullptr)
+    return Computes(*span.command->shape) ? LabelKind::kKernel : LabelKind::kTransfer;
   const Role role = InfoOf(span.api).role;
   return role == Role::kFinish || role == Role::kWaitEvents ? LabelKind::kWait : LabelKind::kCall;
 }
@@ -50,10 +50,8 @@ void CountLaunch(const Process& process, const Span& span, History::KernelTotal&
   if (span.state == Span::State::kUntimed || span.state == Span::State::kDone)
     kernel.on_device.Add(process, *span.command);
   if (span.state != Span::State::kDone) return;
-  kernel.shortest = kernel.timed++ == 0 ? span.duration : std::min(kernel.shortest, span.duration);
-  kernel.longest = std::max(kernel.longest, span.duration);
+  kernel.times.Add(span.duration);
   kernel.accuracy = std::max(kernel.accuracy, span.command->accuracy());
-  kernel.total += static_cast<double>(span.duration);
 }
 
 }  // namespace
@@ -67,6 +65,8 @@ History::History(Engine& engine)
   engine.Attach(memory);
   engine.Attach(tensors);
   engine.Attach(steps);
+  engine.Attach(throughput);
+  engine.Attach(*this);
 }
 
 void History::Finish(const std::vector<Finding>& findings) {
@@ -101,6 +101,27 @@ History::KernelTotal* History::TotalOf(const Shape& shape) {
   return &kernels.try_emplace(key, KernelTotal{shape.variant, shape.Name()}).first->second;
 }
 
+// Null if there are too many sites.
+uint64_t* History::CountAtSite(KernelTotal& kernel, const StackRef& site) {
+  if (kernel_sites_ >= kMaxKernelSites) return nullptr;
+  const auto [entry, is_new] = kernel.sites.try_emplace(site);
+  kernel_sites_ += is_new;
+  return &entry->second;
+}
+
+void History::OnPastCommands(const Process& process, const PastCommands& past) {
+  if (!Computes(*past.shape)) return;
+  const uint64_t launches = past.completed + past.failed;
+  KernelTotal* const kernel = TotalOf(*past.shape);
+  if (kernel == nullptr) return void(launches_left_out += launches);
+  kernel->launches += launches;
+  kernel->times.Add(past.times);
+  kernel->accuracy = std::max(kernel->accuracy, past.accuracy);
+  kernel->on_device.Add(process, past);
+  if (uint64_t* at_site = CountAtSite(*kernel, process.StackOf(past.shape->stack)))
+    *at_site += launches;
+}
+
 History::Known History::Look(const Process& process, const Span& span) {
   const uint64_t call = (static_cast<uint64_t>(span.api) + 1) << 1 | (span.callback ? 1 : 0);
   const uint64_t key = span.command != nullptr ? span.command->shape->id : call << 32 | span.stack;
@@ -108,11 +129,8 @@ History::Known History::Look(const Process& process, const Span& span) {
   const auto [entry, added] = known_.try_emplace({process.index, key});
   Known& known = entry->second;
   if (added && KindOf(span) == LabelKind::kKernel) known.kernel = TotalOf(*span.command->shape);
-  if (added && known.kernel != nullptr && kernel_sites_ < kMaxKernelSites) {
-    const auto [site, is_new] = known.kernel->sites.try_emplace(process.StackOf(span.stack));
-    kernel_sites_ += is_new;
-    known.at_site = &site->second;
-  }
+  if (added && known.kernel != nullptr)
+    known.at_site = CountAtSite(*known.kernel, process.StackOf(span.stack));
   if (added || span.state >= Span::State::kChained)
     known.label = LabelOf(process, span, known.kernel);
   return known;

@@ -6,6 +6,7 @@
 
 #include "analysis/memory/ledger.h"
 #include "analysis/pace/step_tracker.h"
+#include "analysis/pace/throughput.h"
 #include "analysis/tensors/tensor_ledger.h"
 #include "report/device_total.h"
 #include "report/html/span_store.h"
@@ -13,7 +14,7 @@
 
 namespace clwatch {
 
-class History : private TimelineSink {
+class History : private TimelineSink, public Listener {
  public:
   struct KernelTotal;
 
@@ -32,13 +33,12 @@ class History : private TimelineSink {
   struct KernelTotal {
     std::shared_ptr<const Variant> variant;  // Null for work without source, such as a collective.
     std::string name;
-    uint64_t launches = 0, timed = 0, unfinished = 0;
+    uint64_t launches = 0, unfinished = 0;
     TimeAccuracy accuracy{};  // The worst of its times.
     DeviceTotal on_device;
     DeviceTotal::Sum sum;  // Set by Finish.
     bool stuck = false;
-    double total = 0;  // Of the timed ones.
-    Nanos shortest = 0, longest = 0;
+    rec::Times times;
     std::map<StackRef, uint64_t> sites;  // Launches by call site, for as many as fit.
   };
 
@@ -49,6 +49,8 @@ class History : private TimelineSink {
 
   // Call once, after Engine::Finish.
   void Finish(const std::vector<Finding>& findings);
+
+  void OnPastCommands(const Process& process, const PastCommands& past) override;
 
   Nanos origin() const { return timeline_.origin(); }
 
@@ -67,6 +69,7 @@ class History : private TimelineSink {
   MemoryLedger memory;
   TensorLedger tensors;
   StepTracker steps;
+  Throughput throughput;
 
  private:
   struct Known {
@@ -81,6 +84,7 @@ class History : private TimelineSink {
 
   Known Look(const Process& process, const Span& span);
   uint32_t LabelOf(const Process& process, const Span& span, const KernelTotal* kernel);
+  uint64_t* CountAtSite(KernelTotal& kernel, const StackRef& site);
   KernelTotal* TotalOf(const Shape& shape);
 
   Engine& engine_;

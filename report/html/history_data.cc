@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kLabelBytes = 1'000'000, kKernelBytes = 1'500'000;
 constexpr size_t kMaxSitesOfKernel = 20;
-constexpr size_t kPlotBytes = 250'000;  // For each of the three.
+constexpr size_t kPlotBytes = 250'000;  // For each plot.
 constexpr size_t kSourceBytes = 1'200'000, kBytesOfOneSource = 300'000;
 constexpr size_t kLinesAroundHint = 40;
 constexpr size_t kMaxSourceLine = 400;
@@ -42,6 +42,17 @@ Json LevelJson(const std::string& name, const Series& series, Nanos origin) {
     points.push_back(Json::array({Elapsed(origin, point.time), point.highest, point.last}));
   }
   return {{"name", Shown(name, 200)}, {"points", std::move(points)}};
+}
+
+// Steps are found only in history that is whole, so a trimmed run also gets its commands a second.
+Json PaceJson(const Process& process, const Throughput& throughput, Nanos origin) {
+  constexpr size_t kStretches = 100;
+  Json points = Json::array();
+  for (const Throughput::Stretch& stretch : throughput.Of(process, kStretches)) {
+    const double value = static_cast<float>(stretch.PerSecond());
+    points.push_back(Json::array({Elapsed(origin, stretch.begin), value, value, stretch.duration}));
+  }
+  return {{"name", Shown(Identify(process), 200)}, {"points", std::move(points)}};
 }
 
 // Of a linked program, the part that mentions the kernel.
@@ -153,19 +164,20 @@ std::vector<Mark> MarksOf(const Finding& finding) {
 Json KernelJson(const History::KernelTotal& kernel) {
   Json json = {{"name", Shown(kernel.name, 200)},
                {"whole_name", Shown(kernel.variant ? kernel.variant->name : kernel.name)},
-               {"timed", kernel.timed},
+               {"timed", kernel.times.count},
                {"options", kernel.variant ? Shown(kernel.variant->build_options, 600) : ""},
                {"launches", kernel.launches},
                {"unfinished", kernel.unfinished},
                {"stuck", kernel.stuck}};
-  if (kernel.timed != 0) {
+  if (kernel.times.count != 0) {
     json["total"] = kernel.sum.time;
     json["estimated"] = kernel.sum.estimated;
     json["upper_bound"] = kernel.sum.upper_bound;
     json["sign"] = SignOf(kernel.accuracy);
-    json["mean"] = kernel.total / static_cast<double>(kernel.timed);
-    json["min"] = kernel.shortest;
-    json["max"] = kernel.longest;
+    json["mean"] =
+        static_cast<double>(kernel.times.total) / static_cast<double>(kernel.times.count);
+    json["min"] = kernel.times.shortest;
+    json["max"] = kernel.times.longest;
   }
   return json;
 }
@@ -223,7 +235,7 @@ void AddPlots(const Report& report, History& history, Symbolizer& symbolizer, Js
   const Nanos origin = history.origin();
   Json plots;
   std::map<std::string, Budget> budgets;
-  for (const char* name : {"memory", "tensors", "depth", "rate"}) {
+  for (const char* name : {"memory", "tensors", "depth", "rate", "pace"}) {
     plots[name] = {{"series", Json::array()}, {"left_out", 0}};
     budgets.emplace(name, kPlotBytes);
   }
@@ -261,6 +273,7 @@ void AddPlots(const Report& report, History& history, Symbolizer& symbolizer, Js
       points.push_back(Json::array({Elapsed(origin, rate.begin), value, value, rate.duration}));
     }
     add("rate", {{"name", Shown(Identify(process), 200)}, {"points", std::move(points)}});
+    if (process.has_totals) add("pace", PaceJson(process, history.throughput, origin));
   }
   page["plots"] = std::move(plots);
 }

@@ -122,7 +122,13 @@ Json ProcessFacts(const ProcessSummary& summary) {
   };
   add("State", DescribeEnding(process) + "; " + Counted(summary.calls, "call"));
   if (process.losses != 0) add("Lost", "records are missing in " + Counted(process.losses, "gap"));
-  if (process.dropped_until != 0) add("Dropped", "the oldest history, to stay within --max-trace");
+  if (process.dropped_until != 0) {
+    add("Dropped", "the first " + FormatDuration(process.dropped_until - process.started) +
+                       ", to stay within --max-trace" +
+                       (process.has_totals ? "; the kernels' totals, and the plots of memory and "
+                                             "commands a second, still cover it"
+                                           : ""));
+  }
   const ApiFamily family = process.calls.MainFamily();
   for (const auto& [line, doubts] : summary.caveats)
     add(LabelOf(line, family), Worded(line, family));

@@ -47,7 +47,7 @@
 // As a watchdog had worded it.
 {"recalled.text", "{text}"},
 {"recalled.evidence", "{label}", "{text}"},
-{"recalled.dropped", "Dropped", "this is as it was announced; --max-trace took its records"},
+{"recalled.dropped", "Recalled", "this is as it was announced; its records were dropped, or not read again"},
 {"finding.such-launches", "In all", "{count:such launch}"},
 {"verb.reads", "reads"},
 {"verb.uses", "uses"},

@@ -4,9 +4,10 @@
 #include "base/environment.h"
 #include "shim/own_path.h"
 #include "shim/scribe/own_descriptors.h"
+#include "trace/history/checkpoints.h"
+#include "trace/history/trim.h"
 #include "trace/shm/salvage.h"
 #include "trace/store/default_folder.h"
-#include "trace/store/trim.h"
 
 namespace clwatch::shim {
 namespace {
@@ -45,6 +46,8 @@ void Store::SyncAndTrim() {
   const uint64_t stride = PartSize(max_trace_) / 2;
   const HostFiles host = HostFiles::Beside(writer_.files());
   const TrimOptions options{.self = writer_.files().stem, .meanwhile = [this] { SyncIfDue(); }};
+  CheckpointWriter checkpoints(writer_.files());
+  uint64_t written_at_checkpoint = 0;
   constexpr Nanos kNever = INT64_MAX;
   Nanos retry_at = kNever;
   for (uint64_t trim_at = 0;;) {
@@ -54,6 +57,8 @@ void Store::SyncAndTrim() {
       trim_at = written + stride;
       retry_at = TrimHost(host, max_trace_, options) ? kNever : MonotonicNow() + kSyncPeriod;
     }
+    if (written != written_at_checkpoint && checkpoints.WriteIfDue(options.meanwhile)) continue;
+    written_at_checkpoint = written;
     AwaitRing(sync_requests_, requests_served_, kSyncPeriod / 8);
   }
 }

@@ -1,5 +1,5 @@
 // Keeps the process's trace on the disk, with two threads so that neither holds up the scribe: one
-// writes (block_writer.h), and the other syncs and applies --max-trace.
+// writes (block_writer.h), and the other syncs, writes checkpoints and applies --max-trace.
 #pragma once
 
 #include "shim/scribe/block_writer.h"

@@ -58,7 +58,14 @@ enum class RecordType : uint8_t {
   kLoss = 39,
   kDropped = 40,
   kFragment = 41,  // Part of an oversized payload; readers join these before anyone sees them.
+  // Thinned history.
+  kThinned = 42,
+  kCommandTotals = 43,
+  kTrend = 44,
+  kSiteChanges = 45,
+  kSkip = 46,
   // Written by a watchdog.
+  kDroppedNotes = 47,
   kKernelLog = 48,
   kDriverMemory = 49,
   kAnnouncement = 50,

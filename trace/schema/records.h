@@ -475,12 +475,4 @@ struct CallCount {
   CLWATCH_FIELDS(api, count)
 };
 
-// Ends the stretch that --max-trace thinned out. The records before it are only those that live
-// objects, open calls and unfinished commands need, so they show no trend, order or rate.
-struct Dropped {
-  static constexpr auto kType = RecordType::kDropped;
-  Packed<CallCount> calls;  // Calls whose records are gone.
-  CLWATCH_FIELDS(calls)
-};
-
 }  // namespace clwatch::rec

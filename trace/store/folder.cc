@@ -70,17 +70,18 @@ void AddListings(const fs::path& folder, std::vector<ProcessFiles>& processes) {
   ForEachFile(folder, [&](const FileName& name) {
     const auto found = listings.find(name.stem);
     if (found == listings.end()) return;
-    auto& [parts, marked_total] = found->second;
+    auto& [parts, checkpoints, marked_total] = found->second;
     if (name.extension == "total") {
       marked_total = std::max(marked_total, ParseNumber<uint64_t>(name.middle).value_or(0));
-    } else if (const uint32_t part = ParseNumber<uint32_t>(name.middle).value_or(0);
-               part != 0 && name.extension == "clw") {
-      parts.push_back(part);
+    } else if (const uint32_t part = ParseNumber<uint32_t>(name.middle).value_or(0)) {
+      if (name.extension == "clw") parts.push_back(part);
+      if (name.extension == "checkpoint") checkpoints.push_back(part);
     }
   });
   for (ProcessFiles& files : processes) {
     ProcessFiles::Listing& listing = listings[files.stem];
     std::ranges::sort(listing.parts);
+    std::ranges::sort(listing.checkpoints);
     files.listing = std::make_shared<const ProcessFiles::Listing>(std::move(listing));
   }
 }
@@ -102,6 +103,14 @@ fs::path ProcessFiles::File(const std::string& suffix) const {
 fs::path ProcessFiles::Part(uint32_t number) const { return File(Formatted("%06u.clw", number)); }
 
 std::vector<uint32_t> ProcessFiles::Parts() const { return Numbered<uint32_t>(*this, "clw"); }
+
+fs::path ProcessFiles::Checkpoint(uint32_t after_part) const {
+  return File(Formatted("%06u.checkpoint", after_part));
+}
+
+std::vector<uint32_t> ProcessFiles::Checkpoints() const {
+  return listing ? listing->checkpoints : Numbered<uint32_t>(*this, "checkpoint");
+}
 
 std::optional<uint32_t> ProcessFiles::PartAfter(uint32_t part, bool growing) const {
   const auto first_after = [&](const std::vector<uint32_t>& parts) {
@@ -149,9 +158,10 @@ StemParts ParseStem(const std::string& stem) {
 bool IsTraceFileName(std::string_view name) {
   if (name == kRunMarker || name == kThreadsWanted) return true;
   if (Contains(name, "/") || (!Contains(name, "-") && !name.starts_with("dropped."))) return false;
-  return std::ranges::any_of(std::array{".clw", ".total", ".unrecorded", ".processes", ".data",
-                                        ".spool", ".removable", "-trim.lock"},
-                             [&](const char* end) { return name.ends_with(end); });
+  return std::ranges::any_of(
+      std::array{".clw", ".total", ".unrecorded", ".processes", ".data", ".spool", ".removable",
+                 ".checkpoint", ".draft", "-trim.lock"},
+      [&](const char* end) { return name.ends_with(end); });
 }
 
 std::string HostInStems() {

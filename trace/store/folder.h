@@ -2,6 +2,7 @@
 //
 //   STEM.NNNNNN.clw   its records, in parts numbered from 1
 //   STEM.base.clw     what is still needed of the parts that --max-trace dropped
+//   STEM.NNNNNN.checkpoint   the same for all up to that part, though those are still there
 //   STEM.notes.clw    what watchdogs learnt about it from outside
 //   STEM.N.total      empty; made when the disk refuses records, to say that there were N in all
 //   STEM.why.unrecorded   a link whose text says why recording could not start
@@ -35,21 +36,25 @@ class TraceError : public std::runtime_error {
 struct ProcessFiles {
   // What FindProcesses saw of them. It saves a reader from listing the folder for each process.
   struct Listing {
-    std::vector<uint32_t> parts;  // Ascending.
+    std::vector<uint32_t> parts, checkpoints;  // Ascending.
     uint64_t marked_total = 0;
   };
 
   std::filesystem::path folder;
   std::string stem;
   std::shared_ptr<const Listing> listing = nullptr;
+  uint32_t checkpoint = 0;  // The one from which a reader starts; 0 to read all that is left.
 
   // STEM.`suffix`
   std::filesystem::path File(const std::string& suffix) const;
   std::filesystem::path Part(uint32_t number) const;
   std::filesystem::path Base() const { return File("base.clw"); }
+  std::filesystem::path Checkpoint(uint32_t after_part) const;
   std::filesystem::path Notes() const { return File("notes.clw"); }
   // The numbers of the parts that exist now, ascending.
   std::vector<uint32_t> Parts() const;
+  // The same for checkpoints, from the listing if there is one.
+  std::vector<uint32_t> Checkpoints() const;
   // The first part after `part`. The listing is not trusted while the process is `growing`.
   std::optional<uint32_t> PartAfter(uint32_t part, bool growing) const;
   std::filesystem::path TotalMarker(uint64_t records) const;

@@ -1,12 +1,39 @@
 #include "trace/store/stored_blocks.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <utility>
+
 namespace clwatch {
+namespace {
+
+// 0 if there is no such file.
+uint64_t InodeOf(const std::filesystem::path& path) {
+  struct stat64 status {};
+  return lstat64(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
+}  // namespace
 
 StoredBlocks::StoredBlocks(ProcessFiles files, uint32_t last_part)
-    : files_(std::move(files)), last_part_(last_part) {
-  file_.emplace(files_.Base(), damage_);
+    : files_(std::move(files)), last_part_(last_part) {}
+
+// It is read at once, since trimming may replace it at any time.
+bool StoredBlocks::LoadStart(const std::filesystem::path& path) {
+  constexpr int kMaxAttempts = 8;
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    const uint64_t inode = InodeOf(path);
+    start_.clear();
+    damage_.clear();
+    if (inode == 0) return false;
+    BlockFile file(path, damage_);
+    while (const std::optional<Block> block = file.Next(/*growing=*/false))
+      start_.emplace_back(block->bytes);
+    earlier_bytes_ = file.offset();
+    if (InodeOf(path) == inode) break;
+  }
+  return true;
 }
 
 std::optional<uint32_t> StoredBlocks::NextPart(bool growing) const {
@@ -19,17 +46,40 @@ std::optional<uint32_t> StoredBlocks::NextPart(bool growing) const {
 }
 
 std::optional<Block> StoredBlocks::Next(bool growing, uint64_t skip_before) {
+  if (!started_) {
+    if (files_.checkpoint != 0 && LoadStart(files_.Checkpoint(files_.checkpoint)))
+      part_ = files_.checkpoint;
+    started_ = part_ != 0 || LoadStart(files_.Base());
+  }
+  if (!start_.empty()) {
+    current_ = std::move(start_.front());
+    start_.pop_front();
+    return ParseBlock(current_);
+  }
   while (true) {
-    if (std::optional<Block> block = file_->Next(/*growing=*/true, skip_before)) return block;
+    std::optional<Block> block = file_ ? file_->Next(/*growing=*/true, skip_before) : std::nullopt;
+    if (block) return block;
     const std::optional<uint32_t> next = NextPart(growing);
     if (!next && growing) return std::nullopt;
     // This file is final now. It may have grown just before the next one was begun.
-    if (std::optional<Block> block = file_->Next(/*growing=*/false, skip_before)) return block;
+    if (file_ && (block = file_->Next(/*growing=*/false, skip_before))) return block;
     if (!next) return std::nullopt;
-    earlier_bytes_ += file_->offset();
+    earlier_bytes_ = bytes_read();
+    started_ = true;
     part_ = *next;
+    while (skip_before != 0 && part_ < last_part_ &&
+           FirstRecordOf(files_, part_ + 1).value_or(UINT64_MAX) <= skip_before) {
+      ++part_;
+    }
     file_.emplace(files_.Part(part_), damage_);
   }
+}
+
+std::optional<uint64_t> FirstRecordOf(const ProcessFiles& files, uint32_t part) {
+  std::vector<std::string> damage;
+  BlockFile file(files.Part(part), damage);
+  const std::optional<Block> block = file.Next(/*growing=*/true);
+  return block ? std::optional(block->header.first_record) : std::nullopt;
 }
 
 }  // namespace clwatch

@@ -11,18 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<ProcessFiles> FindAll(const std::vector<fs::path>& paths) {
-  std::vector<ProcessFiles> all;
-  std::set<std::string> stems;  // One process named twice, or mirrored by a monitor, counts once.
-  for (const fs::path& path : paths) {
-    SalvageInto(path);
-    for (ProcessFiles& files : FindProcesses(path)) {
-      if (stems.insert(files.stem).second) all.push_back(std::move(files));
-    }
-  }
-  return all;
-}
-
 uint64_t StoredSize(const std::vector<ProcessFiles>& processes) {
   std::set<fs::path> folders;
   for (const ProcessFiles& files : processes) folders.insert(files.folder);
@@ -43,7 +31,20 @@ constexpr auto kLater = [](const auto& a, const auto& b) {
 
 }  // namespace
 
-TraceReader::TraceReader(const std::vector<fs::path>& paths) : TraceReader(FindAll(paths)) {}
+std::vector<ProcessFiles> FindAllProcesses(const std::vector<fs::path>& paths) {
+  std::vector<ProcessFiles> all;
+  std::set<std::string> stems;  // One process named twice, or mirrored by a monitor, counts once.
+  for (const fs::path& path : paths) {
+    SalvageInto(path);
+    for (ProcessFiles& files : FindProcesses(path)) {
+      if (stems.insert(files.stem).second) all.push_back(std::move(files));
+    }
+  }
+  return all;
+}
+
+TraceReader::TraceReader(const std::vector<fs::path>& paths)
+    : TraceReader(FindAllProcesses(paths)) {}
 
 TraceReader::TraceReader(std::vector<ProcessFiles> processes)
     : processes_(std::move(processes)), total_bytes_(StoredSize(processes_)) {

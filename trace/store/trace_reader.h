@@ -14,10 +14,13 @@ namespace clwatch {
 
 class ProcessReader;
 
+// The processes in `paths`, each of which is as for FindProcesses. Records that a dead process left
+// in shared memory are recovered first.
+std::vector<ProcessFiles> FindAllProcesses(const std::vector<std::filesystem::path>& paths);
+
 class TraceReader {
  public:
-  // Each path is as for FindProcesses. Throws TraceError for one that holds no trace, or one in a
-  // newer format. Records that a dead process left in shared memory are recovered first.
+  // Throws TraceError for a path that holds no trace, or one in a newer format.
   explicit TraceReader(const std::vector<std::filesystem::path>& paths);
   explicit TraceReader(std::vector<ProcessFiles> processes);
   ~TraceReader();

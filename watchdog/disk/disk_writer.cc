@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "trace/store/trim.h"
+#include "trace/history/trim.h"
 #include "watchdog/say.h"
 
 namespace clwatch {
@@ -32,6 +32,10 @@ void DiskWriter::AfterAppends(const std::string& key, std::function<void()> job)
 void DiskWriter::Trim(const HostFiles& host, uint64_t max_bytes, Nanos grace) {
   trims_.Add(host.TrimLock(), "",
              [=](std::string_view) { TrimHost(host, max_bytes, {.grace = grace}); });
+}
+
+void DiskWriter::BesideTrimming(const std::string& key, std::function<void()> job) {
+  trims_.Add(key, "", [job = std::move(job)](std::string_view) { job(); });
 }
 
 DiskWriter::Barrier DiskWriter::NewBarrier() {

@@ -34,6 +34,9 @@ class DiskWriter {
   // See TrimHost.
   void Trim(const HostFiles& host, uint64_t max_bytes, Nanos grace = 2 * kSecond);
 
+  // Runs `job` on the thread that trims. As AfterAppends, it is run once for each `key`.
+  void BesideTrimming(const std::string& key, std::function<void()> job);
+
   Barrier NewBarrier();
 
   // Waits for all jobs while the disk makes progress. Says so if it gives up, and from then on

@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "trace/history/checkpoints.h"
+#include "trace/history/thin_notes.h"
 #include "trace/shm/salvage.h"
 #include "trace/store/block_file.h"
 #include "trace/store/part_writer.h"
 #include "trace/store/recode.h"
+#include "trace/store/stored_blocks.h"
 
 namespace clwatch {
 namespace {
@@ -39,7 +42,12 @@ class ProcessStore::Copy : public PartWriter {
     }
   }
 
+  void WriteCheckpoints() {
+    while (checkpoints_.WriteIfDue([] {})) continue;
+  }
+
  private:
+  CheckpointWriter checkpoints_{files()};
   BlockDecoder decoder_;
   std::optional<BlockEncoder> encoder_;
 };
@@ -49,6 +57,8 @@ void ProcessStore::StartCopy(const std::filesystem::path& folder, uint64_t max_t
   disk_.Append("", "", [copy](std::string_view) {
     std::error_code ignored;
     for (const uint32_t part : copy.Parts()) std::filesystem::remove(copy.Part(part), ignored);
+    for (const uint32_t each : copy.Checkpoints())
+      std::filesystem::remove(copy.Checkpoint(each), ignored);
     std::filesystem::remove(copy.Base(), ignored);
   });
   copy_ = std::make_shared<Copy>(copy, max_trace);
@@ -56,21 +66,42 @@ void ProcessStore::StartCopy(const std::filesystem::path& folder, uint64_t max_t
 
 void ProcessStore::CopyBlock(std::string_view block) {
   if (!copy_) return;
-  disk_.Append(copy_->files().Part(0), block,
+  disk_.Append(copy_->files().Part(skips_), block,
                [copy = copy_](std::string_view blocks) { copy->Store(blocks); });
 }
 
-void ProcessStore::SyncCopy() {
-  if (copy_) disk_.AfterAppends(copy_->files().Part(0), [copy = copy_] { copy->Sync(); });
+void ProcessStore::CopyStored(uint64_t from, uint64_t to) {
+  if (!copy_) return;
+  // Later blocks must not join those that are queued before this.
+  ++skips_;
+  disk_.Append("", "", [files = files_, copy = copy_, from, to](std::string_view) {
+    StoredBlocks stored(files);
+    while (const std::optional<Block> block = stored.Next(/*growing=*/true, from)) {
+      if (block->header.flags & BlockHeader::kThinned) continue;
+      if (block->header.first_record >= to) break;
+      copy->Store(block->bytes);
+    }
+  });
 }
 
-void ProcessStore::AddNote(const OwnedRecord& note) {
+void ProcessStore::SyncCopy() {
+  if (!copy_) return;
+  disk_.AfterAppends(copy_->files().Part(0), [copy = copy_] { copy->Sync(); });
+  disk_.BesideTrimming(copy_->files().Part(0), [copy = copy_] { copy->WriteCheckpoints(); });
+}
+
+void ProcessStore::AddNote(const OwnedRecord& note, uint64_t max_trace) {
   const std::string block = EncodeNote(note);
-  const auto append = [&](const std::filesystem::path& path) {
+  new_note_bytes_ += block.size();
+  const bool too_many = new_note_bytes_ >= NotesSize(max_trace);
+  if (too_many) new_note_bytes_ = 0;
+  const auto append = [&](const ProcessFiles& files) {
+    const std::filesystem::path path = files.Notes();
     disk_.Append(path, block, [path](std::string_view blocks) { AppendBlocks(path, blocks); });
+    if (too_many) disk_.Append("", "", [=](std::string_view) { ThinNotes(files, max_trace); });
   };
-  append(files_.Notes());
-  if (copy_) append(copy_->files().Notes());
+  append(files_);
+  if (copy_) append(copy_->files());
 }
 
 void ProcessStore::Sync(uint64_t outbox_position) {

@@ -18,9 +18,13 @@ class ProcessStore {
   void StartCopy(const std::filesystem::path& folder, uint64_t max_trace);
   bool has_copy() const { return copy_ != nullptr; }
   void CopyBlock(std::string_view block);
+  // Copies the records in this range from the process's own files, as far as those still hold them.
+  void CopyStored(uint64_t from, uint64_t to);
+  // Also gives the copy its checkpoints.
   void SyncCopy();
 
-  void AddNote(const OwnedRecord& note);
+  // Old notes make room for it, in proportion to `max_trace`.
+  void AddNote(const OwnedRecord& note, uint64_t max_trace);
 
   // Flushes the trace, notes and copy to the disk. First the shim gets a moment to write its
   // outbox up to `outbox_position`, which is what the watchdog has read.
@@ -35,6 +39,8 @@ class ProcessStore {
   DiskWriter& disk_;
   const ProcessFiles files_;
   std::shared_ptr<Copy> copy_;  // Shared with queued jobs.
+  uint32_t skips_ = 0;
+  uint64_t new_note_bytes_ = 0;  // Since the notes were last thinned.
 };
 
 }  // namespace clwatch

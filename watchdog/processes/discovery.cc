@@ -1,5 +1,7 @@
 #include "watchdog/processes/discovery.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "trace/shm/salvage.h"
@@ -103,12 +105,25 @@ void Discovery::ScanFolder(std::vector<Sighting>& found) {
   }
 }
 
+// --max-trace removes old processes whole, so this keeps our list from growing with the run.
+void Discovery::ForgetRemoved() {
+  constexpr size_t kSlack = 1024;
+  if (found_.size() < 2 * listed_.size() + kSlack) return;
+  std::erase_if(found_, [this](const std::string& stem) {
+    return !segments_.contains(stem) &&
+           !std::ranges::binary_search(listed_, stem, {}, &ProcessFiles::stem) &&
+           access(ProcessFiles{folder_, stem}.Part(1).c_str(), F_OK) !=
+               0;  // Newer than the listing.
+  });
+}
+
 std::vector<Sighting> Discovery::Scan(Listing listing) {
   std::vector<Sighting> found;
   ScanSegments(found);
   if (folder_.empty()) return found;
   ListFolder(listing);
   ScanFolder(found);
+  ForgetRemoved();
   return found;
 }
 

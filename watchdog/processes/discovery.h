@@ -32,6 +32,7 @@ class Discovery {
  private:
   void ScanSegments(std::vector<Sighting>& found);
   void ListFolder(Listing listing);
+  void ForgetRemoved();
   void ScanFolder(std::vector<Sighting>& found);
   bool IsOwn(const std::string& stem) const;
   bool IsOfOtherHost(const ProcessFiles& files) const;

@@ -1,6 +1,7 @@
 #include "watchdog/processes/process_set.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/clock.h"
 
@@ -23,6 +24,7 @@ void ProcessSet::Read() {
     Discover(Discovery::Listing::kIfPrompt);
   }
   Feed();
+  SkipIfOutrun();
   FeedSensorReadings();
 }
 
@@ -33,6 +35,9 @@ void ProcessSet::ReadToEnd() {
   do {
     Feed();
   } while (!caught_up_ && std::ranges::any_of(watched_, has_more));
+  for (const WatchedProcess& watched : watched_) {
+    if (!watched.gone()) watched.SayWhatWasSkipped();
+  }
   FeedSensorReadings();
 }
 
@@ -71,6 +76,7 @@ void ProcessSet::Feed() {
     const Record* next = nullptr;
     do {
       earliest.Consume();
+      ++fed_while_behind_;
     } while ((next = earliest.Peek()) && next->time <= limit && --budget > 0);
     if (next) {
       std::ranges::push_heap(ready, later);
@@ -82,6 +88,27 @@ void ProcessSet::Feed() {
     budget = kRecordsBetweenClockReadings;
   }
   caught_up_ = ready.empty();
+}
+
+// Skipping leaves records unchecked, so it is for a backlog that is both old and slow to read.
+void ProcessSet::SkipIfOutrun() {
+  constexpr Nanos kMeasuringTime = 400 * kMillisecond;
+  const Nanos now = MonotonicNow();
+  if (!caught_up_ && now - measured_since_ < kMeasuringTime) return;
+  const double nanos_a_record = static_cast<double>(now - std::exchange(measured_since_, now)) /
+                                static_cast<double>(std::exchange(fed_while_behind_, 0) + 1);
+  if (caught_up_) return;
+  std::vector<WatchedProcess*> late;
+  double reading_time = 0;
+  Nanos max_lag = INT64_MAX;
+  for (WatchedProcess& watched : watched_) {
+    max_lag = std::min(max_lag, watched.MaxLag());
+    const uint64_t overdue = watched.Overdue();
+    if (overdue != 0) late.push_back(&watched);
+    reading_time += nanos_a_record * static_cast<double>(overdue);
+  }
+  if (reading_time <= static_cast<double>(max_lag) / 4) return;
+  for (WatchedProcess* watched : late) watched->SkipAhead();
 }
 
 void ProcessSet::FeedSensorReadings() {
@@ -106,6 +133,7 @@ std::vector<WatchedProcess*> ProcessSet::Drained() {
 
 void ProcessSet::Forget(WatchedProcess& watched) {
   const pid_t pid = watched.pid();
+  watched.SayWhatWasSkipped();
   engine_.Forget(watched.process().index);
   watched_.remove_if([&](const WatchedProcess& each) { return &each == &watched; });
   // After exec the pid lives on in another entry.

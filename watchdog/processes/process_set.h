@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "base/clock.h"
 #include "watchdog/processes/discovery.h"
 #include "watchdog/processes/watched_process.h"
 
@@ -40,6 +41,7 @@ class ProcessSet {
  private:
   void Discover(Discovery::Listing listing);
   void Feed();
+  void SkipIfOutrun();
   void FeedSensorReadings();
 
   const WatchOptions& options_;
@@ -51,6 +53,8 @@ class ProcessSet {
   std::map<pid_t, int> reaped_;  // Wait statuses, until the next discovery hands them on.
   Nanos discovered_at_ = 0;
   bool caught_up_ = true;
+  Nanos measured_since_ = MonotonicNow();  // How fast a backlog is read.
+  uint64_t fed_while_behind_ = 0;
   size_t own_seen_ = 0;
 };
 

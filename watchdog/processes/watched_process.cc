@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "watchdog/announcement.h"
 #include "watchdog/say.h"
 
@@ -60,7 +61,8 @@ WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Sensors& senso
       remote_(sighting.remote),
       store_(disk, sighting.files),
       reader_(std::move(sighting.files), std::move(sighting.segment),
-              [this](std::string_view block) { OnBlock(block); }),
+              {[this](std::string_view block) { OnBlock(block); },
+               [this](uint64_t from, uint64_t to) { OnSkip(from, to); }}),
       pid_(Locate(reader_)),
       handle_(reader_.has_segment() || remote_ ? OpenVerified() : ProcessHandle::Open(pid_)) {
   if (peer_) return;
@@ -75,6 +77,37 @@ WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Sensors& senso
 void WatchedProcess::OnBlock(std::string_view block) {
   unchecked_bytes_ += block.size();
   store_.CopyBlock(block);
+}
+
+void WatchedProcess::OnSkip(uint64_t from, uint64_t to) {
+  store_.CopyStored(from, to);
+  if (skips_++ == 0 && !peer_) {
+    Say("the watchdog is behind pid " + std::to_string(pid_) + " and skips " +
+        Counted(to - from, "record") +
+        ", so that a hang is still announced on time; other faults among them go unseen");
+  }
+  skipped_records_ += to - from;
+}
+
+uint64_t WatchedProcess::Overdue() {
+  const bool late = Peek() && !gone() && ReadClock(CLOCK_REALTIME) - Peek()->time > MaxLag();
+  return late ? reader_.Skippable() : 0;
+}
+
+Nanos WatchedProcess::MaxLag() const {
+  return std::max(kSecond, process().settings.stall_after / 4 * 3);
+}
+
+void WatchedProcess::SkipAhead() {
+  if (Peek()) Consume();
+  reader_.SkipAhead();
+}
+
+void WatchedProcess::SayWhatWasSkipped() const {
+  if (skips_ == 0 || peer_) return;
+  Say("in all, " + Counted(skipped_records_, "record") + " of pid " + std::to_string(pid_) +
+      " went unchecked, in " + Counted(skips_, "skip") +
+      "; clinspect report reads those that --max-trace has kept");
 }
 
 bool WatchedProcess::IsRank() const {
@@ -122,8 +155,13 @@ void WatchedProcess::Refresh() {
   if (gone && !peer_ && reader_.has_segment()) store_.Salvage();
 }
 
+// What stands for skipped history is fed at once: in between, the model shows no real moment.
 void WatchedProcess::Consume() {
-  const Record& record = *std::exchange(head_, nullptr);
+  Apply(*std::exchange(head_, nullptr));
+  while (reader_.skipping()) Apply(*reader_.Next());
+}
+
+void WatchedProcess::Apply(const Record& record) {
   if (process().settings.guard && !peer_) guard_advice_.See(record, process());
   switch (record.type) {
     case RecordType::kEnd:
@@ -165,7 +203,7 @@ StackRef WatchedProcess::TakeSuspect() {
 }
 
 void WatchedProcess::Write(const OwnedRecord& note) {
-  if (!peer_) store_.AddNote(note);
+  if (!peer_) store_.AddNote(note, options_.Over(process().settings).max_trace);
 }
 
 void WatchedProcess::AddNote(RecordType type, std::string payload, Nanos after) {
@@ -198,6 +236,7 @@ void WatchedProcess::StoreFinding(const Finding& finding) {
 
 void WatchedProcess::NoteChecked() {
   const Process& model = process();
+  records_at_check_ = model.records;
   if (std::exchange(unchecked_bytes_, 0) == 0 && !model.end) return;
   if (model.losses != 0 || model.dropped_until != 0 || model.untracked != 0 || lost_finding_ ||
       std::ranges::any_of(engine_.CaveatsOf(index_), &Caveat::doubts)) {
@@ -207,7 +246,10 @@ void WatchedProcess::NoteChecked() {
 }
 
 void WatchedProcess::NoteCheckedIfDue() {
-  if (unchecked_bytes_ >= PartSize(process().settings.max_trace)) NoteChecked();
+  if (unchecked_bytes_ >= PartSize(process().settings.max_trace) / 2 ||
+      process().records - records_at_check_ >= kPartRecords / 4) {
+    NoteChecked();
+  }
 }
 
 void WatchedProcess::MarkKilled() {

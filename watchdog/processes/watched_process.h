@@ -38,6 +38,13 @@ class WatchedProcess {
   const Record* Peek() { return head_ ? head_ : head_ = ran_dry_at_ == 0 ? Next() : nullptr; }
   void Consume();
 
+  // For a watchdog that is behind. Reading must not take longer than MaxLag, or a hang is announced
+  // late. Overdue is how many records SkipAhead would leave out, if the next is older than that.
+  Nanos MaxLag() const;
+  uint64_t Overdue();
+  void SkipAhead();
+  void SayWhatWasSkipped() const;
+
   // Whether it has gone, and all its records have been consumed.
   bool Drained() { return gone() && !Peek(); }
   // Feeds the End. False, unless `at_once`, while its exit status may yet become known.
@@ -54,7 +61,7 @@ class WatchedProcess {
   void StoreFinding(const Finding& finding);
   // Notes that all its records so far were analysed, if so. Store their findings first.
   void NoteChecked();
-  // The same, but only as often as --max-trace could drop a part.
+  // The same, but only as often as a part could be dropped, or left unread by a report.
   void NoteCheckedIfDue();
 
   void SetWaitStatus(int status) { wait_status_ = status; }
@@ -92,7 +99,9 @@ class WatchedProcess {
  private:
   void Write(const OwnedRecord& note);
   void OnBlock(std::string_view block);
+  void OnSkip(uint64_t from, uint64_t to);
   const Record* Next();
+  void Apply(const Record& record);
   std::optional<rec::End> EndFromOutside();
 
   Engine& engine_;
@@ -112,6 +121,8 @@ class WatchedProcess {
   size_t findings_stored_ = 0;
   bool lost_finding_ = false;     // One that we could not store.
   uint64_t unchecked_bytes_ = 0;  // Of blocks read since the last rec::Checked.
+  uint64_t records_at_check_ = 0;
+  uint64_t skips_ = 0, skipped_records_ = 0;
   GuardAdvice guard_advice_;
   StackId suspect_ = 0;
   Nanos suspect_since_ = 0;

@@ -124,4 +124,5 @@ function showPlots() {
   showPlot("tensors", formatSize, "", "");
   showPlot("depth", formatCount, " unfinished", "No command was enqueued.");
   showPlot("rate", rounded, " steps/s", "No step repeated often enough to be timed.");
+  showPlot("pace", rounded, " commands/s", "");
 }

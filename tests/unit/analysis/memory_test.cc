@@ -74,7 +74,7 @@ TEST(Ledger, HoldersAtThePeakAddUpToThePeak) {
     ASSERT_EQ(sum, ledger.accounts()[0].peak);
   }
   const auto& points = ledger.accounts()[0].history.points();
-  EXPECT_LE(points.size(), Series::kMaxPoints);
+  EXPECT_LE(points.size(), Series::kUsualMaxPoints);
   EXPECT_EQ(std::ranges::max(points, {}, &Series::Point::highest).highest,
             ledger.accounts()[0].peak);
 }

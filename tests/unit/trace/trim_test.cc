@@ -1,8 +1,9 @@
 // What outlives --max-trace.
-#include "trace/store/trim.h"
+#include "trace/history/trim.h"
 
 #include "tests/unit/trace/support.h"
 #include "trace/schema/collective.h"
+#include "trace/schema/history.h"
 #include "trace/store/part_writer.h"
 
 namespace clwatch {
@@ -66,6 +67,7 @@ class Trim : public InFolder {
 };
 
 TEST_F(Trim, ARankKeepsItsPositionOnEachCommunicator) {
+  Add(rec::Communicator{}, 1);
   for (uint64_t sequence = 1; sequence <= 3; ++sequence) {
     Add(rec::Enqueue{.api = Api::ncclAllReduce, .queue = kQueue}, ++command_);
     Add(rec::Collective{.communicator = 1, .sequence = sequence});

@@ -1,4 +1,4 @@
-#include "trace/store/evict.h"
+#include "trace/history/evict.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -53,7 +53,7 @@ NoteSummary SummariseNotes(const ProcessFiles& files) try {
   const std::deque<OwnedRecord> notes = ReadNotes(files, damage);
   const auto is_routine = [](const OwnedRecord& note) {
     return note.type == RecordType::kDriverMemory || note.type == RecordType::kSettings ||
-           note.type == RecordType::kChecked;
+           note.type == RecordType::kChecked || note.type == RecordType::kDroppedNotes;
   };
   const auto is_last_check = [](const OwnedRecord& note) {
     return note.type == RecordType::kChecked && note.View().As<rec::Checked>().to_end;
@@ -71,12 +71,12 @@ std::vector<StoredProcess> ListStoredProcesses(const HostFiles& host) {
     if (name.ends_with(".base.draft")) unlink(path.c_str());
     const bool captured = name.ends_with(".data") || name.ends_with(".spool");
     struct stat64 status {};
-    if ((!name.ends_with(".clw") && !captured) || lstat64(path.c_str(), &status) != 0) continue;
+    if (!CountsTowardsLimit(path) || lstat64(path.c_str(), &status) != 0) continue;
     StoredProcess& process = by_stem[name.substr(0, name.find('.'))];
     process.paths.push_back(path);
     process.size += status.st_size;
     process.captured |= captured;
-    process.has_records |= !name.ends_with(".notes.clw");
+    process.has_records |= captured || (name.ends_with(".clw") && !name.ends_with(".notes.clw"));
     const Nanos written = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
     if (!name.ends_with(".base.clw")) process.written = std::max(process.written, written);
   }
@@ -88,13 +88,20 @@ std::vector<StoredProcess> ListStoredProcesses(const HostFiles& host) {
 
 }  // namespace
 
+bool CountsTowardsLimit(const fs::path& file) {
+  const fs::path extension = file.extension();
+  return extension == ".clw" || extension == ".checkpoint" || extension == ".draft" ||
+         extension == ".data" || extension == ".spool";
+}
+
 void EvictProcesses(const HostFiles& host, uint64_t room, uint64_t largest, Nanos grace) {
   std::vector<StoredProcess> processes = ListStoredProcesses(host);
   uint64_t total = 0;
   for (const StoredProcess& process : processes) total += process.size;
+  size_t count = processes.size();
   if (!processes.empty()) processes.pop_back();
   for (const StoredProcess& process : processes) {
-    if (total <= room || process.size > largest) return;
+    if ((total <= room && count <= kManyProcesses * 9 / 10) || process.size > largest) return;
     const bool unread =
         ParseStem(process.stem).launched() && ReadClock(CLOCK_REALTIME) - process.written < grace;
     if (unread || process.captured) continue;
@@ -102,9 +109,12 @@ void EvictProcesses(const HostFiles& host, uint64_t room, uint64_t largest, Nano
     const NoteSummary notes = SummariseNotes(files);
     // Notes alone are left if an earlier eviction was cut short, or came before the last note.
     if (!notes.routine || !(process.has_records ? EndsInExit(files) : notes.checked)) continue;
+    // A reader refuses a folder of 100,000.
+    if (total <= room && !notes.checked && count <= 5 * kManyProcesses) continue;
     if (process.has_records) CountDroppedProcess(std::ranges::min(process.paths), notes.checked);
     for (const fs::path& path : process.paths) unlink(path.c_str());
     total -= process.size;
+    --count;
   }
 }
 

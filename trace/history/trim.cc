@@ -1,47 +1,18 @@
-#include "trace/store/trim.h"
+#include "trace/history/trim.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "trace/history/checkpoints.h"
+#include "trace/history/evict.h"
 #include "trace/shm/salvage.h"
-#include "trace/store/evict.h"
-#include "trace/store/needed_records.h"
 #include "trace/store/part_writer.h"
-#include "trace/store/record_stream.h"
-#include "trace/store/stored_blocks.h"
 
 namespace clwatch {
 namespace {
 
 namespace fs = std::filesystem;
-
-class BaseWriter {
- public:
-  BaseWriter(fs::path path, uint64_t resume_at) : path_(std::move(path)), encoder_(resume_at) {}
-
-  // `record` holds the start of a payload of `total` bytes.
-  void Write(const Record& record, size_t total) {
-    if (total <= kMaxWholePayload) return Add(record);
-    SplitPayload(record.type, record.payload, total, [&](const Fragment& fragment) {
-      Add({Fragment::kType, record.thread, record.time, record.id, Encode(fragment)});
-    });
-  }
-
-  bool Flush() {
-    ok_ = ok_ && AppendBlocks(path_, encoder_.Finish(BlockHeader::kThinned).bytes) == 0;
-    return ok_;
-  }
-
- private:
-  void Add(const Record& record) {
-    if (ok_ && (!encoder_.full() || Flush())) encoder_.Add(record);
-  }
-
-  fs::path path_;
-  BlockEncoder encoder_;
-  bool ok_ = true;
-};
 
 struct Part {
   Nanos modified;
@@ -60,6 +31,7 @@ bool MayGrow(const Part& last) {
 
 struct HostParts {
   uint64_t total = 0;           // The size of all the host's files.
+  size_t processes = 0;         // Those that have parts.
   std::vector<Part> droppable;  // Oldest first.
 };
 
@@ -68,10 +40,10 @@ HostParts ListParts(const HostFiles& host) {
   std::map<std::string, std::map<uint32_t, Part>> by_stem;
   for (const fs::path& path : host.List()) {
     struct stat64 status {};
-    const bool captured = path.extension() == ".data" || path.extension() == ".spool";
-    if ((path.extension() != ".clw" && !captured) || lstat64(path.c_str(), &status) != 0) continue;
+    if (!CountsTowardsLimit(path) || lstat64(path.c_str(), &status) != 0) continue;
     parts.total += status.st_size;
-    if (captured) continue;  // A capture is never dropped, but leaves less room for records.
+    // A capture is never dropped, but leaves less room for records.
+    if (path.extension() != ".clw") continue;
     const std::string middle = path.stem().extension();
     const auto number = static_cast<uint32_t>(middle.empty() ? 0 : std::atoll(&middle[1]));
     const std::string stem = path.stem().stem();
@@ -83,6 +55,7 @@ HostParts ListParts(const HostFiles& host) {
     for (const auto& [number, part] : own) parts.droppable.push_back(part);
     if (MayGrow(parts.droppable.back())) parts.droppable.pop_back();
   }
+  parts.processes = by_stem.size();
   std::sort(parts.droppable.begin(), parts.droppable.end());
   return parts;
 }
@@ -114,43 +87,12 @@ bool AskToTrim(const std::string& stem) {
 
 }  // namespace
 
-bool ThinParts(const ProcessFiles& files, uint32_t last_part,
-               const std::function<void()>& meanwhile) {
-  NeededRecords needed;
-  RecordStream stream;
-  StoredBlocks blocks(files, last_part);
-  while (const std::optional<Block> block = blocks.Next(/*growing=*/false)) {
-    stream.Feed(*block);
-    while (const Record* record = stream.Next()) needed.Add(*record);
-    meanwhile();
-  }
-
-  const fs::path draft = files.File("base.draft");
-  unlink(draft.c_str());
-  BaseWriter writer(draft, stream.next_record());
-  needed.Emit([&](const Record& record) { writer.Write(record, record.payload.size()); });
-  for (const auto& [thread, partial] : stream.partials()) {
-    Record start = partial.record;
-    start.payload = partial.bytes;
-    writer.Write(start, std::max<size_t>(partial.total, kMaxWholePayload + 1));
-  }
-  // The parts go only once their replacement would survive a power cut.
-  const bool written = writer.Flush();
-  if (written) SyncPath(draft);
-  if (!written || rename(draft.c_str(), files.Base().c_str()) != 0) {
-    unlink(draft.c_str());
-    return false;
-  }
-  SyncPath(files.folder);
-  for (const uint32_t part : files.Parts()) {
-    if (part <= last_part) unlink(files.Part(part).c_str());
-  }
-  return true;
-}
-
 bool TrimHost(const HostFiles& host, uint64_t max_bytes, const TrimOptions& options) {
   const uint64_t room = max_bytes - std::min(max_bytes, PartSize(max_bytes));
-  if (ListParts(host).total <= room) return true;
+  // A crowd alone is left to watchdogs: without one, none of it is checked.
+  const size_t most = options.self.empty() ? kManyProcesses : 6 * kManyProcesses;
+  if (const HostParts parts = ListParts(host); parts.total <= room && parts.processes <= most)
+    return true;
   // A full disk may refuse even an empty file, and then needs trimming most.
   const Descriptor lock = OpenRegular(host.TrimLock(), O_RDWR | O_CREAT);
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return false;

@@ -9,11 +9,6 @@
 
 namespace clwatch {
 
-// Replaces the parts of `files` up to `last_part` with what NeededRecords picks from them.
-// `meanwhile` is called between blocks. Returns false if the result could not be stored.
-bool ThinParts(const ProcessFiles& files, uint32_t last_part,
-               const std::function<void()>& meanwhile);
-
 struct TrimOptions {
   // The stem of the watched process that trims; empty for a watchdog. A watched process does not
   // work for another that is running, but asks that one to trim its own files.

@@ -8,10 +8,10 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/listener.h"
+#include "analysis/rule.h"
 
 namespace clwatch {
 
-class Rule;
 class Tracker;
 struct Audience;
 
@@ -48,6 +48,15 @@ class Engine {
   // By index. The pointers last as long as the engine.
   const std::vector<const Process*>& processes() const { return processes_; }
   const Process& process(size_t index) const { return *processes_[index]; }
+
+  // The rule that has this interface, or null.
+  template <typename Interface>
+  Interface* FindRule() const {
+    for (const auto& rule : rules_) {
+      if (auto* found = dynamic_cast<Interface*>(rule.get())) return found;
+    }
+    return nullptr;
+  }
 
   // Worst first.
   std::vector<Finding> AllFindings() const { return findings_.All(); }

@@ -144,6 +144,14 @@ struct Finding {
   std::vector<Site> threads;  // Where the others were during a stall.
   std::vector<int64_t> ranks;
 
+  // Set if it is the verdict that the watchdogs of a job have reached together.
+  struct Merged {
+    std::string announcer;  // The host that prints it.
+    bool announced_here = false;
+    bool culprit_here = false;  // Its command, if any, is one of `process`.
+  };
+  std::optional<Merged> merged;
+
   // For Explains.
   Nanos last_seen = 0;  // When the trouble last showed, or stopped having effects; 0 if unknown.
   std::vector<size_t> speaks_for;   // Other processes whose findings it may explain, ascending.

@@ -134,7 +134,8 @@ void Findings::Restate(const Process& process, std::string_view name, const Rest
   for (auto [it, end] = RangeOf(process.index); it != end; ++it) {
     const Finding& finding = it->second.finding;
     if (it->first.second.starts_with(prefix)) orphans.insert(it->first.second);
-    if (finding.restates == 0 && !finding.withdrawn()) originals.push_back(it->first);
+    if (finding.restates == 0 && !finding.withdrawn() && !finding.merged)
+      originals.push_back(it->first);
   }
   for (const Key& original_key : originals) {
     const auto original = entries_.find(original_key);
@@ -160,6 +161,21 @@ void Findings::Restate(const Process& process, std::string_view name, const Rest
 void Findings::Restore(const Process& process, Finding finding) {
   Own(process, finding);
   Store(process, "restored/" + std::to_string(next_id_), std::move(finding), next_revision_++);
+}
+
+void Findings::Adopt(const Process& process, const std::string& key, Finding finding) {
+  Own(process, finding);
+  const Finding* old = Find(process, key);
+  finding.time = old != nullptr ? old->time : process.now;
+  Store(process, key, std::move(finding), next_revision_++);
+}
+
+void Findings::Supersede(const Process& process, uint64_t id, bool superseded) {
+  for (auto [it, end] = RangeOf(process.index); it != end; ++it) {
+    if (it->second.finding.id == id &&
+        std::exchange(it->second.superseded, superseded) != superseded)
+      changed_[process.index] = &process;
+  }
 }
 
 // Resolved findings make way first, the oldest of them first; then milder ones for worse.
@@ -225,8 +241,11 @@ void Findings::Choose() {
   for (const auto& [index, process] : std::exchange(changed_, {})) {
     const auto [begin, end] = RangeOf(index);
     std::vector<const Finding*> causes;
-    for (auto it = begin; it != end; ++it) causes.push_back(&it->second.finding);
-    for (const Key& key : of_many_) causes.push_back(&entries_.at(key).finding);
+    const auto add = [&causes](const Entry& entry) {
+      if (!entry.superseded) causes.push_back(&entry.finding);
+    };
+    for (auto it = begin; it != end; ++it) add(it->second);
+    for (const Key& key : of_many_) add(entries_.at(key));
     for (auto it = begin; it != end; ++it) Choose(it->first, it->second, causes);
   }
 }
@@ -237,7 +256,7 @@ void Findings::Choose(const Key& key, Entry& entry, const std::vector<const Find
   entry.explained = !finding.withdrawn() && std::ranges::any_of(causes, [&](const Finding* cause) {
     return Explains(*cause, finding) && (cause->id < finding.id || !Explains(finding, *cause));
   });
-  if (entry.explained && (!IsVisible(entry) || !LeavesNote(finding))) {
+  if (entry.superseded || (entry.explained && (!IsVisible(entry) || !LeavesNote(finding)))) {
     entry.shown.reset();
     news_.erase(key);
     return;

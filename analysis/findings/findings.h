@@ -72,6 +72,11 @@ class Findings {
   // Adds a finding as it once was, with no evidence from any rule.
   void Restore(const Process& process, Finding finding);
 
+  // For the verdict of a whole job. Adopt publishes it as it has come, with no evidence from any
+  // rule. Supersede hides a finding that was made with less knowledge, or shows it again.
+  void Adopt(const Process& process, const std::string& key, Finding finding);
+  void Supersede(const Process& process, uint64_t id, bool superseded);
+
   // A bounded table had no room for a fault. A finding of that kind and severity gives the count.
   void CountDropped(const Process& process, FindingKind kind, Severity severity);
   // A bounded table forgot `entries`, on which such a finding might have rested. A caveat says so.
@@ -105,7 +110,7 @@ class Findings {
     const Process* process = nullptr;
     Finding finding;
     uint64_t revision = 0;  // Of the latest Publish; for a restatement, that of its original.
-    bool explained = false;
+    bool explained = false, superseded = false;
     std::optional<Verdict> shown;  // As a reader would last have seen it; empty if never.
   };
   using Entries = std::map<Key, Entry>;

@@ -15,6 +15,10 @@
 
 namespace clwatch {
 
+namespace collective {
+struct RestoredRank;
+}
+
 // A call that has not returned.
 struct Call {
   Api api{};
@@ -168,6 +172,8 @@ struct Process {
   CommandTable commands;
   Tensors tensors;
   std::vector<std::shared_ptr<Shape>> shapes;
+  // Set if this is no model of a trace, but a sketch from the snapshot of a rank on another host.
+  std::shared_ptr<const collective::RestoredRank> restored;
   mutable std::vector<std::shared_ptr<void>> attachments;  // See PerProcess.
 
   StackRef StackOf(StackId id) const;

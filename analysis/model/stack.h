@@ -44,6 +44,9 @@ struct Stack {
 // Null where no stack was recorded.
 using StackRef = std::shared_ptr<const Stack>;
 
+// Equal for stacks through the same lines, also in processes that are laid out differently.
+uint64_t DigestOf(const Stack& stack);
+
 using Modules = std::map<uint64_t, std::shared_ptr<const Module>>;  // By start address.
 
 // See rec::Threads.

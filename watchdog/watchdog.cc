@@ -36,7 +36,9 @@ bool Watchdog::Round() {
   other_hosts_.AnswerRequests();
   thread_stacks_.Collect();
   idle_gpu_.Step();
+  stragglers_.Step();
   Escalate();
+  AnnounceHeld(/*all=*/false);
   ConcludeGone(/*last_round=*/false);
   announcer_.RunHooks();
   killer_.Step();
@@ -52,6 +54,7 @@ void Watchdog::Finish() {
   ConcludeGone(/*last_round=*/true);
   engine_.Finish();
   escalation_.Finish();
+  AnnounceHeld(/*all=*/true);
   for (WatchedProcess& watched : processes_.all()) watched.NoteChecked();
   MaintainFolder();
   for (const Nanos start = MonotonicNow(); announcer_.Busy(); ReapChildren()) {
@@ -89,8 +92,24 @@ bool Watchdog::Ignore(const Finding& finding) {
 }
 
 void Watchdog::Announce(const News& news) {
+  if (news.finding.statement.phrase == "straggler.late"_phrase && !news.finding.resolved) {
+    slowdowns_.StragglerAnnounced(news.finding.time);
+  }
   // A program that fails has said so itself, and its status is ours.
   if (!announcer_.IsOurs(news.finding) || news.finding.kind == FindingKind::kProgramFailed) return;
+  WatchedProcess* watched = processes_.Find(news.finding.process);
+  if (news.finding.kind == FindingKind::kSlowdown && watched && watched->IsRank() &&
+      slowdowns_.Hold(news, MonotonicNow())) {
+    return;
+  }
+  AnnounceNow(news);
+}
+
+void Watchdog::AnnounceHeld(bool all) {
+  for (const News& news : slowdowns_.Release(MonotonicNow(), all)) AnnounceNow(news);
+}
+
+void Watchdog::AnnounceNow(const News& news) {
   if (metrics_) metrics_->CountNews(news);
   metrics_at_ = 0;  // A scrape that follows the announcement should agree with it.
   announcer_.Announce(news.finding);
@@ -116,6 +135,7 @@ void Watchdog::ConcludeGone(bool last_round) {
     if (escalation_.IsEnding(process.index) && !last_round) return;
     if (!watched->Conclude(last_round)) return;
     escalation_.Conclude(process.index);
+    if (watched->IsRank()) AnnounceHeld(/*all=*/true);
     watched->NoteChecked();
     needs_trim_ |= !watched->peer() && !options_.out.empty();
     if (last_look_) last_look_(process);

@@ -12,6 +12,7 @@
 #include "watchdog/probes/other_hosts.h"
 #include "watchdog/probes/thread_stacks.h"
 #include "watchdog/processes/process_set.h"
+#include "watchdog/stragglers/straggler_watch.h"
 #include "watchdog/verdict/announcer.h"
 #include "watchdog/verdict/escalation.h"
 #include "watchdog/verdict/killer.h"
@@ -60,6 +61,8 @@ class Watchdog : private Escalation::Delegate {
   std::set<size_t> Killable() override { return killer_.Killable(); }
   void Kill(const std::set<size_t>& processes) override { killer_.Kill(processes); }
 
+  void AnnounceNow(const News& news);
+  void AnnounceHeld(bool all);
   void Escalate();
   void ConcludeGone(bool last_round);
   void PreloadSymbols();
@@ -77,6 +80,8 @@ class Watchdog : private Escalation::Delegate {
   ThreadStacks thread_stacks_{processes_, announcer_.renderer().symbolizer()};
   OtherHosts other_hosts_{processes_, thread_stacks_, disk_, options_.out};
   IdleGpuWatch idle_gpu_{engine_, processes_, announcer_.renderer().symbolizer()};
+  SlowdownHold slowdowns_;
+  StragglerWatch stragglers_{engine_, processes_, meeting_.get(), slowdowns_};
   Escalation escalation_{*this};
   std::optional<Metrics> metrics_;
   std::function<void(const Process&)> last_look_;

@@ -23,6 +23,8 @@ void SlowdownWatch::Stretch::Merge(const Stretch& later) {
 
 void SlowdownWatch::Add(const Round& round) {
   if (round.participants.empty() || round.participants.begin()->second->command == 0) return;
+  // Without every rank, the wait for a missing one would count as communication.
+  if (round.participants.size() < round.communicator->ParticipantsIn(round.series)) return;
   const RoundTime time = TimeOf(round);
   const Nanos at = round.participants.begin()->second->since;
   if (stretches_.empty() || Elapsed(stretches_.back().begin, at) >= length_) {
@@ -54,6 +56,7 @@ SlowdownWatch::Stretch SlowdownWatch::Sum(Nanos from, Nanos to) const {
 
 std::optional<Finding> SlowdownWatch::Restate(const Job& job, const Process& process,
                                               const Finding& slowdown) {
+  if (slowdown.statement.phrase == "straggler.late"_phrase) return std::nullopt;
   if (reporter_ != &process && slowdown.began < reported_) return std::nullopt;
   reporter_ = &process;
   reported_ = process.now;

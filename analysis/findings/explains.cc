@@ -67,7 +67,15 @@ bool PartnerExplains(const Finding& stuck, const Finding& effect) {
 // Ranks keep in step, so each sees the slowdown that has been restated for the whole job.
 bool JobSlowdownExplains(const Finding& of_job, const Finding& effect) {
   return of_job.restates != 0 && effect.kind == FindingKind::kSlowdown && effect.restates == 0 &&
-         effect.began < of_job.updated;
+         effect.began < of_job.updated && !Says(effect, "straggler.late"_phrase);
+}
+
+// A straggler slows the whole job when it appears. A slowdown at another time has another cause.
+bool StragglerExplains(const Finding& straggler, const Finding& effect) {
+  constexpr Nanos kMargin = 30 * kSecond;
+  const bool same_time = effect.time >= straggler.began - kMargin && effect.began <= straggler.time;
+  return Says(straggler, "straggler.late"_phrase) && Says(effect, "slowdown.step-slowed"_phrase) &&
+         (same_time || effect.ranks == straggler.ranks);
 }
 
 // A lost device refuses all that follows, until the program makes a new context. The stall that its
@@ -133,7 +141,7 @@ bool Explains(const Finding& cause, const Finding& effect) {
     case FindingKind::kTransferHang:
       return StuckJobExplains(cause, effect) || PartnerExplains(cause, effect);
     case FindingKind::kSlowdown:
-      return JobSlowdownExplains(cause, effect);
+      return JobSlowdownExplains(cause, effect) || StragglerExplains(cause, effect);
     case FindingKind::kEarlyReturn:
       return EarlyReturnExplains(cause, effect);
     case FindingKind::kEventLeak:

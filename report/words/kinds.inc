@@ -27,7 +27,7 @@
 {"queue-backlog.meaning", "the host runs far ahead, and queued work pins released buffers"},
 {"rebuild-churn.meaning", "the same code is compiled or loaded again and again"},
 {"shared-kernel.meaning", "one thread launched a kernel with another thread's argument"},
-{"slowdown.meaning", "the repeating step takes longer than it did"},
+{"slowdown.meaning", "the repeating step takes longer than it did, or a rank is steadily last"},
 {"transfer-hang.meaning", "a copy does not finish"},
 {"unflushed-queue.meaning", "something waits for a command that was never flushed"},
 {"uninitialised-read.meaning", "a command reads memory that nothing has written"},

@@ -24,6 +24,7 @@ constexpr Wording kWordings[] = {
 #include "report/words/speed.inc"
 #include "report/words/stale_data.inc"
 #include "report/words/stalls.inc"
+#include "report/words/stragglers.inc"
 #include "report/words/tensors.inc"
 #include "report/words/terms.inc"
 #include "report/words/threads.inc"

@@ -148,13 +148,14 @@ static void Behind(void) {
 
 static void Spin(void* on, uint64_t milliseconds) {
   static unsigned never;
-  void *context = NULL, *module = NULL, *spin = NULL, *flag = &never;
+  static void *module, *spin;
+  void *context = NULL, *flag = &never;
   uint64_t nanoseconds = milliseconds * 1000000;
   void* arguments[] = {&flag, &nanoseconds};
   CUDA(cuDevicePrimaryCtxRetain, &context, 1);
   CUDA(cuCtxSetCurrent, context);
-  CUDA(cuModuleLoad, &module, "kernels");
-  CUDA(cuModuleGetFunction, &spin, module, kSpinSymbol);
+  if (!module) CUDA(cuModuleLoad, &module, "kernels");
+  if (!spin) CUDA(cuModuleGetFunction, &spin, module, kSpinSymbol);
   CUDA(cuLaunchKernel, spin, 2, 1, 1, 64, 1, 1, 0, on, arguments, NULL);
   CUDA(cuCtxSetCurrent, NULL);
 }
@@ -272,6 +273,26 @@ static void Straggles(void) {
   }
 }
 
+static int Setting(const char* name, int fallback) {
+  return getenv(name) ? atoi(getenv(name)) : fallback;
+}
+
+// Steps of 10 ms in a kernel, until they are stopped. From step FROM on, each rank in the bit mask
+// LATE spends 40 ms more in every EVERY-th step: in its kernel, or else on the host.
+static void Loop(int in_kernel) {
+  const int late = Setting("LATE", 1 << kCulprit) >> rank & 1;
+  for (int step = 0; step < Setting("STEPS", 100000); ++step) {
+    const int delayed = late && step >= Setting("FROM", 0) && step % Setting("EVERY", 1) == 0;
+    if (delayed && !in_kernel) usleep(40 * kMillisecond);
+    Spin(stream, delayed && in_kernel ? 50 : 10);
+    Step(world);
+  }
+}
+
+static void SlowHost(void) { Loop(0); }
+
+static void SlowKernel(void) { Loop(1); }
+
 static void RankSlows(void) {
   SetTransferTime(5 * kMillisecond);
   for (int step = 0; step < 120; ++step) {
@@ -377,6 +398,8 @@ static const struct {
     {"empty_calls", EmptyCalls},
     {"times_out", TimesOut},
     {"straggles", Straggles},
+    {"slow_host", SlowHost},
+    {"slow_kernel", SlowKernel},
     {"rank_slows", RankSlows},
     {"link_slows", LinkSlows},
 };

@@ -92,6 +92,7 @@ enum class RecordType : uint8_t {
   kHostProcess = 101,
   kHostThread = 102,
   kHostLook = 103,
+  kStraggler = 124,
 };
 
 constexpr bool OpensCall(RecordType type) {

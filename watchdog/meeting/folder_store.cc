@@ -99,7 +99,7 @@ class FolderStore::Draft {
 };
 
 Nanos FolderStore::Now(const fs::path& folder) {
-  constexpr Nanos kTrustedFor = 10 * kSecond;
+  constexpr Nanos kTrustedFor = 300 * kSecond;  // Clocks drift by milliseconds in that time.
   if (last_stamp_ == 0 || ReadClock(CLOCK_BOOTTIME) - last_stamp_at_ > kTrustedFor) {
     const Draft only_for_its_stamp(*this, folder, "", 0);
   }

@@ -58,12 +58,12 @@ int ConnectSocket(const RedisAddress& address) {
 // hiredis allocates an array of whatever length the server claims. These functions refuse a long or
 // nested one, which hiredis then reports as a lack of memory.
 redisReplyObjectFunctions* BoundedReplyFunctions(const redisReplyObjectFunctions& defaults) {
-  static const auto create_array = defaults.createArray;
-  static redisReplyObjectFunctions bounded = [&] {
-    redisReplyObjectFunctions functions = defaults;
+  static const redisReplyObjectFunctions unbounded = defaults;
+  static redisReplyObjectFunctions bounded = [] {
+    redisReplyObjectFunctions functions = unbounded;
     functions.createArray = [](const redisReadTask* task, auto length) -> void* {
       const bool too_long = static_cast<size_t>(length) > KeyValueStore::kMaxListedEntries + 1;
-      return too_long || task->parent ? nullptr : create_array(task, length);
+      return too_long || task->parent ? nullptr : unbounded.createArray(task, length);
     };
     return functions;
   }();

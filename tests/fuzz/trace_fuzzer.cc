@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "analysis/engine.h"
+#include "trace/history/thinner.h"
 #include "trace/store/block_file.h"
-#include "trace/store/needed_records.h"
 #include "trace/store/recode.h"
 #include "trace/store/trace_reader.h"
 
@@ -25,13 +25,15 @@ struct ScratchTrace {
 void Play(const ProcessFiles& files) {
   TraceReader reader(std::vector{files});
   Engine engine;
-  NeededRecords needed;
+  Thinner thinner;
   while (const Record* record = reader.Next()) {
     engine.Feed(0, *record);
-    needed.Add(*record);
+    thinner.Add(*record);
   }
   engine.Finish();
-  needed.Emit([&](const Record& record) { engine.Feed(1, record); });
+  thinner.Emit([&](const Record& record) { engine.Feed(1, record); });
+  thinner.EmitSkip(engine.process(1).now - kSecond,
+                   [&](const Record& record) { engine.Feed(1, record); });
 }
 
 // Changing compressed bytes would only exercise zstd.

@@ -106,7 +106,7 @@ Nanos FolderStore::Now(const fs::path& folder) {
   return last_stamp_ + (ReadClock(CLOCK_BOOTTIME) - last_stamp_at_);
 }
 
-std::optional<FolderStore::Entry> FolderStore::Read(const fs::path& file) {
+std::optional<FolderStore::Entry> FolderStore::Read(const fs::path& file, Expired expired) {
   Descriptor opened = OpenRegular(file, O_RDONLY);
   // Another host has replaced it, and NFS now looks the name up afresh.
   if (!opened && errno == ESTALE) opened = OpenRegular(file, O_RDONLY);
@@ -124,8 +124,11 @@ std::optional<FolderStore::Entry> FolderStore::Read(const fs::path& file) {
   const std::string id = bytes.substr(kLifetimeDigits + 1, kEntryIdSize);
   if (!lifetime || !IsKeyPart(id)) return {};
   const Nanos age = Now(file.parent_path()) - StampOf(status);
-  return Entry{id, bytes.substr(kEntryHeaderSize),
-               age >= static_cast<Nanos>(*lifetime) * kMillisecond};
+  const Nanos overdue = age - static_cast<Nanos>(*lifetime) * kMillisecond;
+  // Long after anybody could be about to renew it or to take it over.
+  constexpr Nanos kRemovedAfter = 600 * kSecond;
+  if (overdue >= kRemovedAfter && expired == Expired::kRemove) unlink(file.c_str());
+  return Entry{id, bytes.substr(kEntryHeaderSize), overdue >= 0};
 }
 
 void FolderStore::Put(const StoreKey& key, const std::string& value, Nanos lifetime) {
@@ -178,9 +181,9 @@ KeyValueStore::Entries FolderStore::List(const std::string& group,
   if (error) ThrowFileError(error.value());
   Listing listing;
   for (const std::string& name : names) {
-    if (!IsKeyPart(name) || except.contains(name)) continue;
-    std::optional<Entry> entry = Read(folder / name);
-    if (entry && !entry->expired) listing.Add(name, std::move(entry->value));
+    if (except.contains(name) || name.starts_with(".draft-")) continue;
+    std::optional<Entry> entry = Read(folder / name, Expired::kRemove);
+    if (entry && !entry->expired && IsKeyPart(name)) listing.Add(name, std::move(entry->value));
   }
   return listing.Take();
 }

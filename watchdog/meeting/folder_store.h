@@ -33,10 +33,11 @@ class FolderStore : public KeyValueStore {
     std::string id, value;
     bool expired = false;
   };
+  enum class Expired : bool { kKeep, kRemove };
   class Draft;
 
   // Empty if the file is missing, or is no entry.
-  std::optional<Entry> Read(const std::filesystem::path& file);
+  std::optional<Entry> Read(const std::filesystem::path& file, Expired expired = Expired::kKeep);
   // The time by the file system's clock.
   Nanos Now(const std::filesystem::path& folder);
 

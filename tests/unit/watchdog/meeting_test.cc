@@ -62,6 +62,9 @@ TEST_F(FolderMeeting, HostsSeeEachOthersEntriesUntilTheyExpire) {
   b_.Remove({"job", "b"});
   EXPECT_FALSE(b_.Get({"job", "a"}).get().value);
   EXPECT_THAT(b_.List("job").get().entries, IsEmpty());
+  Age("job/a", std::chrono::seconds(600));
+  b_.List("job").get();
+  EXPECT_TRUE(std::filesystem::is_empty(root_ / "job"));
 }
 
 TEST_F(FolderMeeting, AClaimLastsWhileItIsRenewed) {

@@ -114,9 +114,13 @@ void CommunicatorExchange::OfferReference(const std::vector<OwnRank>& ranks,
                     });
   const bool better =
       std::ranges::any_of(compared, [](const auto& one) { return one.second.waits_longer; });
+  // Its owner has died, or has stopped waiting because it has become the straggler.
+  const bool stale = current &&
+                     current->samples.At(0).sequence < best.samples->samples().front().sequence &&
+                     compared.empty();
   // A judge needs a reference also to see that the trouble is over.
   const bool needed = state_ != State::kNoStraggler || share(best) >= stragglers::kMinCost;
-  if (needed && (!current || ours || better)) {
+  if (needed && (!current || ours || better || stale)) {
     meeting_.Put({board_group_, "reference"}, TimesOf(*best.samples), Lifetime(now));
   }
 }

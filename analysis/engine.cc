@@ -36,6 +36,15 @@ void Engine::Attach(Listener& listener, const HookSet& hooks) {
     if (hooks.OnCallBegin) audience_->call_begin[role].push_back(&listener);
     if (hooks.OnCallEnd) audience_->call_end[role].push_back(&listener);
   }
+  const bool wants_calls = listener.WantsCalls(Role::kEnqueue);
+  for (size_t family = 0; family < kApiFamilies; ++family) {
+    if (!listener.WantsCommands(static_cast<ApiFamily>(family))) continue;
+    Audience::OfApi& lists = audience_->by_family[family];
+    if (hooks.OnCallBegin && wants_calls) lists.call_begin.push_back(&listener);
+    if (hooks.OnCallEnd && wants_calls) lists.call_end.push_back(&listener);
+    if (hooks.OnEnqueue) lists.enqueue.push_back(&listener);
+    if (hooks.OnCommandEnd) lists.command_end.push_back(&listener);
+  }
 }
 
 void Engine::AddEvidence(const Process& process, Finding& finding) {

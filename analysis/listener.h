@@ -24,6 +24,8 @@ class Listener {
 
   // Asked once for each role: it limits OnCallBegin and OnCallEnd, which are the busiest hooks.
   virtual bool WantsCalls(Role) const { return true; }
+  // Asked once for each API: it limits those two for enqueue calls, OnEnqueue and OnCommandEnd.
+  virtual bool WantsCommands(ApiFamily) const { return true; }
   // Comes before the call's effects (a release, a new command).
   virtual void OnCallBegin(const Process&, const Call&) {}
   virtual void OnCallEnd(const Process&, const Call&, const rec::Return&) {}
@@ -102,17 +104,31 @@ template <typename T>
 class PerProcess {
  public:
   T& operator[](const Process& process) {
-    if (process.index >= states_.size()) states_.resize(process.index + 1);
-    auto& [life, state] = states_[process.index];
-    if (life.expired()) {
-      life = process.attachments.emplace_back(std::make_unique<T>());
-      state = static_cast<T*>(process.attachments.back().get());
+    if (latest_.serial != process.attachments.serial) [[unlikely]] {
+      SwitchTo(process);
     }
-    return *state;
+    return *latest_.state;
   }
 
  private:
-  std::vector<std::pair<std::weak_ptr<void>, T*>> states_;
+  struct Attached {
+    uint64_t serial = 0;
+    T* state = nullptr;
+  };
+
+  [[gnu::noinline]] void SwitchTo(const Process& process) {
+    if (process.index >= states_.size()) states_.resize(process.index + 1);
+    Attachments& attachments = process.attachments;
+    Attached& attached = states_[process.index];
+    if (attached.serial != attachments.serial) {
+      attached = {attachments.serial,
+                  static_cast<T*>(attachments.states.emplace_back(std::make_unique<T>()).get())};
+    }
+    latest_ = attached;
+  }
+
+  Attached latest_;
+  std::vector<Attached> states_;
 };
 
 }  // namespace clwatch

@@ -63,18 +63,19 @@ Statement PastIntRange(const CommandSnapshot& launch) {
 }  // namespace
 
 void FreeHistory::Add(const Process& process, const Tensor& tensor, const TensorFree& free) {
-  if (frees_.size() == kKeptFrees) frees_.pop_back();
-  frees_.push_front(
-      {tensor.address, tensor.size, tensor.of_framework, tensor.stack, free.stack, process.now});
+  if (frees_.size() < kKeptFrees) frees_.emplace_back();
+  frees_[count_++ % kKeptFrees] = {tensor.address, tensor.size, tensor.of_framework,
+                                   tensor.stack,   free.stack,  process.now};
 }
 
 MemoryAtFault FreeHistory::Now(const Process& process) const {
   MemoryAtFault memory;
-  for (const auto& [address, tensor] : process.tensors.live) {
+  for (const Tensor* tensor : process.tensors.live.Values()) {
     memory.live.push_back(
-        {address, tensor.size, tensor.of_framework, process.StackOf(tensor.stack)});
+        {tensor->address, tensor->size, tensor->of_framework, process.StackOf(tensor->stack)});
   }
-  for (const Free& each : frees_) {
+  for (size_t age = 1; age <= frees_.size(); ++age) {
+    const Free& each = frees_[(count_ - age) % kKeptFrees];
     memory.freed.push_back({each.address, each.size, each.is_tensor, process.StackOf(each.made_by),
                             process.StackOf(each.freed_by), each.time});
   }

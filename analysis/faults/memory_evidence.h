@@ -2,7 +2,6 @@
 // large one, and which lay at the address that the driver reports.
 #pragma once
 
-#include <deque>
 #include <vector>
 
 #include "analysis/findings/finding.h"
@@ -37,7 +36,8 @@ class FreeHistory {
     StackId made_by = 0, freed_by = 0;
     Nanos time = 0;
   };
-  std::deque<Free> frees_;
+  std::vector<Free> frees_;  // A ring.
+  size_t count_ = 0;
 };
 
 // Adds to the candidates' grounds, and puts those with a freed argument first.

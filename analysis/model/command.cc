@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/apis/dialect.h"
+#include "base/prefetch.h"
 
 namespace clwatch {
 
@@ -28,6 +29,15 @@ bool Command::ReturnsComplete() const {
   return blocking && !InfoOf(shape->api).Has(ApiInfo::kTakesData);
 }
 
+void Command::PrefetchLists() const {
+  const auto prefetch = [](const auto& list) {
+    if (list.capacity() != 0) PrefetchForWriting(list.data(), 2 * kCacheLine);
+  };
+  prefetch(arguments.slots);
+  prefetch(arguments.tensors);
+  prefetch(uses);
+}
+
 // Multiplying spreads out ids of any stride.
 size_t CommandTable::BucketOf(uint64_t id) const {
   return static_cast<size_t>((id * 0x9e3779b97f4a7c15) >> 40) & (buckets_.size() - 1);
@@ -45,6 +55,10 @@ Command& CommandTable::Add(uint64_t id) {
   if (spare_.empty()) spare_.push_back(storage_.emplace_back(std::make_unique<Command>()).get());
   Command& command = *spare_.back();
   spare_.pop_back();
+  if (spare_.size() >= 2) {
+    spare_.back()->PrefetchLists();
+    PrefetchForWriting(spare_[spare_.size() - 2], sizeof(Command));
+  }
 
   // The lists keep their capacity, and `shape` is left for the caller to compare before it assigns.
   command.id = id;

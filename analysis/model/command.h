@@ -105,6 +105,8 @@ struct Command {
   // Whether a user event, or one that we do not know, holds back this or an earlier command of its
   // queue. What is enqueued later may then run first.
   bool MayWaitForUserEvent() const;
+  // Asks for the memory of its arguments and uses, which is about to be touched.
+  void PrefetchLists() const;
   bool has_offset() const { return global_offset != decltype(global_offset){}; }
   bool flushed() const { return position <= queue->flushed_through; }
   // Markers and barriers only order other commands.

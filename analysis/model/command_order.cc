@@ -19,7 +19,7 @@ CommandOrder::Node* CommandOrder::Find(uint64_t id) {
 
 void CommandOrder::Add(const Command& command) {
   nodes_.resize(kRemembered);
-  std::shared_ptr<Lane>& lane = lanes_[command.queue];
+  std::shared_ptr<Lane>& lane = lanes_[KeyOf(*command.queue)];
   if (!lane) lane = std::make_shared<Lane>();
 
   Node& node = nodes_[command.id % kRemembered];
@@ -75,11 +75,12 @@ void CommandOrder::FinishedAllBefore(uint64_t command) {
 }
 
 void CommandOrder::FinishedQueue(const Queue& queue) {
-  const auto lane = lanes_.find(&queue);
-  if (lane == lanes_.end()) return;
-  steps_.assign(1, {lane->second->last_waiting, true});
+  const std::shared_ptr<Lane>* found = lanes_.Find(KeyOf(queue));
+  if (found == nullptr) return;
+  Lane& lane = **found;
+  steps_.assign(1, {lane.last_waiting, true});
   FinishSteps();
-  lane->second->finished_through = lane->second->newest;
+  lane.finished_through = lane.newest;
 }
 
 void CommandOrder::FinishSteps() {

@@ -6,10 +6,12 @@
 // see how they synchronise.
 #pragma once
 
-#include <unordered_map>
+#include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "analysis/model/command.h"
+#include "base/flat_map.h"
 
 namespace clwatch {
 
@@ -24,7 +26,7 @@ class CommandOrder {
   void FinishedQueue(const Queue& queue);
   void FinishedEverything() { floor_ = newest_; }
 
-  void Forget(const Queue& queue) { lanes_.erase(&queue); }
+  void Forget(const Queue& queue) { lanes_.Erase(KeyOf(queue)); }
 
   bool IsFinished(uint64_t command);
   // Whether `later` cannot start before `earlier` has ended.
@@ -55,12 +57,13 @@ class CommandOrder {
     bool whole_lane;
   };
 
+  static uint64_t KeyOf(const Queue& queue) { return reinterpret_cast<uintptr_t>(&queue); }
   Node* Find(uint64_t id);
   void PushPredecessors(const Node& node, bool whole_lane);
   void FinishSteps();
 
-  std::unordered_map<const Queue*, std::shared_ptr<Lane>> lanes_;
-  std::vector<Node> nodes_;  // A ring, by id.
+  FlatMap<std::shared_ptr<Lane>> lanes_;  // By KeyOf their queue.
+  std::vector<Node> nodes_;               // A ring, by id.
   std::vector<Step> steps_;
   uint64_t newest_ = 0;
   uint64_t floor_ = 0;  // Commands up to this one count as finished.

@@ -41,7 +41,8 @@ bool Arguments::Same(size_t index, const Arguments& other) const {
   const Slot& a = slots[index];
   const Slot& b = other.slots[index];
   if (a.kind != b.kind || a.size != b.size || a.object != b.object) return false;
-  return a.kind == Kind::kValue ? Bytes(index) == other.Bytes(index) : a.bits == b.bits;
+  return a.kind == Kind::kValue && a.size > sizeof a.bits ? Bytes(index) == other.Bytes(index)
+                                                          : a.bits == b.bits;
 }
 
 uint64_t Arguments::ValuesThatDiffer(const Arguments& other) const {

@@ -1,12 +1,18 @@
 #include "analysis/model/model.h"
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <numeric>
 
 #include "trace/schema/misuse.h"
 
 namespace clwatch {
+
+Attachments::Attachments() {
+  static constinit std::atomic<uint64_t> last_serial = 0;
+  serial = ++last_serial;
+}
 
 uint64_t CallCounts::Total() const {
   return std::accumulate(by_row_.begin(), by_row_.end(), uint64_t{0});

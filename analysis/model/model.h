@@ -102,6 +102,14 @@ struct ScriptException {
   bool caught = false;
 };
 
+// The listeners' states for one process: see PerProcess.
+struct Attachments {
+  Attachments();
+
+  uint64_t serial;  // Not 0, and no other has had it.
+  std::vector<std::shared_ptr<void>> states;
+};
+
 template <typename T>
 using ByHandle = std::unordered_map<Handle, std::shared_ptr<T>>;
 
@@ -174,7 +182,8 @@ struct Process {
   std::vector<std::shared_ptr<Shape>> shapes;
   // Set if this is no model of a trace, but a sketch from the snapshot of a rank on another host.
   std::shared_ptr<const collective::RestoredRank> restored;
-  mutable std::vector<std::shared_ptr<void>> attachments;  // See PerProcess.
+  const Kernel* launched = nullptr;  // In OnEnqueue, the command's kernel if it is known.
+  mutable Attachments attachments;
 
   StackRef StackOf(StackId id) const;
   // A thread that has named none works for the main thread's, as PyTorch's backward pass does.

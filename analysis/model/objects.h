@@ -130,7 +130,7 @@ struct Kernel : Object {
   std::shared_ptr<const Variant> variant;  // Never null.
   Arguments arguments;
   std::vector<std::shared_ptr<Memory>> bound;  // For each slot, its memory object or null.
-  std::shared_ptr<Shape> last_shape;           // Of its latest launch, to spare a look-up.
+  std::shared_ptr<Shape> last_shape;           // Of its latest launch, if it holds arguments.
 };
 
 struct Sampler : Object {

@@ -2,11 +2,12 @@
 // and buffers that come straight from the driver.
 #pragma once
 
-#include <map>
+#include <algorithm>
 #include <memory>
 #include <vector>
 
 #include "analysis/model/objects.h"
+#include "base/address_map.h"
 
 namespace clwatch {
 
@@ -79,20 +80,44 @@ struct CapturedNode {
   std::vector<TensorPointer> tensors;
 };
 
-struct Tensors {
-  std::map<Handle, Tensor> live;  // By address. None overlap.
-  uint64_t made = 0, bytes = 0;   // Of those of a framework: ever, and now.
-  uint64_t commands = 0;          // Launches and copies so far: the clock of their uses.
+class Tensors {
+ public:
+  AddressMap<Tensor> live;       // None overlap.
+  uint64_t made = 0, bytes = 0;  // Of those of a framework: ever, and now.
+  uint64_t commands = 0;         // Launches and copies so far: the clock of their uses.
+
+  // The one that holds the address, or null.
+  const Tensor* Find(Handle address) const {
+    const Tensor*& hint = HintFor(address);
+    if (hint != nullptr && address - hint->address < hint->size) return hint;
+    const Tensor* found = Find(address, 1);
+    return found != nullptr ? hint = found : nullptr;
+  }
 
   // The first that overlaps the range, or null.
-  const Tensor* Find(Handle address, uint64_t size = 1) const {
-    const auto after = live.upper_bound(address);
-    if (after != live.begin()) {
-      const Tensor& before = std::prev(after)->second;
-      if (address - before.address < before.size) return &before;
-    }
-    return after != live.end() && after->first - address < size ? &after->second : nullptr;
+  const Tensor* Find(Handle address, uint64_t size) const {
+    const auto [before, after] = live.Around(address);
+    if (before.value != nullptr && address - before.address < before.value->size)
+      return before.value;
+    return after.value != nullptr && after.address - address < size ? after.value : nullptr;
   }
+
+  // It overlaps none.
+  const Tensor& Add(const Tensor& tensor) {
+    return *(HintFor(tensor.address) = &(live[tensor.address] = tensor));
+  }
+
+ private:
+  static constexpr int kHintBits = 12;
+
+  const Tensor*& HintFor(Handle address) const {
+    if (hints_.empty()) hints_.resize(1 << kHintBits);
+    return hints_[static_cast<size_t>((address * 0x9e3779b97f4a7c15) >> (64 - kHintBits))];
+  }
+
+  // Where an address was last found. A tensor that has been erased since has the size 0, or is
+  // another by now, so a hint that holds the address is right.
+  mutable std::vector<const Tensor*> hints_;
 };
 
 }  // namespace clwatch

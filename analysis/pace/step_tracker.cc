@@ -113,16 +113,17 @@ void StepTracker::OnCommandEnd(const Process& process, const Command& command) {
   State& state = states_[process];
   Search& search = state.search;
   if (state.phase.shapes.size() == kMaxShapes) EndPhase(process, state);
-  const auto [entry, added] =
-      search.index_of.try_emplace(command.shape->id, search.index_of.size());
-  if (added) {
+  const size_t* known = search.index_of.Find(command.shape->id);
+  const size_t index = known != nullptr ? *known : search.index_of.size();
+  if (known == nullptr) {
+    search.index_of[command.shape->id] = index;
     state.phase.shapes.push_back(command.shape);
     state.phase.on_cpu |= command.queue->device->is_cpu;
     search.open.shapes.emplace_back();
   }
 
   StepWindow& window = search.open;
-  StepWindow::ShapeTotal& total = window.shapes[entry->second];
+  StepWindow::ShapeTotal& total = window.shapes[index];
   const auto add = [&](Part part, Nanos time) { window.parts[static_cast<size_t>(part)] += time; };
   const Nanos ready = std::max(state.last_end, command.enqueued);
   const Nanos end = command.timed() ? EndOf(command) : Sane(process.now);
@@ -139,7 +140,7 @@ void StepTracker::OnCommandEnd(const Process& process, const Command& command) {
   ++window.commands;
   ++search.commands;
 
-  if (entry->second == search.anchor) {
+  if (index == search.anchor) {
     search.since_anchor = 0;
     ++window.anchors;
     FollowScriptStep(state, command.step.number);

@@ -9,9 +9,9 @@
 #include <cmath>
 #include <functional>
 #include <map>
-#include <unordered_map>
 
 #include "analysis/listener.h"
+#include "base/flat_map.h"
 
 namespace clwatch {
 
@@ -94,7 +94,7 @@ class StepTracker : public Listener {
 
   // What a new phase starts afresh.
   struct Search {
-    std::unordered_map<uint32_t, size_t> index_of;  // By Shape::id.
+    FlatMap<size_t> index_of;  // By Shape::id.
     size_t anchor = kNoAnchor;
     uint64_t commands = 0, since_anchor = 0;
     uint32_t script_step = 0;             // Of the last anchor.

@@ -1,11 +1,11 @@
 // rebuild-churn: a program makes a new module whenever a size changes.
 #include <string>
-#include <unordered_map>
 
 #include "analysis/apis/dialect.h"
 #include "analysis/apis/frameworks.h"
 #include "analysis/model/times.h"
 #include "analysis/rule.h"
+#include "base/flat_map.h"
 
 namespace clwatch {
 namespace {
@@ -37,16 +37,15 @@ std::string KeyOfReloads(const Shape& shape, const Stack* site) {
 
 class ModuleChurn : public Rule {
  public:
-  void OnEnqueue(const Process& process, const Command& command,
-                 const rec::Enqueue& record) override {
+  void OnEnqueue(const Process& process, const Command& command, const rec::Enqueue&) override {
     const Shape& shape = *command.shape;
     if (!shape.variant || !DialectOf(shape.api).code_comes_in_modules) return;
-    const auto kernel = process.kernels.find(record.kernel);
-    if (kernel == process.kernels.end() || !kernel->second->program) return;
+    const Kernel* kernel = process.launched;
+    if (kernel == nullptr || !kernel->program) return;
     auto& all = reloads_[process];
     if (all.size() == kMaxNames) ForgetAll(process, FindingKind::kRebuildChurn, all);
     Reloads& reloads = all[uint64_t{shape.variant->id} << 32 | shape.stack];
-    const uint64_t program = kernel->second->program->id;
+    const uint64_t program = kernel->program->id;
     if (program > reloads.program) {
       if (reloads.program == 0 || reloads.launches > kFewLaunches)
         reloads = {.first = process.now, .last_launch = process.now};
@@ -81,7 +80,7 @@ class ModuleChurn : public Rule {
                        std::move(finding));
   }
 
-  PerProcess<std::unordered_map<uint64_t, Reloads>> reloads_;  // By variant and site.
+  PerProcess<FlatMap<Reloads>> reloads_;  // By variant and site.
 };
 
 const RegisterRule<ModuleChurn> kModuleChurnRule("module-churn");

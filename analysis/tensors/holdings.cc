@@ -13,10 +13,9 @@ constexpr size_t kLinesListed = 4;
 constexpr uint64_t kLeastLastingBytes = 64 << 10;
 
 std::vector<const Tensor*> TensorsOn(const Process& process, const Device* device) {
-  std::vector<const Tensor*> tensors;
-  for (const auto& [address, tensor] : process.tensors.live) {
-    if (tensor.of_framework && tensor.device == device) tensors.push_back(&tensor);
-  }
+  std::vector<const Tensor*> tensors = process.tensors.live.Values();
+  std::erase_if(tensors,
+                [&](const Tensor* each) { return !each->of_framework || each->device != device; });
   return tensors;
 }
 

@@ -99,7 +99,8 @@ class RefusalExplainer {
   uint64_t AddOwnBuffers(std::multimap<uint64_t, Site, std::greater<>>& holders) const {
     std::map<std::pair<StackId, bool>, uint64_t> by_line;
     uint64_t total = 0;
-    for (const auto& [address, buffer] : process_.tensors.live) {
+    for (const Tensor* each : process_.tensors.live.Values()) {
+      const Tensor& buffer = *each;
       if (buffer.of_framework || buffer.device != refusal_.device) continue;
       by_line[{buffer.line, IsOpaquePool(process_, buffer)}] += buffer.size;
       total += buffer.size;

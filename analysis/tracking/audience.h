@@ -18,6 +18,22 @@ struct Audience {
 
   // OnCallBegin and OnCallEnd, by Role.
   std::array<List, kRoles> call_begin, call_end;
+
+  // For enqueue calls and their commands, these stand in for the lists above.
+  struct OfApi {
+    List call_begin, call_end, enqueue, command_end;
+  };
+  std::array<OfApi, kApiFamilies> by_family;
+  const OfApi& Of(Api api) const { return by_family[static_cast<size_t>(InfoOf(api).family)]; }
+
+  const List& AtBeginOf(const Call& call) const {
+    return call.role == Role::kEnqueue ? Of(call.api).call_begin
+                                       : call_begin[static_cast<size_t>(call.role)];
+  }
+  const List& AtEndOf(const Call& call) const {
+    return call.role == Role::kEnqueue ? Of(call.api).call_end
+                                       : call_end[static_cast<size_t>(call.role)];
+  }
 };
 
 // No time or duration in the model is negative or above this (the year 2115), so that the sum or

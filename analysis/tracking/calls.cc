@@ -12,8 +12,6 @@ constexpr size_t kMaxThreads = 8192;
 constexpr size_t kMaxDepth = 32;
 constexpr size_t kMaxAwaited = 65536;
 
-size_t IndexOf(Role role) { return static_cast<size_t>(role); }
-
 // Some calls are no flush by the specification, but have the effect of one on this driver.
 bool StartsWork(const Call& call, const DriverTraits& driver) {
   return driver.query_flushes &&
@@ -57,6 +55,7 @@ Thread& CallTracker::ThreadOf(uint32_t id) {
   return *last_thread_;
 }
 
+// The caller sets Call::object, which seldom changes from one enqueue to the next.
 Call& CallTracker::OpenCall(uint32_t thread_id, Api api, StackId stack) {
   Thread& thread = ThreadOf(thread_id);
   if (thread.depth == kMaxDepth) AbandonCalls(thread);
@@ -71,7 +70,6 @@ Call& CallTracker::OpenCall(uint32_t thread_id, Api api, StackId stack) {
   call.position = process_.records;
   call.command = 0;
   call.set_arg = {};
-  call.object.reset();
   call.made.reset();
   call.awaited.clear();
   call.encoded_values.clear();
@@ -99,9 +97,10 @@ void CallTracker::AbandonCalls(Thread& thread) {
 void CallTracker::OnCall(const Record& record) {
   const auto entry = record.As<rec::Call>();
   Call& call = OpenCall(record.thread, entry.api, entry.stack);
+  call.object.reset();
   call.encoded_values = entry.values.bytes;
   ForEachObject(call.info(), call.values(), [&](Handle handle) { FindOperand(call, handle); });
-  Tell(audience_.call_begin[IndexOf(call.role)], &Listener::OnCallBegin, call);
+  Tell(audience_.AtBeginOf(call), &Listener::OnCallBegin, call);
   ApplyEntry(call);
 }
 
@@ -109,8 +108,9 @@ void CallTracker::OnSetArg(const Record& record) {
   const auto entry = record.As<rec::SetArg>();
   Call& call = OpenCall(record.thread, entry.api, 0);
   call.role = Role::kSetArg;
+  call.object.reset();
   call.set_arg = entry;
-  Tell(audience_.call_begin[IndexOf(call.role)], &Listener::OnCallBegin, call);
+  Tell(audience_.AtBeginOf(call), &Listener::OnCallBegin, call);
 }
 
 void CallTracker::OnEnqueue(const Record& record) {
@@ -120,7 +120,7 @@ void CallTracker::OnEnqueue(const Record& record) {
   call.command = record.id;
   if (!enqueue.values.empty()) call.encoded_values = enqueue.values.bytes;
   call.object = references_.FindOrInventQueue(enqueue.queue, call.api);
-  Tell(audience_.call_begin[IndexOf(call.role)], &Listener::OnCallBegin, call);
+  Tell(audience_.AtBeginOf(call), &Listener::OnCallBegin, call);
   if (call.object) commands_.OnEnqueue(record, enqueue, static_cast<Queue&>(*call.object));
 }
 
@@ -195,7 +195,7 @@ void CallTracker::OnReturn(const Record& record) {
     ApplySuccess(call, result);
   }
   if (MayShowAnEnd(process_, call, result)) process_.last_wait = process_.records;
-  Tell(audience_.call_end[IndexOf(call.role)], &Listener::OnCallEnd, call, result);
+  Tell(audience_.AtEndOf(call), &Listener::OnCallEnd, call, result);
 }
 
 void CallTracker::ApplySuccess(const Call& call, const rec::Return& result) {

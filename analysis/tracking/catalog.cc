@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/model/kernel_name.h"
+#include "base/hash.h"
 
 namespace clwatch {
 namespace {
@@ -37,6 +39,22 @@ bool Describes(const Shape& shape, const rec::Enqueue& record) {
   return shape.stack == record.stack && shape.api == record.api && shape.kind == record.kind &&
          shape.bytes == record.bytes && Equal(shape.global, record.global) &&
          Equal(shape.local, record.local);
+}
+
+// As for sources, 64 bits are taken to tell the few thousand of a table apart.
+uint64_t ShapeKey(const rec::Enqueue& record, const Kernel* kernel) {
+  uint64_t key = 0;
+  const auto mix = [&key](uint64_t value) {
+    key = (key ^ value) * 0x9e3779b97f4a7c15;
+    key = (key ^ key >> 32) * 0xd6e8feb86659fd93;
+    key ^= key >> 32;
+  };
+  mix(static_cast<uint64_t>(record.api) << 8 | static_cast<uint64_t>(record.kind));
+  mix(uint64_t{record.stack} << 32 | (kernel != nullptr ? kernel->variant->id : 0));
+  mix(record.bytes);
+  mix(Hash(record.global.bytes));
+  mix(Hash(record.local.bytes));
+  return key;
 }
 
 // Null unless all the devices that it may be built for agree.
@@ -137,18 +155,9 @@ const std::shared_ptr<Shape>& Catalog::InternShape(Process& process, const rec::
   if (kernel != nullptr && kernel->last_shape && Describes(*kernel->last_shape, record)) {
     return kernel->last_shape;
   }
-  constexpr size_t kMaxEncoded = kMaxDimensions * kMaxVarintSize;
-  key_.clear();
-  Append(key_, static_cast<uint64_t>(record.api) << 8 | static_cast<uint64_t>(record.kind));
-  Append(key_, record.stack);
-  Append(key_, kernel != nullptr ? kernel->variant->id : 0);
-  Append(key_, record.bytes);
-  Append(key_, record.global.bytes.size());
-  key_.append(record.global.bytes.substr(0, kMaxEncoded));
-  key_.append(record.local.bytes.substr(0, kMaxEncoded));
-
-  auto found = shapes_.find(key_);
-  if (found == shapes_.end()) {
+  const uint64_t key = ShapeKey(record, kernel);
+  const std::shared_ptr<Shape>* found = shapes_.Find(key);
+  if (found == nullptr) {
     if (shapes_.size() >= kMaxEntries) {
       shapes_.clear();
       process.shapes.clear();
@@ -165,10 +174,11 @@ const std::shared_ptr<Shape>& Catalog::InternShape(Process& process, const rec::
     const StackRef stack = process.StackOf(record.stack);
     shape->by_script = stack && !stack->script.empty();
     process.shapes.push_back(shape);
-    found = shapes_.emplace(key_, std::move(shape)).first;
+    found = &(shapes_[key] = std::move(shape));
   }
-  if (kernel != nullptr) kernel->last_shape = found->second;
-  return found->second;
+  if (kernel != nullptr && DialectOf(record.api).kernels_hold_arguments)
+    kernel->last_shape = *found;
+  return *found;
 }
 
 }  // namespace clwatch

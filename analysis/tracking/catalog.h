@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "analysis/model/model.h"
+#include "base/flat_map.h"
 
 namespace clwatch {
 
@@ -26,8 +27,8 @@ class Catalog {
  private:
   std::unordered_map<uint64_t, std::shared_ptr<const Source>> sources_;
   std::unordered_map<std::string, std::shared_ptr<const Variant>> variants_;
-  std::unordered_map<std::string, std::shared_ptr<Shape>> shapes_;
-  size_t text_bytes_ = 0;  // In sources_ and variants_.
+  FlatMap<std::shared_ptr<Shape>> shapes_;  // By a hash.
+  size_t text_bytes_ = 0;                   // In sources_ and variants_.
   uint32_t last_variant_ = 0, last_shape_ = 0;
   std::string key_;  // Keeps its capacity.
 };

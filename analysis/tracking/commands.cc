@@ -4,6 +4,7 @@
 
 #include "analysis/apis/dialect.h"
 #include "analysis/tracking/arguments.h"
+#include "base/prefetch.h"
 
 namespace clwatch {
 namespace {
@@ -51,6 +52,14 @@ void FindFirstInFlight(Queue& queue) {
   queue.first_in_flight = first;
 }
 
+// Commands end in order, and long after they were last in the cache.
+void PrefetchFollowers(const Command& command) {
+  const Command* const next = command.next;
+  if (next == nullptr) return;
+  next->PrefetchLists();
+  if (next->next != nullptr) PrefetchForWriting(next->next, sizeof(Command));
+}
+
 void Remember(PastCommand& past, const Command& command) {
   past.id = command.id;
   if (past.shape != command.shape) past.shape = command.shape;
@@ -71,7 +80,7 @@ void CommandTracker::OnEnqueue(const Record& record, const rec::Enqueue& enqueue
   if (queue.first_in_flight == nullptr) queue.first_in_flight = command;
   if ((enqueue.blocking && reads_flush) || !DialectOf(enqueue.api).needs_flush)
     queue.flushed_through = command->position;
-  Tell(audience_.OnEnqueue, &Listener::OnEnqueue, *command, enqueue);
+  Tell(audience_.Of(enqueue.api).enqueue, &Listener::OnEnqueue, *command, enqueue);
 }
 
 void CommandTracker::Flush(Queue& queue) {
@@ -101,16 +110,17 @@ Command* CommandTracker::AddCommand(const Record& record, const rec::Enqueue& en
   command.unfollowed = enqueue.unfollowed;
 
   Kernel* const kernel = enqueue.kernel != 0 ? references_.FindKernel(enqueue.kernel) : nullptr;
+  process_.launched = kernel;
   const std::shared_ptr<Shape>& shape = catalog_.InternShape(process_, enqueue, kernel);
   if (command.shape != shape) command.shape = shape;
-  if (!DialectOf(enqueue.api).kernels_hold_arguments) {
+  const bool brings_arguments = !DialectOf(enqueue.api).kernels_hold_arguments;
+  if (brings_arguments) {
     UseGivenArguments(references_, command, enqueue);
     references_.tensors().OnEnqueue(command, enqueue);
   } else if (kernel != nullptr) {
     UseArguments(command, *kernel);
   }
-  if (!DialectOf(enqueue.api).kernels_hold_arguments ||
-      shape->kind == rec::CommandKind::kCollective)
+  if (brings_arguments || shape->kind == rec::CommandKind::kCollective)
     script_sites_.Place(process_, command);
   if (!enqueue.accesses.empty() || !enqueue.values.empty())
     UseAccesses(references_, command, enqueue);
@@ -169,6 +179,7 @@ void CommandTracker::OnDone(const Record& record) {
   for (const rec::Completion& completion : done.completions) {
     id += static_cast<uint64_t>(completion.id_step);
     Command* const command = process_.commands.Find(id);
+    if (command != nullptr) PrefetchFollowers(*command);
     if (completion.duration_plus_one != 0) {
       const auto duration =
           static_cast<Nanos>(std::min<uint64_t>(completion.duration_plus_one - 1, kMaxSpan));
@@ -230,7 +241,7 @@ void CommandTracker::End(Command& command, Outcome outcome) {
       }
     }
   }
-  Tell(audience_.OnCommandEnd, &Listener::OnCommandEnd, command);
+  Tell(audience_.Of(command.shape->api).command_end, &Listener::OnCommandEnd, command);
 
   // Only these show that the device got somewhere; a stuck queue can have the others at its end.
   const bool was_head = queue.first_in_flight == &command;
@@ -293,7 +304,9 @@ Command* CommandTracker::AddPlaceholder(const Record& record, const rec::Status&
   if (command == nullptr) return nullptr;
   // The kernel's name still holds, but its arguments may have been set again since.
   enqueue.kernel = status.kernel;
-  command->shape = catalog_.InternShape(process_, enqueue, references_.FindKernel(status.kernel));
+  Kernel* const kernel = references_.FindKernel(status.kernel);
+  process_.launched = kernel;
+  command->shape = catalog_.InternShape(process_, enqueue, kernel);
   command->placeholder = true;
 
   Command* next = queue->first;
@@ -303,7 +316,7 @@ Command* CommandTracker::AddPlaceholder(const Record& record, const rec::Status&
   Link(*queue, *command, next);
   FindFirstInFlight(*queue);
   may_hold_lost_commands_ = true;
-  Tell(audience_.OnEnqueue, &Listener::OnEnqueue, *command, enqueue);
+  Tell(audience_.Of(enqueue.api).enqueue, &Listener::OnEnqueue, *command, enqueue);
   return command;
 }
 

@@ -56,7 +56,9 @@ void References::Add(const std::shared_ptr<Object>& object) {
       case Program::kType:
         return Enter(process_.programs, object, kMaxOthers);
       case Kernel::kType:
-        return Enter(process_.kernels, object, kMaxOthers);
+        if (!Enter(process_.kernels, object, kMaxOthers)) return false;
+        kernels_[object->handle] = static_cast<Kernel*>(object.get());
+        return true;
       case Sampler::kType:
         return Enter(process_.samplers, object, kMaxOthers);
       default:
@@ -125,19 +127,18 @@ void References::Apply(const Call& by, Handle handle) {
 }
 
 Kernel* References::FindKernel(Handle handle) {
-  if (last_kernel_ != nullptr && last_kernel_->handle == handle) return last_kernel_;
-  const auto found = process_.kernels.find(handle);
-  return found == process_.kernels.end() ? nullptr : last_kernel_ = found->second.get();
+  Kernel* const* known = kernels_.Find(handle);
+  return known != nullptr ? *known : nullptr;
 }
 
 const std::shared_ptr<Memory>* References::FindMemory(Handle handle, uint64_t& offset) const {
-  if (const auto found = buffers_.find(handle); found != buffers_.end()) return &found->second;
-  const auto after = shared_memory_.upper_bound(handle);
-  if (after == shared_memory_.begin()) return nullptr;
-  const auto& [address, memory] = *std::prev(after);
-  if (handle - address >= memory->size) return nullptr;
+  if (!buffers_.empty()) {
+    if (const auto found = buffers_.find(handle); found != buffers_.end()) return &found->second;
+  }
+  const auto [address, memory] = shared_memory_.Around(handle).at_or_before;
+  if (memory == nullptr || handle - address >= (*memory)->size) return nullptr;
   offset += handle - address;
-  return &memory;
+  return memory;
 }
 
 Dependency References::FindEvent(Handle handle) const {
@@ -204,12 +205,12 @@ void References::Release(Object& object) {
       if (Lookup(buffers_, object.handle).get() == &object) {
         buffers_.erase(object.handle);
       } else {
-        shared_memory_.erase(object.handle);
+        shared_memory_.Erase(object.handle);
         tensors_.OnReleased(static_cast<const Memory&>(object));
       }
       break;
     case Kernel::kType:
-      last_kernel_ = nullptr;
+      kernels_.Erase(object.handle);
       process_.kernels.erase(object.handle);
       break;
     case Sampler::kType:
@@ -237,9 +238,9 @@ void References::ReleaseWithAll(const std::shared_ptr<Context>& context) {
 }
 
 void References::Free(Handle address) {
-  const auto found = shared_memory_.find(address);
-  if (found == shared_memory_.end()) return;
-  const std::shared_ptr<Memory> memory = found->second;
+  const std::shared_ptr<Memory>* found = shared_memory_.Find(address);
+  if (found == nullptr) return;
+  const std::shared_ptr<Memory> memory = *found;
   Release(*memory);
   if (memory->destroyed) return;
   freed_in_use_[memory.get()] = memory;

@@ -1,10 +1,13 @@
 // Finds objects and events by handle, counts the references to them, and ends their lives.
 #pragma once
 
-#include <map>
+#include <memory>
+#include <unordered_map>
 
 #include "analysis/tracking/audience.h"
 #include "analysis/tracking/tensors.h"
+#include "base/address_map.h"
+#include "base/flat_map.h"
 
 namespace clwatch {
 
@@ -55,16 +58,15 @@ class References : ModelWriter {
   // Objects that are not released, beside the tables of the model.
   ByHandle<Queue> queues_;
   ByHandle<Memory> buffers_;
-  std::map<Handle, std::shared_ptr<Memory>> shared_memory_;  // By address.
+  AddressMap<std::shared_ptr<Memory>> shared_memory_;
+  FlatMap<Kernel*> kernels_;  // An index of Process::kernels.
   // Released contexts and programs. The driver keeps them for the objects made from them, and a
   // program can get their handles back by asking those.
   std::unordered_map<Handle, std::weak_ptr<Object>> retired_;
   // Shared memory that was freed while commands still point to it.
   std::unordered_map<const Object*, std::shared_ptr<Memory>> freed_in_use_;
 
-  // The latest look-ups.
-  Kernel* last_kernel_ = nullptr;
-  std::shared_ptr<Queue> last_queue_;
+  std::shared_ptr<Queue> last_queue_;  // The latest that was looked up.
 };
 
 }  // namespace clwatch

@@ -46,10 +46,10 @@ void ScriptSites::Restore(const Process& process, const rec::SiteChanges& change
 
 const ScriptSites::Path& ScriptSites::PathOf(const Process& process, StackId site) {
   static const Path none;
-  if (const auto found = paths_.find(site); found != paths_.end()) return found->second;
+  if (const auto* found = paths_.Find(site)) return **found;
   const StackRef stack = process.StackOf(site);
   if (!stack || paths_.size() == kMaxScriptPaths) return none;
-  Path& path = paths_[site];
+  Path& path = *(paths_[site] = std::make_unique<Path>());
   uint64_t hash = 0;
   for (size_t i = stack->script.size(); i-- > 0;) {
     const NamedLine& frame = stack->script[i];

@@ -8,11 +8,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
 #include "analysis/model/model.h"
+#include "base/flat_map.h"
 #include "trace/schema/history.h"
 
 namespace clwatch {
@@ -40,7 +42,7 @@ class ScriptSites {
   StackId last_site_ = 0;
   ScriptStep last_step_;
   const Path* last_path_ = nullptr;
-  std::unordered_map<StackId, Path> paths_;
+  FlatMap<std::unique_ptr<Path>> paths_;           // By site.
   std::unordered_map<uint64_t, uint32_t> visits_;  // By a hash of the line and its callers.
 };
 

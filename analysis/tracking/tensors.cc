@@ -19,8 +19,8 @@ const Device* DeviceHolding(const Memory& memory) {
 
 }  // namespace
 
-const TensorTracker::Site& TensorTracker::SiteOf(StackId id, Api api) {
-  if (const auto known = sites_.find(id); known != sites_.end()) return known->second;
+TensorTracker::Site TensorTracker::SiteOf(StackId id, Api api) {
+  if (const Site* known = sites_.Find(id)) return *known;
   if (sites_.size() == kMaxTensorSites) {
     sites_.clear();
     lines_.clear();
@@ -56,16 +56,16 @@ void TensorTracker::Add(Tensor tensor, const Site& site) {
   tensor.made_at = tensors.commands;
   tensor.id = tensor.of_framework ? ++tensors.made : tensor.segment | kBufferId;
   if (tensor.of_framework) tensors.bytes += tensor.size;
-  Tell(audience_.OnTensorMade, &Listener::OnTensorMade,
-       tensors.live.emplace(tensor.address, tensor).first->second);
+  Tell(audience_.OnTensorMade, &Listener::OnTensorMade, tensors.Add(tensor));
 }
 
 void TensorTracker::Remove(Handle address, const TensorFree& free) {
-  const auto node = process_.tensors.live.extract(address);
-  if (!node) return;
-  Tensor& tensor = node.mapped();
+  const Tensor* found = process_.tensors.Find(address);
+  if (found == nullptr || found->address != address) return;
+  Tensor tensor = *found;
+  process_.tensors.live.Erase(address);
   if (tensor.of_framework) process_.tensors.bytes -= tensor.size;
-  tensor.in_graph_pool |= graph_segments_.contains(tensor.segment);
+  tensor.in_graph_pool |= !graph_segments_.empty() && graph_segments_.contains(tensor.segment);
   Tell(audience_.OnTensorFreed, &Listener::OnTensorFreed, tensor, free);
 }
 
@@ -74,7 +74,7 @@ void TensorTracker::RemoveRange(Handle address, uint64_t size, const TensorFree&
 }
 
 void TensorTracker::OnTensor(const rec::Tensor& record, const Memory* segment) {
-  const Site& site = SiteOf(record.stack, allocating_api_);
+  const Site site = SiteOf(record.stack, allocating_api_);
   const Tensor tensor{.address = record.address,
                       .size = record.size,
                       .origin = Tensor::Origin::kAllocator,
@@ -94,9 +94,9 @@ void TensorTracker::OnFreed(const rec::TensorFreed& record) {
 
 void TensorTracker::ForgetAllBut(const std::unordered_set<Handle>& addresses) {
   std::vector<Handle> gone;
-  for (const auto& [address, tensor] : process_.tensors.live) {
-    if (tensor.origin == Tensor::Origin::kAllocator && !addresses.contains(address))
-      gone.push_back(address);
+  for (const Tensor* tensor : process_.tensors.live.Values()) {
+    if (tensor->origin == Tensor::Origin::kAllocator && !addresses.contains(tensor->address))
+      gone.push_back(tensor->address);
   }
   for (const Handle address : gone) Remove(address, {.seen = false});
 }
@@ -117,7 +117,7 @@ void TensorTracker::OnRefused(const rec::TensorRefused& record) {
 void TensorTracker::OnAllocated(const Memory& memory) {
   allocating_api_ = memory.api;
   if (memory.kind != rec::Memory::Kind::kDevice) return;
-  const Site& site = SiteOf(memory.stack, memory.api);
+  const Site site = SiteOf(memory.stack, memory.api);
   const bool pooled = InfoOf(memory.api).Has(ApiInfo::kPooled);
   Add({.address = memory.handle,
        .size = memory.size,
@@ -176,20 +176,23 @@ void TensorTracker::Resolve(const Variant* kernel, Packed<rec::Argument> argumen
       for (size_t i = first; i < found.size(); ++i) found[i].streak = 0;
     ++index;
   }
-  if (kernel == nullptr) return;
+  if (kernel != nullptr) CountStreaks(*kernel, found);
+}
 
+// `places_` has the place of each that was found.
+void TensorTracker::CountStreaks(const Variant& kernel, std::vector<TensorPointer>& found) {
   if (steady_.size() == kMaxTensorSites) steady_.clear();
-  SteadyWords& steady = steady_[kernel->id];
+  SteadyWords& steady = steady_[kernel.id];
   if (steady.launches == 0) steady.places = places_;
   steady.launches = std::min(steady.launches + 1, TensorPointer::kSure - 1);
-  if (steady.places != places_) {
-    std::erase_if(steady.places,
-                  [&](uint32_t place) { return !std::ranges::binary_search(places_, place); });
+  size_t kept = 0, next = 0;
+  for (size_t i = 0; i < places_.size(); ++i) {
+    while (next < steady.places.size() && steady.places[next] < places_[i]) ++next;
+    if (next == steady.places.size() || steady.places[next] != places_[i]) continue;
+    steady.places[kept++] = steady.places[next++];
+    if (found[i].streak == 0) found[i].streak = steady.launches;
   }
-  for (size_t i = 0; i < found.size(); ++i) {
-    if (found[i].streak == 0 && std::ranges::binary_search(steady.places, places_[i]))
-      found[i].streak = steady.launches;
-  }
+  steady.places.resize(kept);
 }
 
 void TensorTracker::OnEnqueue(Command& command, const rec::Enqueue& record) {

@@ -3,11 +3,11 @@
 
 #include <map>
 #include <string>
-#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
 #include "analysis/tracking/audience.h"
+#include "base/flat_map.h"
 #include "trace/schema/tensors.h"
 
 namespace clwatch {
@@ -45,7 +45,7 @@ class TensorTracker : ModelWriter {
     std::vector<uint32_t> places;  // Ascending.
   };
 
-  const Site& SiteOf(StackId stack, Api api);
+  Site SiteOf(StackId stack, Api api);
   void Add(Tensor tensor, const Site& site);
   void Remove(Handle address, const TensorFree& free);
   void RemoveRange(Handle address, uint64_t size, const TensorFree& free);
@@ -53,15 +53,16 @@ class TensorTracker : ModelWriter {
   bool Point(Handle address, int32_t argument, uint64_t use, std::vector<TensorPointer>& found);
   void Resolve(const Variant* kernel, Packed<rec::Argument> arguments,
                Packed<rec::Pointer> pointers, uint64_t use, std::vector<TensorPointer>& found);
+  void CountStreaks(const Variant& kernel, std::vector<TensorPointer>& found);
 
-  std::unordered_map<StackId, Site> sites_;
+  FlatMap<Site> sites_;  // By StackId.
   std::map<std::pair<std::string, uint32_t>, StackId> lines_;
   StackId last_script_stack_ = 0, last_script_line_ = 0;
   Api allocating_api_{};                       // Of the latest allocation of the driver.
   std::map<uint32_t, const Device*> devices_;  // By the framework's number.
   std::unordered_set<uint64_t> graph_segments_;
-  std::unordered_map<uint32_t, SteadyWords> steady_;  // By Variant::id.
-  std::vector<uint32_t> places_;                      // Scratch.
+  FlatMap<SteadyWords> steady_;   // By Variant::id.
+  std::vector<uint32_t> places_;  // Scratch.
 };
 
 }  // namespace clwatch

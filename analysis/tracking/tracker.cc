@@ -49,6 +49,24 @@ void Tracker::Feed(const Record& record) {
       return calls_.OnFailure(record);
     case RecordType::kReturn:
       return calls_.OnReturn(record);
+    case RecordType::kTensor:
+      return OnTensor(record.As<rec::Tensor>());
+    case RecordType::kTensorFreed:
+      return references_.tensors().OnFreed(record.As<rec::TensorFreed>());
+    default:
+      return FeedRare(record);
+  }
+}
+
+void Tracker::OnTensor(const rec::Tensor& tensor) {
+  uint64_t offset = 0;
+  const auto* segment = references_.FindMemory(tensor.address, offset);
+  references_.tensors().OnTensor(tensor, segment ? segment->get() : nullptr);
+}
+
+// Apart from Feed, which would otherwise set up its large frame for every record.
+[[gnu::noinline]] void Tracker::FeedRare(const Record& record) {
+  switch (record.type) {
     case RecordType::kDone:
       return commands_.OnDone(record);
     case RecordType::kStatus:
@@ -97,14 +115,6 @@ void Tracker::Feed(const Record& record) {
         memory->name = name.text.substr(0, kMaxLabelSize);
       return;
     }
-    case RecordType::kTensor: {
-      const auto tensor = record.As<rec::Tensor>();
-      uint64_t offset = 0;
-      const auto* segment = references_.FindMemory(tensor.address, offset);
-      return references_.tensors().OnTensor(tensor, segment ? segment->get() : nullptr);
-    }
-    case RecordType::kTensorFreed:
-      return references_.tensors().OnFreed(record.As<rec::TensorFreed>());
     case RecordType::kTensorRefused:
       return references_.tensors().OnRefused(record.As<rec::TensorRefused>());
     case RecordType::kCaptured:

@@ -18,6 +18,8 @@ class Tracker : ModelWriter {
   void Feed(const Record& record);
 
  private:
+  void FeedRare(const Record& record);
+  void OnTensor(const rec::Tensor& tensor);
   void OnProcess(const rec::Process& record);
   void OnPhase(uint32_t thread, std::string_view text);
   void OnTick(const rec::Tick& record);

@@ -29,14 +29,8 @@ constexpr auto kRowOfId = [] {
 
 }  // namespace
 
-std::span<const ApiInfo> AllApis() { return kRows; }
-
-size_t RowOf(Api api) {
-  const auto id = static_cast<size_t>(api);
-  return id < kRowOfId.size() ? kRowOfId[id] : 0;
-}
-
-const ApiInfo& InfoOf(Api api) { return kRows[RowOf(api)]; }
+constinit const std::span<const ApiInfo> kApiRows = kRows;
+constinit const std::span<const uint16_t> kApiRowOfId = kRowOfId;
 
 std::optional<Api> FindApi(std::string_view name) {
   const auto row = std::ranges::find(kRows.begin() + 1, kRows.end(), name, &ApiInfo::name);

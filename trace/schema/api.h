@@ -13,6 +13,7 @@ namespace clwatch {
 // The table that a call is in. Each has a folder in shim/ and a dialect in analysis/apis/.
 // Of several that one process works with, the last here is taken for its main one.
 enum class ApiFamily : uint8_t { kNone, kMailbox, kNccl, kHip, kCuda, kOpenCl };
+inline constexpr size_t kApiFamilies = static_cast<size_t>(ApiFamily::kOpenCl) + 1;
 
 // What a call does to its `object`.
 enum class Role : uint8_t {
@@ -150,12 +151,19 @@ constexpr ApiInfo MakeApiInfo(Api api) {
   }
 }
 
+// For the three functions below, which every record passes through.
+extern const std::span<const ApiInfo> kApiRows;
+extern const std::span<const uint16_t> kApiRowOfId;
+
 // Every row in the order of the ids, after one that stands for all unknown calls.
-std::span<const ApiInfo> AllApis();
+inline std::span<const ApiInfo> AllApis() { return kApiRows; }
 
 // These are safe for any number that a damaged trace may hold.
-size_t RowOf(Api api);
-const ApiInfo& InfoOf(Api api);
+inline size_t RowOf(Api api) {
+  const auto id = static_cast<size_t>(api);
+  return id < kApiRowOfId.size() ? kApiRowOfId[id] : 0;
+}
+inline const ApiInfo& InfoOf(Api api) { return kApiRows[RowOf(api)]; }
 
 std::optional<Api> FindApi(std::string_view name);
 

@@ -7,12 +7,14 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 // Lists a struct's fields in their stored order.
@@ -37,21 +39,39 @@ constexpr int64_t UnZigZag(uint64_t value) {
   return out;
 }
 
+// Returns the value, and how many bytes it takes.
+[[gnu::noinline]] inline std::pair<uint64_t, size_t> ReadLongVarint(std::string_view in) {
+  static_assert(std::endian::native == std::endian::little);
+  uint64_t value = 0;
+  if (in.size() >= sizeof value) {
+    // An address takes 7 bytes, so up to 8 are taken at once, by closing the gaps between them.
+    std::memcpy(&value, in.data(), sizeof value);
+    if (const uint64_t ends = ~value & 0x8080808080808080) {
+      value &= ends ^ (ends - 1);
+      value = (value & 0x007f007f007f007f) | (value & 0x7f007f007f007f00) >> 1;
+      value = (value & 0x00003fff00003fff) | (value & 0x3fff00003fff0000) >> 2;
+      value = (value & 0x000000000fffffff) | (value & 0x0fffffff00000000) >> 4;
+      return {value, static_cast<size_t>(std::countr_zero(ends)) / 8 + 1};
+    }
+    value = 0;
+  }
+  size_t size = 0;
+  for (unsigned shift = 0; size != in.size() && shift < 64; shift += 7) {
+    const auto byte = static_cast<uint8_t>(in[size++]);
+    value |= static_cast<uint64_t>(byte & 0x7f) << shift;
+    if (byte < 0x80) break;
+  }
+  return {value, size};
+}
+
 [[gnu::always_inline]] inline uint64_t TakeVarint(std::string_view& in) {
   if (!in.empty() && static_cast<uint8_t>(in.front()) < 0x80) [[likely]] {
     const auto value = static_cast<uint8_t>(in.front());
     in.remove_prefix(1);
     return value;
   }
-  const char* next = in.data();
-  const char* const end = next + in.size();
-  uint64_t value = 0;
-  for (unsigned shift = 0; next != end && shift < 64; shift += 7) {
-    const auto byte = static_cast<uint8_t>(*next++);
-    value |= static_cast<uint64_t>(byte & 0x7f) << shift;
-    if (byte < 0x80) break;
-  }
-  in = {next, static_cast<size_t>(end - next)};
+  const auto [value, size] = ReadLongVarint(in);
+  in.remove_prefix(size);
   return value;
 }
 

@@ -42,6 +42,11 @@ bool TakeWord(std::string_view& in, uint32_t& word) {
   return true;
 }
 
+uint64_t TakeStep(std::string_view& times) {
+  const uint64_t code = TakeVarint(times);
+  return code != kExactStep ? StepOfCode(code) : static_cast<uint64_t>(UnZigZag(TakeVarint(times)));
+}
+
 uint8_t TakeByte(std::string_view& in) {
   if (in.empty()) return 0;
   const auto byte = static_cast<uint8_t>(in.front());
@@ -228,27 +233,27 @@ uint64_t BlockDecoder::TakePayloadAndStepOfFormat1(std::string_view& payload) {
 }
 
 bool BlockDecoder::Next(Record& record) {
-  if (records_.empty()) return false;
-  uint8_t type = TakeByte(records_);
-  if (type == kThreadChange) {
-    Take(records_, thread_);
-    type = TakeByte(records_);
+  std::string_view in = records_;  // A copy stays in registers.
+  if (in.empty()) return false;
+  uint8_t type = TakeByte(in);
+  if (type == kThreadChange) [[unlikely]] {
+    Take(in, thread_);
+    type = TakeByte(in);
   }
   record.id = 0;
   if (type & kHasId) {
     type &= ~kHasId;
-    record.id = ids_[type] += static_cast<uint64_t>(UnZigZag(TakeVarint(records_)));
+    record.id = ids_[type] += static_cast<uint64_t>(UnZigZag(TakeVarint(in)));
   }
   if (format_1_) [[unlikely]] {
+    records_ = in;
     time_ += TakePayloadAndStepOfFormat1(record.payload);
   } else {
-    const uint64_t sized = TakeVarint(records_);
-    const auto size = static_cast<size_t>(std::min<uint64_t>(sized >> 1, records_.size()));
-    record.payload = {records_.data(), size};
-    records_.remove_prefix(size);
-    const uint64_t code = sized & 1 ? TakeVarint(times_) : StepCode(1);
-    time_ +=
-        code != kExactStep ? StepOfCode(code) : static_cast<uint64_t>(UnZigZag(TakeVarint(times_)));
+    const uint64_t sized = TakeVarint(in);
+    const auto size = static_cast<size_t>(std::min<uint64_t>(sized >> 1, in.size()));
+    record.payload = {in.data(), size};
+    records_ = {in.data() + size, in.size() - size};
+    time_ += sized & 1 ? TakeStep(times_) : 1;
   }
   record.type = static_cast<RecordType>(type);
   record.thread = thread_;

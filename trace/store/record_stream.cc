@@ -53,11 +53,11 @@ bool RecordStream::Join() {
   return false;
 }
 
-const Record* RecordStream::Next() {
-  if (std::exchange(held_, false)) return &record_;
-  do {
+// What Next returns, given that record_ is a fragment or follows a loss.
+const Record* RecordStream::JoinOrReportLoss() {
+  while (record_.type == RecordType::kFragment && !Join()) {
     if (!decoder_.Next(record_)) return nullptr;
-  } while (record_.type == RecordType::kFragment && !Join());
+  }
   if (lost_ == 0) return &record_;
 
   loss_payload_ = Encode(rec::Loss{std::exchange(lost_, 0)});

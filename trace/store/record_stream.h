@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "trace/store/block.h"
 
@@ -21,7 +22,11 @@ class RecordStream {
   bool Feed(const Block& block);
 
   // Null when another block is needed. The record is valid until the next call.
-  const Record* Next();
+  const Record* Next() {
+    if (std::exchange(held_, false)) return &record_;
+    if (!decoder_.Next(record_)) return nullptr;
+    return record_.type != RecordType::kFragment && lost_ == 0 ? &record_ : JoinOrReportLoss();
+  }
 
   // A block that begins here continues the stream without loss.
   uint64_t next_record() const { return next_record_; }
@@ -31,6 +36,7 @@ class RecordStream {
 
  private:
   bool Join();
+  const Record* JoinOrReportLoss();
 
   BlockDecoder decoder_;
   Record record_, loss_;

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/model/mentions.h"
 #include "analysis/opencl_c/kernel_signature.h"
 #include "analysis/rule.h"
@@ -32,6 +33,10 @@ Extent ExtentOf(const Use& use) {
 
 class AccessConflict : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return DialectOf(family).CanJudge(FindingKind::kAccessConflict);
+  }
+
   bool WantsCalls(Role role) const override {
     return role == Role::kEnqueue || role == Role::kAllocate;
   }

@@ -28,6 +28,10 @@ bool UsesParentsObject(const Process& process, const Call& call) {
 
 class ForkAfterInit : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return DialectOf(family).CanJudge(FindingKind::kForkAfterInit);
+  }
+
   bool WantsCalls(Role role) const override {
     return role == Role::kEnqueue || role == Role::kFlush || role == Role::kFinish ||
            role == Role::kWaitEvents;

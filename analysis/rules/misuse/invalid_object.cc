@@ -37,6 +37,10 @@ const Command* UnawaitedUserOf(const Process& process, const Memory& memory) {
 
 class InvalidObject : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return DialectOf(family).CanJudge(FindingKind::kInvalidObject);
+  }
+
   void OnCreated(const Process& process, const Object& object) override {
     State& state = states_[process];
     state.graves.Remove(object.handle);

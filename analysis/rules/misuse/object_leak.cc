@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/memory/kept_contexts.h"
 #include "analysis/model/mentions.h"
 #include "analysis/model/times.h"
@@ -45,6 +46,10 @@ std::optional<PileKey> PileOf(const Object& object) {
 
 class ObjectLeak : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return DialectOf(family).CanJudge(FindingKind::kObjectLeak);
+  }
+
   void OnCreated(const Process& process, const Object& object) override {
     State& state = states_[process];
     const std::optional<PileKey> key = PileOf(object);

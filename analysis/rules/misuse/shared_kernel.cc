@@ -5,6 +5,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/opencl_c/kernel_signature.h"
 #include "analysis/rule.h"
 #include "base/hash.h"
@@ -23,6 +24,10 @@ uint64_t Digest(std::string_view value) {
 
 class SharedKernel : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return DialectOf(family).CanJudge(FindingKind::kSharedKernel);
+  }
+
   bool WantsCalls(Role role) const override { return role == Role::kSetArg; }
 
   void OnCallEnd(const Process& process, const Call& call, const rec::Return& result) override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/model/mentions.h"
 #include "analysis/opencl_c/kernel_signature.h"
 #include "analysis/rule.h"
@@ -14,6 +15,10 @@ constexpr size_t kMaxBlank = 65536;
 
 class UninitialisedRead : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return DialectOf(family).CanJudge(FindingKind::kUninitialisedRead);
+  }
+
   bool WantsCalls(Role role) const override {
     return role == Role::kAllocate || role == Role::kEnqueue;
   }

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "analysis/apis/dialect.h"
 #include "analysis/rule.h"
 #include "trace/capture/records.h"
 
@@ -90,6 +91,10 @@ std::string LikelyKey(const Shape& shape) { return "early-return/" + std::to_str
 
 class EarlyReturn : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return DialectOf(family).CanJudge(FindingKind::kEarlyReturn);
+  }
+
   void OnStatus(const Process& process, const Command& command,
                 const rec::Status& status) override {
     State& state = states_[process];

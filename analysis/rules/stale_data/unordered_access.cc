@@ -118,6 +118,10 @@ bool WaitsForFlag(const Command& command) {
 
 class UnorderedAccess : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return DialectOf(family).accesses_are_known;
+  }
+
   void OnCreated(const Process& process, const Object& object) override {
     const Queue* queue = object.As<Queue>();
     if (queue == nullptr || queue->id == 0 || Active(process) != nullptr) return;

@@ -41,6 +41,7 @@ class FreedMemory : public Rule {
   void OnTensorFreed(const Process& process, const Tensor& tensor,
                      const TensorFree& free) override {
     State& state = states_[process];
+    if (state.live.empty()) return;
     const auto operand = state.live.extract(tensor.id);
     if (!operand || !free.seen || tensor.in_graph_pool) return;
     operand.mapped()->freed = process.now;

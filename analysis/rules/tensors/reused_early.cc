@@ -2,15 +2,16 @@
 // on another stream uses the tensor that has taken its memory, with nothing to order the two. It
 // costs nothing until a process has a second stream.
 #include <algorithm>
-#include <map>
 #include <memory>
-#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "analysis/model/command_order.h"
 #include "analysis/model/mentions.h"
 #include "analysis/rule.h"
 #include "analysis/tensors/holdings.h"
+#include "base/address_map.h"
+#include "base/flat_map.h"
 
 namespace clwatch {
 namespace {
@@ -27,14 +28,16 @@ class ReusedEarly : public Rule {
     state.order.Add(command);
     for (const TensorPointer& pointer : command.arguments.tensors) {
       if (pointer.streak < kStreakForStreams) continue;
-      std::vector<StreamUse>& uses = state.uses[pointer.id];
+      StreamUses& uses = state.uses[pointer.id];
       const StreamUse use{command.id, command.queue->handle, pointer.sure()};
-      const auto earlier = std::ranges::find(uses, use.queue, &StreamUse::queue);
-      if (earlier != uses.end()) {
+      if (uses.first.command == 0) CheckFirstUse(process, state, command, pointer);
+      if (uses.first.command == 0 || uses.first.queue == use.queue) {
+        uses.first = use;
+      } else if (const auto earlier = std::ranges::find(uses.others, use.queue, &StreamUse::queue);
+                 earlier != uses.others.end()) {
         *earlier = use;
-      } else if (uses.size() < kMaxStreamsOfTensor) {
-        if (uses.empty()) CheckFirstUse(process, state, command, pointer);
-        uses.push_back(use);
+      } else if (1 + uses.others.size() < kMaxStreamsOfTensor) {
+        uses.others.push_back(use);
       }
     }
   }
@@ -42,18 +45,21 @@ class ReusedEarly : public Rule {
   void OnTensorFreed(const Process& process, const Tensor& tensor,
                      const TensorFree& free) override {
     State& state = states_[process];
-    auto node = state.uses.extract(tensor.id);
+    StreamUses* const found = state.uses.Find(tensor.id);
+    if (found == nullptr) return;
+    StreamUses uses = std::move(*found);
+    state.uses.Erase(tensor.id);
     // The driver waits for the device before it takes back a plain buffer.
-    if (!node || !free.seen || tensor.in_graph_pool || tensor.origin == Tensor::Origin::kDriver)
-      return;
-    std::vector<StreamUse>& uses = node.mapped();
+    if (!free.seen || tensor.in_graph_pool || tensor.origin == Tensor::Origin::kDriver) return;
     // A word of a structure may be left over from a launch on another stream. It counts only if the
     // tensor is known to have passed between streams.
-    const bool shared = uses.size() > 1;
-    std::erase_if(uses, [&](const StreamUse& use) {
+    const bool shared = !uses.others.empty();
+    const auto is_harmless = [&](const StreamUse& use) {
       return (!use.sure && !shared) || InFlight(process, use.command) == nullptr;
-    });
-    if (uses.empty()) return;
+    };
+    if (is_harmless(uses.first)) uses.first = {};
+    if (shared) std::erase_if(uses.others, is_harmless);
+    if (uses.first.command == 0 && uses.others.empty()) return;
     if (state.freed.size() == kMaxFreedInFlight) state.freed.clear();
     state.freed[tensor.address] = {tensor, free.queue, std::move(uses)};
   }
@@ -80,19 +86,24 @@ class ReusedEarly : public Rule {
  private:
   // The latest use of a tensor on one stream.
   struct StreamUse {
-    uint64_t command = 0;
+    uint64_t command = 0;  // 0: there is none.
     Handle queue = 0;
     bool sure = false;
+  };
+  // In the order of the streams' first uses. Most tensors have one, which needs no allocation.
+  struct StreamUses {
+    StreamUse first;
+    std::vector<StreamUse> others;
   };
   struct Freed {
     Tensor tensor;
     Handle freed_on = 0;
-    std::vector<StreamUse> uses;
+    StreamUses uses;
   };
   struct State {
     CommandOrder order;
-    std::unordered_map<uint64_t, std::vector<StreamUse>> uses;  // By Tensor::id.
-    std::map<Handle, Freed> freed;                              // By address.
+    FlatMap<StreamUses> uses;  // By Tensor::id.
+    AddressMap<Freed> freed;
   };
 
   // Null if it has been seen to end, or waited for.
@@ -103,27 +114,34 @@ class ReusedEarly : public Rule {
 
   void CheckFirstUse(const Process& process, State& state, const Command& command,
                      const TensorPointer& heir) {
-    auto next = state.freed.lower_bound(heir.address);
-    if (next != state.freed.begin()) {
-      const Tensor& before = std::prev(next)->second.tensor;
-      if (heir.address - before.address < before.size) --next;
+    auto [before, after] = state.freed.Around(heir.address);
+    if (before.value != nullptr && heir.address - before.address < before.value->tensor.size) {
+      CheckReuse(process, state, *before.value, command, heir);
+      state.freed.Erase(before.address);
     }
-    for (; next != state.freed.end() && next->first < heir.address + heir.size;
-         next = state.freed.erase(next)) {
-      const Freed& freed = next->second;
-      // The driver's pool itself orders a reuse on another stream after the free.
-      if (freed.tensor.origin == Tensor::Origin::kStreamPool &&
-          freed.freed_on != command.queue->handle) {
-        continue;
-      }
-      for (const StreamUse& use : freed.uses) {
-        const Command* earlier = InFlight(process, use.command);
-        if (earlier != nullptr && earlier->queue != command.queue && (use.sure || heir.sure()) &&
-            !state.order.Precedes(use.command, command.id)) {
-          Report(process, freed.tensor, *earlier, command, heir);
-        }
-      }
+    while (after.value != nullptr && after.address - heir.address < heir.size) {
+      CheckReuse(process, state, *after.value, command, heir);
+      state.freed.Erase(after.address);
+      after = state.freed.Around(after.address).after;
     }
+  }
+
+  void CheckReuse(const Process& process, State& state, const Freed& freed, const Command& command,
+                  const TensorPointer& heir) {
+    // The driver's pool itself orders a reuse on another stream after the free.
+    if (freed.tensor.origin == Tensor::Origin::kStreamPool &&
+        freed.freed_on != command.queue->handle)
+      return;
+    const auto check = [&](const StreamUse& use) {
+      if (use.command == 0) return;
+      const Command* earlier = InFlight(process, use.command);
+      if (earlier != nullptr && earlier->queue != command.queue && (use.sure || heir.sure()) &&
+          !state.order.Precedes(use.command, command.id)) {
+        Report(process, freed.tensor, *earlier, command, heir);
+      }
+    };
+    check(freed.uses.first);
+    std::ranges::for_each(freed.uses.others, check);
   }
 
   void Report(const Process& process, const Tensor& old, const Command& earlier,

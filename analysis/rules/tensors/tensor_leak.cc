@@ -25,7 +25,8 @@ class TensorLeak : public Rule {
     if (process.tensors.made == 0 || process.exiting_since != 0) return;
     State& state = states_[process];
     // A look takes time in proportion to the live tensors, so many of them make it rarer.
-    const Nanos pause = kBetweenLooks + std::ssize(process.tensors.live) * 50 * kMicrosecond;
+    const Nanos pause =
+        kBetweenLooks + static_cast<Nanos>(process.tensors.live.size()) * 50 * kMicrosecond;
     if (process.now - state.looked < pause || process.tensors.commands == state.commands) return;
     state.looked = process.now;
     state.commands = process.tensors.commands;

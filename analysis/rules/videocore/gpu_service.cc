@@ -19,6 +19,10 @@ bool IsQpuLaunch(const Command& command) {
 
 class GpuService : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return family == ApiFamily::kMailbox || family == ApiFamily::kOpenCl;
+  }
+
   bool WantsCalls(Role role) const override {
     return role == Role::kEnqueue || role == Role::kOther;
   }

@@ -79,6 +79,10 @@ Finding Describe(const Process& process, const Call& call, const rec::Return& re
 
 class MailboxTimeout : public Rule {
  public:
+  bool WantsCommands(ApiFamily family) const override {
+    return family == ApiFamily::kMailbox || family == ApiFamily::kOpenCl;
+  }
+
   bool WantsCalls(Role role) const override {
     return role == Role::kEnqueue || role == Role::kOther || role == Role::kQuery ||
            role == Role::kAllocate || role == Role::kRelease;

@@ -19,6 +19,11 @@ TEST(Codec, KeepsEveryWidthOfNumber) {
     const uint64_t value = (uint64_t{1} << bits) | 1;
     EXPECT_EQ(Decode<uint64_t>(Encode(value)), value);
     EXPECT_EQ(Decode<int64_t>(Encode(-static_cast<int64_t>(value))), -static_cast<int64_t>(value));
+    // With bytes after it, a number is read in one piece.
+    const std::string longer = Encode(value) + std::string(8, '\xff');
+    std::string_view rest = longer;
+    EXPECT_EQ(TakeVarint(rest), value);
+    EXPECT_EQ(rest.size(), 8);
   }
 }
 

@@ -34,7 +34,7 @@ constinit std::atomic<const Library*> routed_libraries[2] = {};
 
 bool IsHip(const Symbol& symbol) { return symbol.family == ApiFamily::kHip; }
 
-Caller& CallerAt(const void* address) {
+[[gnu::noinline]] Caller& FindCaller(const void* address) {
   for (Caller* caller = callers; caller; caller = caller->next) {
     if (caller->code.Holds(address)) return *caller;
   }
@@ -49,6 +49,12 @@ Caller& CallerAt(const void* address) {
   }
   while (!callers.compare_exchange_weak(caller->next, caller)) continue;
   return *caller;
+}
+
+Caller& CallerAt(const void* address) {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local Caller* last = nullptr;
+  if (!last || !last->code.Holds(address)) last = &FindCaller(address);
+  return *last;
 }
 
 const Library* Load(void* provider, bool hip) {

@@ -60,7 +60,9 @@ class LaunchPicker {
 
  private:
   static constexpr auto kRelaxed = std::memory_order_relaxed;
-  static constexpr uint32_t kTimeAllUpTo = 160, kShare = 24;  // Commands in one period.
+  // Commands in one period. The share is larger at first, so that a short run has enough times.
+  static constexpr uint32_t kTimeAllUpTo = 160, kFirstShare = 24, kShare = 8;
+  static constexpr uint32_t kInFirstShare = 4096;
   static constexpr uint32_t kMaxSkipped = 15, kMaxSkippedAlike = 31;
   static constexpr uint32_t kMostNew = 256, kNewInPeriod = 8;
   static constexpr uint32_t kLong = 1;
@@ -74,13 +76,16 @@ class LaunchPicker {
     // At random, since any fixed stride would keep in step with some loop.
     const uint32_t random = random_.load(kRelaxed) * 1664525 + 1013904223;
     random_.store(random, kRelaxed);
-    return (uint64_t{random} * rate) >> 32 < kShare;
+    const uint32_t left = first_share_left_.load(kRelaxed);
+    if ((uint64_t{random} * rate) >> 32 >= (left != 0 ? kFirstShare : kShare)) return false;
+    if (left != 0) first_share_left_.store(left - 1, kRelaxed);
+    return true;
   }
 
   std::atomic<uint32_t>& Slot(uint32_t work) { return slots_[(work >> 8) % slots_.size()]; }
 
   std::atomic<uint32_t> count_ = 0, last_count_ = 0, random_ = 0x9e3779b9;
-  std::atomic<uint32_t> new_left_ = kMostNew;
+  std::atomic<uint32_t> new_left_ = kMostNew, first_share_left_ = kInFirstShare;
   std::atomic<uint32_t> skipped_ = 0;
   std::atomic<uint32_t> skipped_work_ = 0;  // 0 if those skipped in a row differ.
   std::array<std::atomic<uint32_t>, 512> slots_{};

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <list>
+#include <memory_resource>
 #include <vector>
 
 #include "shim/streams/runtime.h"
@@ -41,7 +42,8 @@ class EventPool {
     Runtime::Event event = nullptr;
     uint64_t number = 0;
   };
-  std::list<Use> in_use_, spare_;
+  std::pmr::unsynchronized_pool_resource memory_;  // Keeps the nodes side by side.
+  std::pmr::list<Use> in_use_{&memory_}, spare_{&memory_};
 };
 
 }  // namespace clwatch::shim::streams

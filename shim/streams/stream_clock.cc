@@ -12,7 +12,9 @@ namespace {
 // kernel on an H100: when all three were queued in advance, and besides the wait for the launch
 // when the device was idle.
 constexpr Nanos kOverheadWhenBusy = 3100, kOverheadWhenIdle = 2000;
-// A call that took longer may have lost the processor after the device had begun.
+// A call that took longer has loaded the kernel, or has lost the processor, perhaps after the
+// device had begun. Its time counts as a wait only if the kernel ended as soon as a short one
+// would.
 constexpr Nanos kLongestLaunch = 20 * kMicrosecond;
 constexpr Nanos kShortestCommand = 500;
 // The device's clock may gain one part in so many on ours.
@@ -21,9 +23,10 @@ constexpr Nanos kDrift = 20'000;
 // How much of the time between a slot's events passed before its command began, or after it ended.
 // `lateness` is how long the first event was queued: what of the launch took place meanwhile did
 // not keep the device waiting.
-Nanos OverheadOf(const Slot& slot, Nanos lateness) {
-  const Nanos waited = slot.returned - std::max<Nanos>(slot.entered, lateness);
-  return std::max(kOverheadWhenBusy, std::min(waited, kLongestLaunch) + kOverheadWhenIdle);
+Nanos OverheadOf(const Slot& slot, Nanos between, Nanos lateness) {
+  Nanos waited = slot.returned - std::max<Nanos>(slot.entered, lateness);
+  if (between - waited > kLongestLaunch) waited = std::min(waited, kLongestLaunch);
+  return std::max(kOverheadWhenBusy, waited + kOverheadWhenIdle);
 }
 
 }  // namespace
@@ -43,7 +46,7 @@ std::optional<StreamClock::Times> StreamClock::Read(const Runtime& runtime, Slot
 
   if (!runtime.traits().knows_event_overhead || slot.command.kind == rec::CommandKind::kCollective)
     return Times{start, *between};
-  const Nanos duration = std::max(*between - OverheadOf(slot, start - slot.started),
+  const Nanos duration = std::max(*between - OverheadOf(slot, *between, start - slot.started),
                                   std::min(*between, kShortestCommand));
   return Times{last_end_time_ - duration, duration};
 }

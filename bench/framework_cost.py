@@ -18,7 +18,7 @@ from pathlib import Path
 
 from framework_loops import LOOPS, Step
 
-MODES = ["auto", "full", "untimed"]
+MODES = ["auto", "sampled", "full", "untimed"]
 WAYS = ["bare", *MODES, "blocking", "profiler"]
 TURN_SECONDS, FOOTPRINT_SECONDS, FLUSH_SECONDS = 0.1, 2, 1
 
@@ -113,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clwatch", type=Path)
     parser.add_argument("--rounds", type=int, choices=range(2, 100), default=5, metavar="N")
-    parser.add_argument("--copies", type=int, default=2, help="workers for bare, and for auto")
+    parser.add_argument("--copies", type=int, default=2, help="workers for bare, auto and sampled")
     parser.add_argument("--loops", nargs="+", choices=LOOPS, default=list(LOOPS))
     parser.add_argument("--ways", nargs="+", choices=WAYS[1:], default=WAYS[1:])
     parser.add_argument("--worker", choices=WAYS, help=argparse.SUPPRESS)
@@ -121,7 +121,7 @@ def main() -> None:
     if arguments.worker:
         return work(profiled=arguments.worker == "profiler")
     ways = ["bare", *arguments.ways]
-    ways += [way for way in ways if way in WAYS[:2]] * (arguments.copies - 1)
+    ways += [way for way in ways if way in WAYS[:3]] * (arguments.copies - 1)
     with tempfile.TemporaryDirectory() as folder:
         workers = [Worker(way, arguments.clwatch, folder) for way in ways]
         for loop in arguments.loops:

@@ -90,13 +90,30 @@ def generate() -> Step:
     return on_host_clock(lambda: model.generate(prompt, do_sample=False, **options), tokens)
 
 
-def graph() -> Step:
-    """The layers of a decoder for one token, captured as one CUDA graph."""
+def decoder() -> tuple[Any, Any]:
+    """Sixteen layers, and one token for them."""
     import torch
 
     layer = torch.nn.TransformerEncoderLayer(2048, 32, 6144, device="cuda", dtype=torch.bfloat16)
     model = torch.nn.TransformerEncoder(layer, 16, enable_nested_tensor=False).eval()
-    token = torch.randn(1, 1, 2048, device="cuda", dtype=torch.bfloat16)
+    return model, torch.randn(1, 1, 2048, device="cuda", dtype=torch.bfloat16)
+
+
+def compiled() -> Step:
+    """Decoding with each layer under torch.compile, and no graphs."""
+    import torch
+
+    model, token = decoder()
+    for layer in model.requires_grad_(False).layers:
+        layer.compile(dynamic=False)
+    return on_host_clock(lambda: model(token))
+
+
+def graph() -> Step:
+    """The same layers, captured as one CUDA graph."""
+    import torch
+
+    model, token = decoder()
     captured = torch.cuda.CUDAGraph()
     with torch.no_grad():
         model(token)
@@ -168,5 +185,5 @@ def jax_scan() -> Step:
 
 LOOPS: dict[str, Callable[[], Step]] = {
     make.__name__: make
-    for make in (generate, overlap, resnet50, transformer, tiny, graph, lora, jax_scan)
+    for make in (generate, overlap, resnet50, transformer, tiny, compiled, graph, lora, jax_scan)
 }

@@ -49,6 +49,7 @@ int handlers::WaitForContext(Invocation& call) {
 // Programs ask in a tight loop, so of the answers "not yet" only enough are recorded to show that.
 int handlers::Poll(Invocation& call) {
   constexpr Nanos kRepeat = 10 * kMillisecond;
+  call.call.session().observer().GiveWayToDebugger();
   const uint64_t last_command = LastCommand(call);
   const int result = call.Forward();
   if (result == Runtime::kNotReached) {

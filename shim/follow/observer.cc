@@ -14,7 +14,7 @@ namespace {
 
 constinit thread_local bool is_cleaner [[gnu::tls_model("initial-exec")]] = false;
 
-// cuda-gdb attaches by a call that it forces on the process, while all threads run. Our queries
+// cuda-gdb attaches by a call that it forces on the process, while all threads run. A query
 // must not meet the driver in that state.
 bool DebuggerIsDue(const Session& session) {
   const uint32_t until = session.segment().keep_out_until;
@@ -120,6 +120,10 @@ void Observer::CheckLock() {
   for (Observed* next = first_; next && !stopped_; next = next->next_observed_)
     locked = locked || next->IsLocked();
   locked_ = locked;
+}
+
+void Observer::GiveWayToDebugger() const {
+  while (DebuggerIsDue(session_)) Doze(5 * kMillisecond);
 }
 
 void Observer::LookNow() {

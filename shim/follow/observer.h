@@ -85,6 +85,9 @@ class Observer {
   void LookSoon() { Ring(bell_); }
   // For the scribe, while the process seems stuck: has `locked` brought up to date. Does not wait.
   void CheckLockSoon();
+  // For a thread of the program that is about to poll the driver, as NCCL's watchdog does: holds it
+  // while a watchdog has a debugger look at the process, which stops all threads anyway.
+  void GiveWayToDebugger() const;
   // Takes a last look and stops, since the driver is about to be torn down.
   void Quiesce();
 

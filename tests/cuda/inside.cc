@@ -51,6 +51,15 @@ SCENARIO(polls_in_graph) {
   std::printf("ended with %g\n", rig.Read());
 }
 
+// The program polls for the end of its kernel, as the watchdog thread of a collective library does.
+SCENARIO(host_polls) {
+  void* const event = Rig::NewEvent();
+  rig.flag = static_cast<unsigned*>(NewPolledMemory(rig));
+  Must(rig.Spin(rig.stream, rig.stall) | cuEventRecord(event, rig.stream));
+  while (cuEventQuery(event) != 0) usleep(1000);
+  std::printf("ended\n");
+}
+
 SCENARIO(large_grid_barrier) { LaunchAndWait(rig, rig.meet, 4096, 256, rig.stall); }
 
 SCENARIO(mbarrier) { LaunchAndWait(rig, KernelNamed(kFetchSymbol), 1, 128, rig.stall); }

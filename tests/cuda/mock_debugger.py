@@ -16,6 +16,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -101,7 +102,11 @@ def main() -> None:
         for _ in commands():
             print(f"ptrace: Operation not permitted.\n{END}", flush=True)
     else:
+        # The real one forces a call on the process first, while all its threads run.
+        (STATE / "attaching").touch()
+        time.sleep(0.1)
         os.kill(pid, signal.SIGSTOP)
+        (STATE / "attaching").unlink()
         replay(session)
         os.kill(pid, signal.SIGCONT)
 

@@ -96,6 +96,14 @@ def test_with_inside_the_program_runs_on_to_the_right_result(gpu):
     assert outcome.live[0]["inside"]["waits_for"]["value"] == 0
 
 
+def test_no_query_of_the_program_meets_the_debugger_as_it_attaches(gpu):
+    use_debugger(gpu, "polls_in_graph")
+    env = {"STALL_SECONDS": 6 if REAL_GPU else 4}
+    outcome = gpu.run_watched(cuda("host_polls"), *STALL, "--inside", env=env)
+    assert (outcome.returncode, outcome.stdout) == (0, "ended\n")
+    assert place_of(outcome.live[0]["inside"]) == marked_line("cuda-loop")
+
+
 @pytest.mark.double_only
 def test_without_inside_or_a_kill_no_look_is_taken(gpu):
     use_debugger(gpu, "mbarrier")

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <csignal>
 #include <cstring>
 #include <utility>
 
@@ -96,6 +97,13 @@ int Give(T* place, Value value) {
 void StickIfChosen(const char* call) {
   const char* chosen = getenv("GPU_DOUBLE_STUCK_CALL");
   while (chosen && std::strcmp(chosen, call) == 0) pause();
+}
+
+// A query that meets cuda-gdb while it attaches can end the process. The mock of the debugger has
+// this file for that time.
+void TrapIfDebuggerAttaches() {
+  const char* state = getenv("MOCK_DEBUGGER_STATE");
+  if (state && access((std::string(state) + "/attaching").c_str(), F_OK) == 0) raise(SIGTRAP);
 }
 
 std::atomic<bool> locked_for_checkpoint = false;
@@ -394,6 +402,7 @@ int cuEventRecord(void* event, void* stream) { return Record(EventOf(event), Str
 int cuEventSynchronize(void* event) { return Query(EventOf(event), true); }
 int cuEventQuery(void* event) {
   AwaitUnlock();
+  TrapIfDebuggerAttaches();
   const char* error = getenv("GPU_DOUBLE_QUERY_ERROR");
   return error ? atoi(error) : Query(EventOf(event), false);
 }

@@ -93,7 +93,7 @@ struct Segment {
 
   // The only words that another process writes while this one lives.
   std::atomic<uint32_t> stop;  // Asks --guard to stop.
-  // Until this Unix time, the shim's own threads keep out of the driver, for a debugger's sake.
+  // Until this Unix time, no thread polls the driver, for a debugger's sake.
   std::atomic<uint32_t> keep_out_until;
   std::atomic<uint32_t> trim_wanted;  // Asks it to apply --max-trace to its own files.
 

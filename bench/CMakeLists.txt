@@ -24,3 +24,6 @@ target_link_libraries(one_rank PRIVATE ${CMAKE_DL_LIBS})
 add_library(null_nccl MODULE one_rank.c)
 target_compile_definitions(null_nccl PRIVATE LIBRARY)
 target_compile_options(null_nccl PRIVATE -Wno-unused-parameter)
+
+add_executable(merge_ranks merge_ranks.cc)
+target_link_libraries(merge_ranks PRIVATE clwatch_watchdog)

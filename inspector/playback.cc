@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "analysis/job/pieces.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "cli/terminal.h"
@@ -25,6 +26,13 @@ struct CommandFinder : Listener {
   std::set<uint64_t> wanted;
   std::map<uint64_t, CommandRef> found;
 };
+
+ChosenTraces TracesWithin(Playback::Reach reach, const TracePaths& paths) {
+  ChosenTraces chosen{FindAllProcesses(paths)};
+  if (reach == Playback::Reach::kNeeded) chosen = ChooseTraces(std::move(chosen.processes));
+  if (reach != Playback::Reach::kAll) StartFromCheckpoints(chosen.processes);
+  return chosen;
+}
 
 }  // namespace
 
@@ -76,7 +84,8 @@ std::vector<ProcessFiles> RecentHistory(const TracePaths& paths) {
 Playback::Playback(TracePaths paths, Engine::Rules rules, Reach reach)
     : names_(std::move(paths)),
       paths_(Unpacked(names_)),
-      reader_(reach == Reach::kRecent ? RecentHistory(paths_) : FindAllProcesses(paths_)),
+      chosen_(TracesWithin(reach, paths_)),
+      reader_(chosen_.processes),
       engine_(rules) {}
 
 void Playback::Run(std::optional<Nanos> until) {
@@ -86,6 +95,7 @@ void Playback::Run(std::optional<Nanos> until) {
   while (const Record* record = reader_.Next()) {
     readable = readable || (record->type != RecordType::kLoss && record->type != RecordType::kEnd);
     if (until && record->time > *until) break;
+    if (record->type == RecordType::kEnd) FeedVerdict(reader_.process());
     engine_.Feed(reader_.process(), *record);
     if (++count % kRecordsBetweenUpdates == 0 && show_progress_)
       progress.Update(reader_.Progress());
@@ -96,6 +106,13 @@ void Playback::Run(std::optional<Nanos> until) {
                      (damage.empty() ? "" : ": " + damage.front()));
   }
   engine_.Finish();
+}
+
+void Playback::FeedVerdict(size_t process) {
+  const auto verdict = chosen_.verdicts.find(files()[process].stem);
+  if (verdict == chosen_.verdicts.end()) return;
+  for (const std::string& piece : job::SplitIntoPieces(verdict->second))
+    engine_.Feed(process, {.type = RecordType::kJobVerdict, .payload = piece});
 }
 
 void Playback::WarnOfLosses() const {

@@ -5,6 +5,7 @@
 
 #include "analysis/engine.h"
 #include "cli/command.h"
+#include "inspector/large_job.h"
 #include "trace/store/trace_reader.h"
 
 namespace clwatch {
@@ -26,8 +27,9 @@ std::vector<ProcessFiles> RecentHistory(const TracePaths& paths);
 
 class Playback {
  public:
-  // How much is read: all that is left, or only what follows a late checkpoint.
-  enum class Reach : uint8_t { kAll, kRecent };
+  // How much is read: all that is left, or only what follows a late checkpoint; and that of
+  // all processes, or of those that ChooseTraces picks.
+  enum class Reach : uint8_t { kAll, kRecent, kNeeded };
 
   // Both throw TraceError for a path that holds no trace.
   explicit Playback(const cli::Arguments& arguments, Engine::Rules rules = Engine::Rules::kAll);
@@ -49,6 +51,7 @@ class Playback {
   const TracePaths& names() const { return names_; }
   const TracePaths& paths() const { return paths_; }
   const std::vector<ProcessFiles>& files() const { return reader_.processes(); }
+  const SkippedTraces& skipped() const { return chosen_.skipped; }
   std::vector<std::string> Damage() const { return reader_.Damage(); }
   uint64_t DroppedAfterCheck() const { return reader_.DroppedAfterCheck(); }
   // Says on stderr what is missing from the trace, for a command whose output has no place for it.
@@ -57,7 +60,10 @@ class Playback {
   void WarnOfLosses() const;
 
  private:
+  void FeedVerdict(size_t process);
+
   TracePaths names_, paths_;
+  ChosenTraces chosen_;
   TraceReader reader_;
   Engine engine_;
   bool show_progress_ = true;

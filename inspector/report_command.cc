@@ -76,6 +76,7 @@ class Reading {
     report_.traces.assign(playback_.names().begin(), playback_.names().end());
     report_.MarkEarlierRuns(playback_.files());
     report_.MarkUnread(playback_.files());
+    report_.skipped = playback_.skipped();
     report_.damage = playback_.Damage();
     report_.dropped_processes = playback_.DroppedAfterCheck();
     if (kernel_log) AddKernelLog(*kernel_log, report_);
@@ -118,7 +119,7 @@ int RunReport(const cli::Arguments& arguments) {
   std::optional<KernelLog> kernel_log;
   if (arguments.Has("--kernel-log")) kernel_log = ReadKernelLog(arguments.Get("--kernel-log"));
   if (!arguments.Has("--all") && !arguments.Has("--at") && !arguments.Has("--html")) {
-    Reading recent(arguments, Playback::Reach::kRecent, kernel_log, ignores);
+    Reading recent(arguments, Playback::Reach::kNeeded, kernel_log, ignores);
     if (!recent.report().LeftUncheckedUnread()) return recent.Print();
     if (!arguments.Has("--json")) {
       if (const int status = recent.Print(); status == 1) return status;
@@ -135,7 +136,8 @@ const cli::Register kReport({
     .summary = "say what is at fault, why, from which line, and what to try next",
     .options = {TraceOption(),
                 JsonOption(),
-                {"--all", "", "read all of a long run again, not only its recent history"},
+                {"--all", "",
+                 "read all: also the older history of a long run, and every rank of a large job"},
                 {"--html", "FILE",
                  "also write one self-contained page with a timeline, plots and kernel source"},
                 {"--at", "TIME",

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/apis/dialect.h"
+#include "analysis/findings/recall.h"
 #include "base/notation.h"
 #include "base/text.h"
 #include "report/finding_view.h"
@@ -89,7 +90,7 @@ Json FiguresJson(const Statement& statement) {
 
 // What is behind the words, so that no script has to parse them.
 Json WithFigures(Json json, const Statement& statement) {
-  json["phrase"] = statement.phrase.id;
+  json["phrase"] = OriginalPhraseOf(statement);
   json["figures"] = FiguresJson(statement);
   return json;
 }
@@ -296,6 +297,8 @@ Json FindingJson(const Finding& finding, Symbolizer& symbolizer) {
   if (!finding.ranks.empty() || finding.Has(KindInfo::kOfRanks)) {
     json["ranks"] = finding.ranks;
   }
+  if (finding.merged && !finding.merged->announcer.empty())
+    json["announcer"] = finding.merged->announcer;
   return json;
 }
 
@@ -314,6 +317,7 @@ std::string FindingRenderer::Json(const Finding& finding) {
   auto json = FindingJson(finding, symbolizer_);
   json["text"] = Text(finding, {});
   json["hang"] = finding.IsLiveStall();
+  json["announced_here"] = !finding.merged || finding.merged->announced_here;
   return Dump(json, -1);
 }
 

@@ -166,6 +166,7 @@ std::vector<std::string> Report::Doubts() const {
         [](const ProcessSummary& each) { return !each.unread && IsUnchecked(each); });
   if (LeftUncheckedUnread())
     doubts.emplace_back("its older history is yet to be read, and no watchdog has checked it");
+  if (skipped.count != 0 && !skipped.sound) doubts.emplace_back("most ranks' traces were not read");
   check("a process died inside a call", DiedInCall);
   check("a process crashed after kernels had run in its own memory", CrashedAfterKernelsOnCpu);
   check("not all could be checked", [](const ProcessSummary& each) {

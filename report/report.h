@@ -12,6 +12,13 @@
 
 namespace clwatch {
 
+// The processes of a large job whose traces were not read.
+struct SkippedTraces {
+  size_t count = 0;
+  // Each has succeeded, a watchdog has checked it to its end, and all ranks' calls agree.
+  bool sound = false;
+};
+
 // It points into its engine.
 struct Report {
   // Call Engine::Finish first. Processes that had not begun are left out.
@@ -47,7 +54,8 @@ struct Report {
   std::vector<std::string> traces;
   std::vector<std::string> damage;
   uint64_t dropped_processes = 0;  // By --max-trace, after a watchdog had found them sound.
-  std::optional<Nanos> at;         // The moment shown, if it is not the end.
+  SkippedTraces skipped;
+  std::optional<Nanos> at;  // The moment shown, if it is not the end.
 };
 
 // For each finding, a number from 1 that it shares with the same finding in other processes: of one

@@ -111,6 +111,7 @@ Json ReportJson(const Report& report, Symbolizer& symbolizer) {
   json["traces"] = report.traces;
   json["damage"] = report.damage;
   json["dropped_processes"] = report.dropped_processes;
+  json["skipped_processes"] = report.skipped.count;
   if (report.at) json["at_ns"] = *report.at;
   return json;
 }

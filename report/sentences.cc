@@ -33,7 +33,8 @@ std::string SummaryOf(const Finding& finding) {
 
 std::string AdviceOf(const Finding& finding) {
   const std::string of_api = std::string(NameOf(finding.kind)) + ".advice";
-  const bool overridden = FindWording(of_api, finding.family) != nullptr;
+  const bool overridden = finding.advice.phrase != "recalled.text"_phrase &&
+                          FindWording(of_api, finding.family) != nullptr;
   return Worded(overridden ? Phrase{of_api} : finding.advice, finding.family, &finding.statement);
 }
 

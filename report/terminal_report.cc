@@ -57,6 +57,7 @@ class ReportWriter {
       page_.Field("Dropped", Counted(report_.dropped_processes, "process", "processes") +
                                  " that exited with no finding, to stay within --max-trace");
     }
+    WriteSkipped();
     WriteUnread();
     if (report_.at) page_.Field("Moment", "all this is as it was at " + ClockTime(*report_.at));
     Listed(report_.traces, kMaxEntries, "Trace", std::identity());
@@ -82,6 +83,8 @@ class ReportWriter {
     if (report_.processes.size() > 1) {
       verdict += " of " + Counted(report_.processes.size(), "process");
     }
+    if (report_.skipped.sound)
+      verdict += ", nor by the watchdogs of " + Counted(report_.skipped.count, "more rank");
     if (!report_.ignored.empty())
       verdict += ", apart from " + std::to_string(report_.ignored.size()) + " ignored";
     if (gaps) verdict += ", but " + Joined(doubts, ", and ");
@@ -299,6 +302,18 @@ class ReportWriter {
     }
     if (process.dropped_notes != 0)
       page_.Field("Dropped", Counted(process.dropped_notes, "old note") + " of the watchdog");
+  }
+
+  void WriteSkipped() {
+    const SkippedTraces& skipped = report_.skipped;
+    if (skipped.count == 0) return;
+    page_.Field("Skipped",
+                std::to_string(skipped.count) + " of " +
+                    Counted(skipped.count + report_.processes.size(), "trace") +
+                    (skipped.sound
+                         ? ": watchdogs have checked them to their end, and the ranks' calls agree"
+                         : ": those ranks were judged by their snapshots alone") +
+                    " (--all reads them)");
   }
 
   void WriteUnread() {

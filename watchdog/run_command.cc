@@ -85,9 +85,10 @@ void SumUp(Watchdog& watchdog, const std::filesystem::path& folder, const std::s
     Say("process " + pid + " runs on and is still recorded; to watch it: clwatch monitor --pid " +
         pid);
   }
-  if (watchdog.announcer().announced() == 0 && !isatty(STDERR_FILENO)) return;
+  if (!watchdog.announcer().has_printed() && !isatty(STDERR_FILENO)) return;
   const auto others = std::ranges::count_if(ListProcesses(folder), [&](const ProcessFiles& files) {
-    return !ParseStem(files.stem).nonce.starts_with(token);
+    return HostFiles::Beside(files).host == HostInStems() &&
+           !ParseStem(files.stem).nonce.starts_with(token);
   });
   std::string line = watchdog.announcer().announced() != 0 ? "" : "no findings; ";
   if (watchdog.announcer().ignored() != 0)

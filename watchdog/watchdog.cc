@@ -23,7 +23,9 @@ Watchdog::Watchdog(WatchOptions options, Discovery discovery)
       processes_(options_, std::move(discovery), engine_, disk_),
       escalated_at_(MonotonicNow()) {
   AddProbe(thread_stacks_.AsProbe());
-  AddProbe(other_hosts_.AsProbe());
+  if (meeting_)
+    AddProbe(
+        exchange_.emplace(*meeting_, engine_, processes_, own_ranks_, thread_stacks_).AsProbe());
   AddProbe(DebuggerProbe(options_, processes_, thread_stacks_));
   AddProbe(GuardProbe(processes_));
   if (options_.metrics.empty()) return;
@@ -33,13 +35,13 @@ Watchdog::Watchdog(WatchOptions options, Discovery discovery)
 
 bool Watchdog::Round() {
   processes_.Read();
-  other_hosts_.AnswerRequests();
   thread_stacks_.Collect();
   idle_gpu_.Step();
   stragglers_.Step();
   Escalate();
   AnnounceHeld(/*all=*/false);
   ConcludeGone(/*last_round=*/false);
+  if (exchange_) exchange_->Step(escalation_.looking());
   announcer_.RunHooks();
   killer_.Step();
   if (meeting_) meeting_->ReportTrouble();
@@ -54,6 +56,7 @@ void Watchdog::Finish() {
   ConcludeGone(/*last_round=*/true);
   engine_.Finish();
   escalation_.Finish();
+  if (exchange_) exchange_->Finish();
   AnnounceHeld(/*all=*/true);
   for (WatchedProcess& watched : processes_.all()) watched.NoteChecked();
   MaintainFolder();
@@ -110,6 +113,8 @@ void Watchdog::AnnounceHeld(bool all) {
 }
 
 void Watchdog::AnnounceNow(const News& news) {
+  if (news.what == News::What::kNew && exchange_ && exchange_->IsForMergerToTell(news.finding))
+    return;
   if (metrics_) metrics_->CountNews(news);
   metrics_at_ = 0;  // A scrape that follows the announcement should agree with it.
   announcer_.Announce(news.finding);
@@ -137,6 +142,7 @@ void Watchdog::ConcludeGone(bool last_round) {
     escalation_.Conclude(process.index);
     if (watched->IsRank()) AnnounceHeld(/*all=*/true);
     watched->NoteChecked();
+    own_ranks_.OnEnded(*watched);
     needs_trim_ |= !watched->peer() && !options_.out.empty();
     if (last_look_) last_look_(process);
     if (metrics_) metrics_->Retire(process, !watched->peer());

@@ -6,10 +6,10 @@
 #include <memory>
 #include <optional>
 
+#include "watchdog/job/exchange.h"
 #include "watchdog/meeting/place.h"
 #include "watchdog/metrics/metrics.h"
 #include "watchdog/probes/idle_gpu.h"
-#include "watchdog/probes/other_hosts.h"
 #include "watchdog/probes/thread_stacks.h"
 #include "watchdog/processes/process_set.h"
 #include "watchdog/stragglers/straggler_watch.h"
@@ -78,10 +78,11 @@ class Watchdog : private Escalation::Delegate {
   Announcer announcer_{options_, processes_, disk_};
   Killer killer_{options_, processes_, disk_, announcer_.hooks()};
   ThreadStacks thread_stacks_{processes_, announcer_.renderer().symbolizer()};
-  OtherHosts other_hosts_{processes_, thread_stacks_, disk_, options_.out};
   IdleGpuWatch idle_gpu_{engine_, processes_, announcer_.renderer().symbolizer()};
   SlowdownHold slowdowns_;
   StragglerWatch stragglers_{engine_, processes_, meeting_.get(), slowdowns_};
+  exchange::OwnRanks own_ranks_{engine_, processes_, idle_gpu_, announcer_};
+  std::optional<exchange::Exchange> exchange_;  // If there is a meeting place.
   Escalation escalation_{*this};
   std::optional<Metrics> metrics_;
   std::function<void(const Process&)> last_look_;

@@ -1,8 +1,11 @@
 #include "analysis/collective/activity.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "analysis/collective/names.h"
+#include "analysis/collective/occupation.h"
 #include "analysis/host/last_words.h"
 #include "analysis/model/mentions.h"
 #include "base/notation.h"
@@ -23,29 +26,14 @@ Statement DescribeFailure(const Member& member) {
           {{"error", Statement::Result{Api::ncclCommGetAsyncError, member.error}}}};
 }
 
-// A rank that is busy is often in some brief call, which says nothing of why it is late.
-const Call* LongCallOf(const Process& process) {
-  const Call* oldest = nullptr;
-  for (const auto& [id, thread] : process.threads) {
-    for (const Call& call : thread.calls()) {
-      if (oldest == nullptr || call.position < oldest->position) oldest = &call;
-    }
-  }
-  const bool is_long =
-      oldest != nullptr && process.AwakeSince(oldest->begin) >= process.settings.stall_after / 4;
-  return is_long ? oldest : nullptr;
+bool KeepsDeviceBusy(const Process& process, const Occupation& occupation, Nanos since) {
+  return occupation.last_progress > since + process.settings.stall_after / 2 &&
+         process.AwakeSince(occupation.last_progress) < kSecond;
 }
 
-bool KeepsDeviceBusy(const Process& process, Nanos since) {
-  return std::ranges::any_of(process.queues, [&](const auto& queue) {
-    return queue->last_progress > since + process.settings.stall_after / 2 &&
-           process.AwakeSince(queue->last_progress) < kSecond;
-  });
-}
-
-Activity ActivityOnHost(const Process& process, const OperationRef& latest, Nanos since) {
+Activity ActivityOnHost(const Process& process, const OperationRef& latest, bool busy,
+                        Nanos since) {
   Activity activity{{"rank.in-other-code"_phrase}};
-  const bool busy = KeepsDeviceBusy(process, since);
   if (latest) {
     activity.detail =
         Statement{"rank.last-call"_phrase, {{"call", NameCall(*latest)}, {"busy", busy}}};
@@ -61,6 +49,21 @@ Activity ActivityOnHost(const Process& process, const OperationRef& latest, Nano
   }
   if (const PhaseRef& phase = process.PhaseOf(process.pid)) activity.brief.phase = *phase;
   return activity;
+}
+
+void ShowActivity(const MissingRank& rank, const Activity& activity, Finding& finding) {
+  Evidence line{"rank.activity"_phrase, {{"rank", rank.rank}, {"detail", activity.detail}}};
+  activity.brief.AddTo(line);
+  if (rank.process != nullptr) {
+    line.Set("pid", rank.process->pid);
+    line.Set("host", IfAny(rank.process->host));
+  }
+  finding.evidence.push_back(std::move(line));
+  if (activity.last_call)
+    finding.related.push_back(
+        {{"rank.last-seen"_phrase, {{"rank", rank.rank}}}, activity.last_call});
+  if (activity.seen)
+    finding.threads.push_back({{"rank.is-now"_phrase, {{"rank", rank.rank}}}, activity.seen});
 }
 
 }  // namespace
@@ -94,10 +97,11 @@ Activity ActivityOf(const MissingRank& rank, Nanos since) {
                        {"communicator", NameCommunicator(*other->member->communicator)}}},
             other->stack};
   }
-  if (const Command* work = LongWorkOf(process)) {
-    return {{"rank.behind"_phrase, work->shape->Name()},
-            Statement{"rank.stream-at"_phrase, {{"command", Named(*work)}}},
-            SiteOf(process, *work)};
+  const Occupation occupation = OccupationOf(process);
+  if (const auto& work = occupation.long_work) {
+    return {{"rank.behind"_phrase, work->name},
+            Statement{"rank.stream-at"_phrase, {{"command", Named(work->command, work->name)}}},
+            work->stack};
   }
   if (rank.behind) return {{"rank.behind"_phrase}, "rank.stream-at-earlier-work"_phrase};
   if (member != nullptr && member->error != 0)
@@ -109,25 +113,41 @@ Activity ActivityOf(const MissingRank& rank, Nanos since) {
             Statement{"rank.last-grouped-call"_phrase, {{"call", NameCall(*latest)}}},
             last_site};
   }
-  if (const Call* call = LongCallOf(process)) {
-    return {{"rank.in"_phrase, std::string(call->info().name)}, {}, process.StackOf(call->stack)};
+  if (occupation.long_call != Api::kNone) {
+    return {{"rank.in"_phrase, std::string(InfoOf(occupation.long_call).name)},
+            {},
+            occupation.call_stack};
   }
-  return ActivityOnHost(process, latest, since);
+  return ActivityOnHost(process, latest, KeepsDeviceBusy(process, occupation, since), since);
 }
 
-void ShowActivity(const MissingRank& rank, const Activity& activity, Finding& finding) {
-  Evidence line{"rank.activity"_phrase, {{"rank", rank.rank}, {"detail", activity.detail}}};
-  activity.brief.AddTo(line);
-  if (rank.process != nullptr) {
-    line.Set("pid", rank.process->pid);
-    line.Set("host", IfAny(rank.process->host));
+std::optional<Activity::Brief> ShowActivities(const std::vector<MissingRank>& ranks,
+                                              const std::vector<Activity>& activities,
+                                              Finding& finding) {
+  constexpr size_t kMaxGroupsShown = 8, kMaxShownApart = 2;
+  std::map<Activity::Brief, std::vector<size_t>> by_brief;
+  for (size_t i = 0; i < ranks.size(); ++i) by_brief[activities[i].brief].push_back(i);
+  std::vector<std::vector<size_t>> groups;
+  groups.reserve(by_brief.size());
+  for (auto& [brief, group] : by_brief) groups.push_back(std::move(group));
+  std::ranges::sort(groups, {},
+                    [](const auto& group) { return std::pair(group.size(), group[0]); });
+
+  for (size_t shown = 0; shown < std::min(groups.size(), kMaxGroupsShown); ++shown) {
+    const std::vector<size_t>& group = groups[shown];
+    const size_t apart = group.size() <= kMaxShownApart ? group.size() : 1;
+    for (size_t i = 0; i < apart; ++i) ShowActivity(ranks[group[i]], activities[group[i]], finding);
+    if (apart == group.size()) continue;
+    std::vector<int64_t> alike;
+    for (size_t i = apart; i < group.size(); ++i) alike.push_back(ranks[group[i]].rank);
+    finding.evidence.emplace_back("rank.alike"_phrase, Subject::Of(alike));
+    activities[group[0]].brief.AddTo(finding.evidence.back());
   }
-  finding.evidence.push_back(std::move(line));
-  if (activity.last_call)
-    finding.related.push_back(
-        {{"rank.last-seen"_phrase, {{"rank", rank.rank}}}, activity.last_call});
-  if (activity.seen)
-    finding.threads.push_back({{"rank.is-now"_phrase, {{"rank", rank.rank}}}, activity.seen});
+  if (groups.size() > kMaxGroupsShown) {
+    finding.evidence.push_back(
+        {"rank.more-groups"_phrase, {{"count", groups.size() - kMaxGroupsShown}}});
+  }
+  return groups.size() == 1 ? std::optional(by_brief.begin()->first) : std::nullopt;
 }
 
 }  // namespace clwatch::collective

@@ -1,7 +1,9 @@
 // What a rank is doing while others wait for it.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "analysis/collective/waits.h"
 #include "analysis/findings/finding.h"
@@ -15,7 +17,7 @@ struct Activity {
     std::string name;  // Of the place, call or kernel that it is in.
     std::string phase;
 
-    bool operator==(const Brief&) const = default;
+    auto operator<=>(const Brief&) const = default;
     void AddTo(Statement& statement) const;
   };
   Brief brief;
@@ -27,7 +29,11 @@ struct Activity {
 // A look at its threads counts only if it was taken at `since` or later, by the rank's own clock.
 Activity ActivityOf(const MissingRank& rank, Nanos since);
 
-// Adds the rank's line of evidence, and its places.
-void ShowActivity(const MissingRank& rank, const Activity& activity, Finding& finding);
+// Adds lines of evidence and places for `ranks`, each of which has its entry in `activities`. Those
+// that do the same are told of together, and the fewest first, so that the odd rank stands out.
+// Returns what they do, if they all do the same.
+std::optional<Activity::Brief> ShowActivities(const std::vector<MissingRank>& ranks,
+                                              const std::vector<Activity>& activities,
+                                              Finding& finding);
 
 }  // namespace clwatch::collective

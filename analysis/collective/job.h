@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <memory>
 #include <vector>
@@ -12,6 +11,8 @@
 
 namespace clwatch::collective {
 
+inline constexpr uint32_t kMaxRanks = 1 << 20;
+
 struct Communicator;
 struct Member;
 struct Round;
@@ -19,6 +20,7 @@ struct Round;
 // A series of calls that ranks must make in the same order, and that has its own sequence numbers.
 // A participant is numbered by its rank, or in a series of messages as kSender or kReceiver.
 struct Series {
+  // The numbers are stored, as are those of Operation::State.
   enum class Kind : uint8_t { kJoin, kCollectives, kSplits, kMessages, kLeave, kBarriers };
   static constexpr uint32_t kSender = 0, kReceiver = 1;
   Kind kind{};
@@ -58,12 +60,36 @@ struct Operation {
   State state{};
   uint64_t launch = 0;  // Equal for those of one group, or of one launch of a graph.
   Nanos launched = 0, returned = 0, polled = 0;
-  Nanos since = 0;     // When it got into its state.
-  Nanos duration = 0;  // By the device; 0 if unknown.
+  Nanos since = 0;           // When it got into its state.
+  Nanos duration = 0;        // By the device; 0 if unknown.
+  Nanos transfer_limit = 0;  // Only if it comes from a snapshot: see TransferLimitOf.
 
   bool over() const { return state == State::kDone || state == State::kFailed; }
 };
 using OperationRef = std::shared_ptr<Operation>;
+
+// First in, first out. Unlike a std::deque it allocates nothing while it is empty, as most are.
+class OperationQueue {
+ public:
+  bool empty() const { return size() == 0; }
+  size_t size() const { return items_.size() - head_; }
+  auto begin() const { return items_.begin() + static_cast<ptrdiff_t>(head_); }
+  auto end() const { return items_.end(); }
+  const OperationRef& front() const { return items_[head_]; }
+  const OperationRef& operator[](size_t index) const { return items_[head_ + index]; }
+
+  void push_back(OperationRef operation) { items_.push_back(std::move(operation)); }
+  void pop_front() {
+    items_[head_++].reset();
+    if (head_ < size()) return;
+    items_.erase(items_.begin(), begin());
+    head_ = 0;
+  }
+
+ private:
+  std::vector<OperationRef> items_;
+  size_t head_ = 0;
+};
 
 // The matching calls of all participants: those with one sequence number in one series.
 struct Round {
@@ -82,7 +108,7 @@ struct Member {
   int64_t job_rank = 0;  // What users call it, where this communicator spans only part of the job.
   Nanos joined = 0;      // When its creation returned, which it does on all ranks at once.
 
-  std::deque<OperationRef> open;  // Oldest first; the first is not over.
+  OperationQueue open;  // Oldest first; the first is not over.
   OperationRef latest;
   Nanos progress = 0;           // When an operation was last taken from `open`.
   bool left = false;            // Destroyed or aborted.
@@ -90,6 +116,12 @@ struct Member {
   bool library_failed = false;  // It is known to be the library's.
   bool trimmed = false;         // --max-trace has dropped its earlier calls,
   bool position_kept = false;   // but has kept the last of each series, as older releases did not.
+  bool positions_omitted = false;  // A series without a call of its own may have had one.
+
+  // Sums over all its calls, which show without the calls whether the ranks have agreed. All
+  // members of a sound communicator end with one `digest`, and their `balance`, of messages, adds
+  // up to 0.
+  uint64_t digest = 0, balance = 0;
 };
 
 // A communicator as a whole. Ranks without a trace have no member.
@@ -119,6 +151,8 @@ struct Job {
   uint64_t id = 0;
   std::vector<const Process*> processes;
   std::vector<std::unique_ptr<Communicator>> communicators;
+  // A job that is restored from snapshots has only the communicators in which a rank waits.
+  bool lacks_ranks = false;  // Some ranks of such a job have no snapshot.
 
   // Ascending, as Finding::speaks_for holds them.
   std::vector<size_t> ProcessIndices() const {

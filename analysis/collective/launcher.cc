@@ -17,6 +17,7 @@ LauncherRank LauncherRankOf(const Process& process) {
     LauncherRank found{NumberIn(process, launcher.rank), NumberIn(process, launcher.size)};
     if (found.rank < 0) continue;
     found.one_host = found.size > 0 && NumberIn(process, launcher.local_size) == found.size;
+    found.cooperative = found.size > 1 && !launcher.size.starts_with("SLURM_");
     return found;
   }
   return {};

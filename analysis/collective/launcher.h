@@ -10,6 +10,7 @@ namespace clwatch::collective {
 struct LauncherRank {
   int64_t rank = -1, size = 0;
   bool one_host = false;
+  bool cooperative = false;  // Its ranks work together, which Slurm's tasks need not.
 };
 LauncherRank LauncherRankOf(const Process& process);
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/apis/dialect.h"
+#include "analysis/collective/series.h"
 #include "analysis/findings/finding.h"
 #include "analysis/model/times.h"
 
@@ -16,33 +17,10 @@ using State = Operation::State;
 // How far one rank may be ahead of another and still be compared with it; and how long a round is
 // kept for ranks that have no trace so far.
 constexpr size_t kMaxRounds = 4096, kMaxRoundsForUntraced = 256;
-constexpr size_t kMaxKeptOperations = 200'000, kMaxSeries = 200'000;
+constexpr size_t kMaxKeptOperations = 200'000, kMaxSeries = 4'000'000;
 constexpr size_t kMaxOpen = 16384;
 // A watchdog finds the ranks one by one, so for this long any of them may yet get a trace.
 constexpr Nanos kDiscoveryTime = kSecond;
-
-bool Sends(Api api) { return api == Api::ncclSend || nccl::GivesSignal(api); }
-
-// Null for a message whose peer is no rank.
-std::optional<Series> SeriesOf(Api api, const Member& member, int32_t peer) {
-  const bool signals = nccl::GivesSignal(api) || api == Api::ncclWaitSignal;
-  if (api == Api::ncclSend || api == Api::ncclRecv || signals) {
-    const auto other = static_cast<uint32_t>(peer);
-    if (other >= member.communicator->size) return std::nullopt;
-    return Series{Series::Kind::kMessages, Sends(api) ? member.rank : other,
-                  Sends(api) ? other : member.rank, signals ? Api::ncclSignal : Api::kNone};
-  }
-  if (nccl::IsHostBarrier(api)) return Series{.kind = Series::Kind::kBarriers, .call = api};
-  if (api == Api::ncclCommSplit) return Series{Series::Kind::kSplits};
-  if (InfoOf(api).role == Role::kCreate) return Series{Series::Kind::kJoin};
-  return Series{InfoOf(api).role == Role::kEnqueue ? Series::Kind::kCollectives
-                                                   : Series::Kind::kLeave};
-}
-
-uint32_t ParticipantOf(Api api, const Member& member, const Series& series) {
-  if (series.kind != Series::Kind::kMessages) return member.rank;
-  return Sends(api) ? Series::kSender : Series::kReceiver;
-}
 
 const Call* OpenCall(const Process& process, uint32_t thread) {
   const auto found = process.threads.find(thread);
@@ -100,13 +78,14 @@ void Ledger::RestorePosition(const Process& process, Api api, const rec::Collect
   Member& member = *local->members.at(detail.communicator);
   member.position_kept = true;
   const std::optional<Series> series = SeriesOf(api, member, detail.peer);
-  if (series)
-    RecordCall(*member.communicator, *series, ParticipantOf(api, member, *series), detail.sequence);
+  if (series) RecordCall(member, *series, ParticipantOf(api, member, *series), detail.sequence);
 }
 
-Communicator::Progress* Ledger::RecordCall(Communicator& communicator, const Series& series,
+Communicator::Progress* Ledger::RecordCall(Member& member, const Series& series,
                                            uint32_t participant, uint64_t sequence) {
+  Communicator& communicator = *member.communicator;
   if (!communicator.progress.contains(series)) {
+    member.positions_omitted |= series_count_ >= kMaxSeries;
     if (series_count_ >= kMaxSeries) return nullptr;
     ++series_count_;
   }
@@ -171,7 +150,7 @@ void Ledger::ApplyAsyncState(Member& member, int32_t state) {
     member.error = state;
     member.library_failed = true;
   }
-  for (const OperationRef& operation : std::deque(member.open)) {
+  for (const OperationRef& operation : OperationQueue(member.open)) {
     if (operation->state != State::kPolled) continue;
     operation->polled = member.process->now;
     if (state != nccl::kInProgress) SetState(*operation, State::kDone);
@@ -184,11 +163,12 @@ void Ledger::Launch(const OperationRef& operation) {
   const uint64_t of_graph = operation->detail.graph_launch;
   operation->launch = of_graph != 0 ? ~of_graph : process.records;
   operation->launched = operation->since = process.now;
+  AddToDigest(*operation, 1);
 
   Communicator& communicator = *operation->member->communicator;
   const uint64_t sequence = operation->detail.sequence;
   Communicator::Progress* const progress =
-      RecordCall(communicator, operation->series, operation->participant, sequence);
+      RecordCall(*operation->member, operation->series, operation->participant, sequence);
   if (progress == nullptr) return;
   Communicator::Progress& series = *progress;
   std::shared_ptr<Round>& round = series.rounds[sequence];
@@ -214,6 +194,7 @@ void Ledger::Retract(Operation& operation) {
   if (const std::shared_ptr<Round> round = operation.round.lock()) {
     auto& series = operation.member->communicator->progress.at(round->series);
     series.called[operation.participant] = round->sequence - 1;
+    AddToDigest(operation, -1);
     const auto kept = series.rounds.find(round->sequence);
     if (kept != series.rounds.end() && kept->second == round) {
       kept_operations_ -= round->participants.erase(operation.participant);

@@ -28,6 +28,8 @@ class Ledger {
 
   // Null for a process without a communicator.
   const Job* JobOf(const Process& process) const;
+  // In the order in which it joined them.
+  std::vector<const Member*> MembersOf(const Process& process) const;
   const std::map<uint64_t, Job>& jobs() const { return jobs_; }
   // The latest time in any record. Unlike a process's own, it is the same for every rank.
   Nanos now() const { return now_; }
@@ -64,8 +66,8 @@ class Ledger {
   void AddOperation(const Process& process, const Call& call, const rec::Collective& detail);
   void RestorePosition(const Process& process, Api api, const rec::Collective& detail);
   // Raises the participant's highest sequence number. Null if there are too many series.
-  Communicator::Progress* RecordCall(Communicator& communicator, const Series& series,
-                                     uint32_t participant, uint64_t sequence);
+  Communicator::Progress* RecordCall(Member& member, const Series& series, uint32_t participant,
+                                     uint64_t sequence);
   void ApplyAsyncState(Member& member, int32_t state);
   void Launch(const OperationRef& operation);
   void Conclude(Operation& operation, const Command& command);

@@ -7,8 +7,8 @@
 namespace clwatch::collective {
 namespace {
 
-constexpr uint32_t kMaxRanks = 1 << 20;
-constexpr size_t kMaxMembers = 100'000;
+// Only so that a damaged trace cannot take all memory: 256 communicators for each of 16,384 ranks.
+constexpr size_t kMaxMembers = size_t{1} << 22;
 // The traces of other hosts may come late, so a job outlives its processes for a while.
 constexpr size_t kMaxJobs = 64;
 constexpr size_t kMaxWithOneKey = 64;
@@ -42,6 +42,16 @@ int64_t JobRankOf(const Member& member, const Member* parent,
 const Job* Ledger::JobOf(const Process& process) const {
   const auto found = locals_.find(process.index);
   return found == locals_.end() ? nullptr : found->second.job;
+}
+
+std::vector<const Member*> Ledger::MembersOf(const Process& process) const {
+  const auto found = locals_.find(process.index);
+  if (found == locals_.end()) return {};
+  std::vector<const Member*> members;
+  members.reserve(found->second.members.size());
+  for (const auto& [id, member] : found->second.members) members.push_back(member);
+  std::ranges::sort(members, {}, [](const Member* each) { return each->communicator->number; });
+  return members;
 }
 
 Job& Ledger::JobOf(const Communicator& communicator) {

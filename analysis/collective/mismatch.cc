@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/collective/names.h"
+#include "analysis/collective/series.h"
 #include "analysis/model/times.h"
 
 namespace clwatch::collective {
@@ -17,20 +18,6 @@ constexpr uint64_t kMismatchReach = 8;
 
 // The calls of a round by what they ask for, the commonest first.
 using RequestGroups = std::vector<std::vector<const Operation*>>;
-
-auto RequestOf(const Operation& operation) {
-  Api api = operation.api;
-  if (api == Api::ncclBcast) api = Api::ncclBroadcast;
-  if (api == Api::ncclAllToAll) api = Api::ncclAlltoAll;
-  if (api == Api::ncclAllToAllv) api = Api::ncclAlltoAllv;
-  // Any signal meets any wait.
-  const rec::Collective detail =
-      operation.series.call == Api::kNone ? operation.detail : rec::Collective{};
-  // A send meets a receive, and there are several ways to join and to leave.
-  const bool collective = operation.series.kind == Series::Kind::kCollectives;
-  return std::tuple(collective ? api : Api::kNone, detail.count, detail.type,
-                    std::min(detail.op, nccl::kBuiltInOps), collective ? detail.peer : 0);
-}
 
 Phrase WhatDiffers(const Operation& a, const Operation& b) {
   const auto first = RequestOf(a), second = RequestOf(b);
@@ -50,7 +37,7 @@ Statement DescribeRequest(const std::vector<const Operation*>& group) {
 
 RequestGroups GroupByRequest(const Round& round) {
   RequestGroups groups;
-  std::map<decltype(RequestOf(Operation())), size_t> places;
+  std::map<Request, size_t> places;
   for (const auto& [participant, operation] : round.participants) {
     const auto [place, added] = places.try_emplace(RequestOf(*operation), groups.size());
     if (added) groups.emplace_back();
@@ -155,6 +142,11 @@ bool MismatchWatch::Review(const WaitSearch& search, const Wait* wait, Findings&
   }
   findings.Publish(*owner_, key, std::move(finding));
   return causes_wait;
+}
+
+std::optional<Finding> MismatchWatch::Explain(const Wait& wait) const {
+  if (!round_ || !Causes(wait)) return std::nullopt;
+  return DescribeMismatch(*round_, GroupByRequest(*round_), later_);
 }
 
 bool MismatchWatch::Causes(const Wait& wait) const {

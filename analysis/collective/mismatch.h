@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "analysis/collective/waits.h"
 #include "analysis/findings/findings.h"
@@ -16,6 +17,9 @@ class MismatchWatch {
 
   // Publishes or renews the finding. Returns whether it accounts for `wait`, which may be null.
   bool Review(const WaitSearch& search, const Wait* wait, Findings& findings);
+
+  // The finding, if there is a mismatch and it accounts for `wait`. It publishes nothing.
+  std::optional<Finding> Explain(const Wait& wait) const;
 
   bool stalls() const { return stalls_; }
   // It stalled the job, and its process has ended since.

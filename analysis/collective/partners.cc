@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "analysis/apis/dialect.h"
 #include "analysis/findings/inside.h"
 
 namespace clwatch::collective {
@@ -16,7 +15,7 @@ constexpr size_t kKeptLaunches = 16, kMaxKernelHistories = 2048;
 
 // Addresses differ from rank to rank, so a value of their size counts only if its type is known.
 PastLaunch PastLaunchOf(const Command& command) {
-  PastLaunch launch{command.shape};
+  PastLaunch launch{command.shape, command.id};
   const auto& slots = command.arguments.slots;
   for (size_t i = 0; i < std::min(slots.size(), launch.scalars.size()); ++i) {
     const bool is_number = (command.shape->variant->number_parameters >> i & 1) != 0;
@@ -34,12 +33,12 @@ bool HasWholeHistory(const Process& process) {
 struct LaunchDifference {
   uint64_t number = 0;
   Statement what;
-  StackId stack = 0;  // Of the other rank's launch.
+  StackRef stack;  // Of the other rank's launch.
 };
 
 // Only what agreed at first counts, since one argument is usually the rank itself.
 std::optional<LaunchDifference> FirstDifference(const KernelHistory& ours,
-                                                const KernelHistory& theirs) {
+                                                const KernelHistory& theirs, const Process& peer) {
   const PastLaunch *our_first = nullptr, *their_first = nullptr;
   const auto same_sizes = [](const PastLaunch& one, const PastLaunch& other) {
     return one.shape->global == other.shape->global && one.shape->local == other.shape->local;
@@ -58,7 +57,7 @@ std::optional<LaunchDifference> FirstDifference(const KernelHistory& ours,
       return LaunchDifference{number,
                               {"partners.sizes"_phrase,
                                {{"ours", sizes(*our->shape)}, {"theirs", sizes(*their->shape)}}},
-                              their->shape->stack};
+                              peer.StackOf(their->shape->stack)};
     }
     for (size_t i = 0; i < our->scalars.size(); ++i) {
       if (our_first->scalars[i] != their_first->scalars[i] || our->scalars[i] == their->scalars[i])
@@ -67,20 +66,19 @@ std::optional<LaunchDifference> FirstDifference(const KernelHistory& ours,
           number,
           {"partners.scalar"_phrase,
            {{"index", i}, {"ours", our->scalars[i]}, {"theirs", their->scalars[i]}}},
-          their->shape->stack};
+          peer.StackOf(their->shape->stack)};
     }
   }
   return std::nullopt;
 }
 
-// The kernel that the peer is stuck in, if our rank in turn lacks just that launch.
-const Command* LaunchInItsPlace(LaunchHistories& histories, const Process& own,
-                                const Process& peer) {
-  const Command* stuck = LongWorkOf(peer);
-  if (stuck == nullptr || !MayHavePartners(*stuck)) return nullptr;
-  const std::string& name = stuck->shape->variant->name;
+// Whether our rank in turn lacks just the launch that the peer is stuck in.
+bool IsInItsPlace(LaunchHistories& histories, const Process& own, const Process& peer,
+                  const Occupation::Work& stuck) {
+  if (!stuck.may_have_partners) return false;
+  const std::string& name = stuck.variant->name;
   const uint64_t ours = histories[own].Of(own, name).count;
-  return ours != 0 && histories[peer].Of(peer, name, stuck->id).count == ours + 1 ? stuck : nullptr;
+  return ours != 0 && histories[peer].Of(peer, name, stuck.command).count == ours + 1;
 }
 
 }  // namespace
@@ -88,11 +86,6 @@ const Command* LaunchInItsPlace(LaunchHistories& histories, const Process& own,
 const PastLaunch* LaunchHistory::OfKernel::Find(uint64_t number) const {
   const bool kept = number <= count && count - number < latest.size();
   return kept ? &latest[latest.size() - 1 - (count - number)] : nullptr;
-}
-
-bool MayHavePartners(const Command& command) {
-  return command.shape->variant && command.outcome != Command::Outcome::kRejected &&
-         DialectOf(command.shape->api).has_unseen_waits;
 }
 
 void LaunchHistory::Add(const Command& command) {
@@ -104,15 +97,27 @@ void LaunchHistory::Add(const Command& command) {
     found = by_variant_.emplace(variant.id, &by_name_[variant.name]).first;
   }
   OfKernel& kernel = *found->second;
+  latest_ = &kernel;
   ++kernel.count;
   if (kernel.latest.size() == kKeptLaunches) kernel.latest.pop_front();
   kernel.latest.push_back(PastLaunchOf(command));
+}
+
+std::string LaunchHistory::LatestKernel() const {
+  for (const auto& [name, kernel] : by_name_) {
+    if (&kernel == latest_) return name;
+  }
+  return "";
 }
 
 KernelHistory LaunchHistory::Of(const Process& process, const std::string& kernel,
                                 uint64_t last) const {
   const auto found = by_name_.find(kernel);
   OfKernel launches = found != by_name_.end() ? found->second : OfKernel{};
+  for (; process.restored && !launches.latest.empty() && launches.latest.back().command > last;
+       launches.latest.pop_back()) {
+    --launches.count;
+  }
   std::vector<const Command*> in_flight;
   for (const auto& queue : process.queues) {
     for (const Command* each = queue->first; each != nullptr; each = each->next) {
@@ -138,26 +143,24 @@ bool LineUpLaunches(LaunchHistories& histories, const MissingRank& own,
   std::vector<int64_t> missing;
   std::optional<LaunchDifference> first;
   const MissingRank* differing = nullptr;
-  std::vector<std::pair<size_t, const Command*>> also_stuck;
+  std::vector<std::pair<size_t, std::shared_ptr<const Variant>>> also_stuck;
   for (const MissingRank& peer : peers) {
     const Process& other = *peer.process;
     if (!HasWholeHistory(other)) continue;
     const KernelHistory theirs = histories[other].Of(other, name);
     std::optional<LaunchDifference> difference;
-    if (theirs.count + 1 >= ours.count) difference = FirstDifference(ours, theirs);
-    const Command* stuck = LongWorkOf(other);
-    if (stuck != nullptr && (!stuck->shape->variant || stuck->shape->variant->name != name))
-      stuck = nullptr;
+    if (theirs.count + 1 >= ours.count) difference = FirstDifference(ours, theirs, other);
+    const std::optional<Occupation::Work> work = OccupationOf(other).long_work;
+    bool is_stuck = work && work->variant && work->variant->name == name;
     if (theirs.count + 1 == ours.count) {
-      if (const Command* instead = LaunchInItsPlace(histories, process, other)) {
-        stuck = instead;
-        difference = {ours.count,
-                      {"partners.kernel"_phrase, {{"theirs", instead->shape->Name()}}},
-                      instead->shape->stack};
+      if (work && IsInItsPlace(histories, process, other, *work)) {
+        is_stuck = true;
+        difference = {
+            ours.count, {"partners.kernel"_phrase, {{"theirs", work->name}}}, work->stack};
       }
       missing.push_back(peer.rank);
     }
-    if (stuck != nullptr) also_stuck.emplace_back(other.index, stuck);
+    if (is_stuck) also_stuck.emplace_back(other.index, work->variant);
     if (difference && (!first || difference->number < first->number)) {
       first = std::move(difference);
       differing = &peer;
@@ -173,16 +176,16 @@ bool LineUpLaunches(LaunchHistories& histories, const MissingRank& own,
   if (first) {
     headline.Set("other", differing->rank);
     headline.Set("difference", first->what);
-    finding.related.push_back({{"partners.launched"_phrase, {{"other", differing->rank}}},
-                               differing->process->StackOf(first->stack)});
+    finding.related.push_back(
+        {{"partners.launched"_phrase, {{"other", differing->rank}}}, first->stack});
   } else {
     headline.Set("count", missing.size());
     headline.Set("missing", Statement::Ranks{std::move(missing)});
   }
   finding.kernels = {finding.command->variant};
-  for (const auto& [index, command] : also_stuck) {
+  for (const auto& [index, kernel] : also_stuck) {
     finding.speaks_for.push_back(index);
-    finding.kernels.push_back(command->shape->variant);
+    finding.kernels.push_back(kernel);
   }
   std::ranges::sort(finding.speaks_for);
   return true;

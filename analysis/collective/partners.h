@@ -7,8 +7,10 @@
 #include <map>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
+#include "analysis/collective/occupation.h"
 #include "analysis/collective/waits.h"
 #include "analysis/findings/finding.h"
 #include "analysis/listener.h"
@@ -21,6 +23,7 @@ class LaunchHistory {
   static constexpr size_t kMaxScalars = 16;
   struct Launch {
     std::shared_ptr<const Shape> shape;
+    uint64_t command = 0;
     std::array<uint64_t, kMaxScalars> scalars{};  // By argument; 0 for one that is no number.
   };
   struct OfKernel {
@@ -33,6 +36,12 @@ class LaunchHistory {
 
   // Call when it ends.
   void Add(const Command& command);
+  // The name of the kernel that has ended last; empty if none has.
+  std::string LatestKernel() const;
+  // For a rank that comes from a snapshot: all that is known, with those in flight.
+  void Restore(const std::string& kernel, OfKernel launches) {
+    by_name_[kernel] = std::move(launches);
+  }
   // With those that are in flight, as far as the command `last`.
   OfKernel Of(const Process& process, const std::string& kernel, uint64_t last = UINT64_MAX) const;
 
@@ -40,10 +49,9 @@ class LaunchHistory {
   // Processes agree only in the names.
   std::map<std::string, OfKernel> by_name_;
   std::unordered_map<uint32_t, OfKernel*> by_variant_;
+  const OfKernel* latest_ = nullptr;
 };
 using LaunchHistories = PerProcess<LaunchHistory>;
-
-bool MayHavePartners(const Command& command);
 
 // If the launches of `peers` show why the kernel that `own` is stuck in cannot end, makes that the
 // headline of its finding, which then speaks for all ranks that are stuck in it, and returns true.

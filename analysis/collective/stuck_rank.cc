@@ -13,8 +13,6 @@
 namespace clwatch::collective {
 namespace {
 
-constexpr size_t kMaxPeersShown = 4;
-
 // The ranks of a job as one of its processes sees them.
 struct Peers {
   int64_t own_rank = -1;
@@ -47,6 +45,13 @@ Peers PeersOf(const Job* job, const Process& process, const std::vector<const Pr
       if (!peer.elsewhere && !waiting.empty()) peer.elsewhere = waiting.front();
     }
   }
+  if (!process.restored) return peers;
+  peers.own_rank = process.restored->rank;
+  peers.some_untraced |= job->lacks_ranks;
+  for (const Process* other : job->processes) {
+    const int64_t rank = other->restored->rank;
+    if (rank != peers.own_rank) peers.others.try_emplace(rank, MissingRank{rank, other});
+  }
   return peers;
 }
 
@@ -56,18 +61,19 @@ void AddPossiblyAwaited(const Process& process, std::vector<MissingRank> awaited
                         Finding& finding) {
   const rec::Settings& settings = process.settings;
   bool can_come = false, dead = false;
+  std::vector<Activity> activities;
   for (MissingRank& peer : awaited) {
     const Process& other = *peer.process;
     // One that has only just ended is being killed with the rest.
     peer.dead = other.end && other.end->how != rec::End::How::kCutOff &&
-                other.host == process.host &&
+                (other.host == process.host || other.restored) &&
                 Elapsed(other.now, process.now) >= settings.stall_after / 2;
     dead |= peer.dead;
-    can_come |= LongWorkOf(other) == nullptr;
-    if (finding.ranks.size() <= kMaxPeersShown)
-      ShowActivity(peer, ActivityOf(peer, finding.began), finding);
+    can_come |= !OccupationOf(other).long_work;
+    activities.push_back(ActivityOf(peer, finding.began));
     finding.ranks.push_back(peer.rank);
   }
+  ShowActivities(awaited, activities, finding);
   if (!lined_up) {
     finding.evidence.push_back(
         {"collective.unless-awaits-ranks"_phrase,

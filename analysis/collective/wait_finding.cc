@@ -1,11 +1,13 @@
 #include "analysis/collective/wait_finding.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 
 #include "analysis/collective/activity.h"
 #include "analysis/collective/names.h"
+#include "analysis/findings/recall.h"
 
 namespace clwatch::collective {
 namespace {
@@ -13,23 +15,20 @@ namespace {
 constexpr size_t kMaxDescribed = 8;
 
 void DescribeMissingRanks(const Wait& wait, const Statement& call, Finding& finding) {
-  std::optional<Activity::Brief> brief;
-  bool all_alike = true;
+  std::vector<Activity> activities;
   for (const MissingRank& missing : wait.missing_ranks) {
     finding.ranks.push_back(missing.rank);
     const Nanos lead =
         missing.member != nullptr ? ClockLead(*missing.member, *wait.first().member) : 0;
-    const Activity activity = ActivityOf(missing, wait.first().since + lead);
-    if (!brief) brief = activity.brief;
-    all_alike = all_alike && activity.brief == *brief;
-    if (finding.ranks.size() <= kMaxDescribed) ShowActivity(missing, activity, finding);
+    activities.push_back(ActivityOf(missing, wait.first().since + lead));
   }
+  const auto brief = ShowActivities(wait.missing_ranks, activities, finding);
   std::ranges::sort(finding.ranks);
   const bool came = std::ranges::all_of(wait.missing_ranks, &MissingRank::came);
   finding.statement = {came ? "collective.not-finished"_phrase : "collective.not-arrived"_phrase,
                        Subject::Of(finding.ranks),
                        {{"call", call}, {"age", If(wait.limit != 0, Statement::Time{wait.age})}}};
-  if (brief && all_alike) brief->AddTo(finding.statement);
+  if (brief) brief->AddTo(finding.statement);
 
   const auto waits_elsewhere = [](const MissingRank& each) { return each.elsewhere != nullptr; };
   if (std::ranges::any_of(wait.missing_ranks, &MissingRank::dead)) {
@@ -39,6 +38,33 @@ void DescribeMissingRanks(const Wait& wait, const Statement& call, Finding& find
   } else {
     finding.advice = {"collective.late-advice"_phrase, {{"placed", !finding.threads.empty()}}};
   }
+}
+
+// A few ranks that wait in the same round as the rest, but have called it from other lines, may be
+// the ones that are out of step.
+void ShowOddCallSites(const Wait& wait, Finding& finding) {
+  constexpr size_t kMaxSites = 3;
+  std::map<const Stack*, uint64_t> digests;
+  std::map<uint64_t, std::vector<OperationRef>> by_site;
+  for (const OperationRef& waiter : wait.waiters) {
+    if (!waiter->stack) continue;
+    const auto [known, added] = digests.try_emplace(waiter->stack.get());
+    if (added) known->second = DigestOf(*waiter->stack);
+    by_site[known->second].push_back(waiter);
+  }
+  if (by_site.size() < 2) return;
+  std::vector<std::vector<OperationRef>> groups;
+  groups.reserve(by_site.size());
+  for (auto& [digest, group] : by_site) groups.push_back(std::move(group));
+  std::ranges::sort(groups, {}, [](const auto& group) {
+    return std::pair(group.size(), group[0]->member->job_rank);
+  });
+  for (size_t i = 0; i < std::min(groups.size() - 1, kMaxSites); ++i) {
+    finding.related.push_back(
+        {{"collective.called-elsewhere"_phrase, Subject::Of(RanksOf(groups[i]))},
+         groups[i][0]->stack});
+  }
+  finding.stack = groups.back()[0]->stack;
 }
 
 void DescribeCycle(const Wait& wait, Finding& finding) {
@@ -120,6 +146,7 @@ Finding DescribeWait(const Wait& wait, const Process& owner) {
          {{"untraced", untraced}, {"joining", operation.series.kind == Series::Kind::kJoin}}});
   }
   if (wait.cycle.empty()) {
+    ShowOddCallSites(wait, finding);
     finding.evidence.push_back(
         {"collective.waiting"_phrase,
          Subject::Of(RanksOf(wait.waiters)),
@@ -136,8 +163,9 @@ Finding DescribeWait(const Wait& wait, const Process& owner) {
 Finding DescribeFailedWait(Finding note) {
   note.severity = Severity::kError;
   note.stall = false;
-  std::erase_if(note.evidence,
-                [](const Evidence& line) { return line.phrase == "stall.wait-limit"_phrase; });
+  std::erase_if(note.evidence, [](const Evidence& line) {
+    return OriginalPhraseOf(line) == "stall.wait-limit"_phrase.id;
+  });
   note.evidence.emplace_back("collective.wait-failed"_phrase);
   return note;
 }

@@ -1,9 +1,14 @@
 #include "analysis/collective/waits.h"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
 
 #include "analysis/collective/launcher.h"
+#include "analysis/collective/occupation.h"
 #include "analysis/model/times.h"
 #include "analysis/stalls/graph.h"
 
@@ -13,7 +18,9 @@ namespace {
 using State = Operation::State;
 using How = rec::End::How;
 
-constexpr size_t kMaxScanned = 256, kMaxWaits = 4096, kMaxUntraced = 4096;
+constexpr size_t kMaxWaits = size_t{1} << 18, kMaxUntraced = 4096;
+// Of all waits together, so that a damaged trace cannot take all memory or time.
+constexpr size_t kMaxListedUntraced = size_t{1} << 22;
 
 bool ExitedCleanly(const Process& process) {
   return process.end && process.end->how == How::kExited && process.end->code == 0;
@@ -45,22 +52,6 @@ Nanos AgeOf(const Operation& operation) {
   if (operation.state == State::kRunning && IsObserved(operation)) known_until = LastLook(process);
   const Nanos awake = process.AwakeSince(std::max(operation.since, operation.member->progress));
   return Elapsed(Elapsed(known_until, process.now), awake);
-}
-
-// With every rank there, how long the collective may take by its history. One in a graph lasts as
-// long as the whole graph, whose launch follows it on the stream.
-Nanos TransferLimit(const Operation& operation) {
-  const Process& process = *operation.member->process;
-  const Command* command = process.commands.Find(operation.command);
-  if (command == nullptr) return 0;
-  const Shape& shape = *command->shape;
-  if (operation.detail.graph_launch == 0) return kStretch * shape.timing.usual;
-  while (command != nullptr && command->shape->kind == rec::CommandKind::kCollective)
-    command = command->next;
-  const std::optional<Expectation> expected =
-      command != nullptr ? ExpectGraph(process, *command) : std::nullopt;
-  return std::max(kStretch * shape.longest_running,
-                  expected ? expected->ErrorLimit(process.settings.stall_after) : 0);
 }
 
 // Whether every process in it has ended, so that more patience would change nothing. A trace that
@@ -114,12 +105,16 @@ class RootWaitFinder {
       }
     }
     Wait* root = nullptr;
+    Nearness root_order;
     for (auto& [key, wait] : waits_) {
       for (MissingRank& missing : wait.missing_ranks) {
         const auto found = waiting_.find({missing.process, missing.rank});
         if (found != waiting_.end()) missing.elsewhere = found->second;
       }
-      if (root == nullptr || Order(wait) < Order(*root)) root = &wait;
+      if (const Nearness order = Order(wait); root == nullptr || order < root_order) {
+        root = &wait;
+        root_order = order;
+      }
     }
     if (root == nullptr) return std::nullopt;
     std::vector<Wait*> cycle = FindCycle();
@@ -127,11 +122,13 @@ class RootWaitFinder {
     const auto is_closed = [this](const Wait* wait) {
       return std::get<0>(Order(*wait)) == kForWaitingRanks && wait->overdue();
     };
-    if (std::get<0>(Order(*root)) != kForWaitingRanks &&
+    if (std::get<0>(root_order) != kForWaitingRanks &&
         (root->error_limit == root->limit || !std::ranges::all_of(cycle, is_closed)))
       cycle.clear();
     if (!cycle.empty()) {
-      root = std::ranges::min(cycle, {}, [this](const Wait* wait) { return Order(*wait); });
+      std::vector<Nearness> orders(cycle.size());
+      std::ranges::transform(cycle, orders.begin(), [this](auto* wait) { return Order(*wait); });
+      root = cycle[std::ranges::min_element(orders) - orders.begin()];
       root->error_limit = root->limit;
     }
     if (!root->overdue()) return std::nullopt;
@@ -154,7 +151,14 @@ class RootWaitFinder {
     kForWaitingRanks,
     kBesideAnother  // For nobody, but in a group with an operation that does wait for a rank.
   };
+  // Lower is nearer to the root.
+  using Nearness = std::tuple<Cause, size_t, ptrdiff_t, Nanos>;
   using Who = std::pair<const Process*, int64_t>;
+  struct WhoHash {
+    size_t operator()(const Who& who) const {
+      return std::hash<const Process*>()(who.first) ^ static_cast<size_t>(who.second);
+    }
+  };
   static Who WhoIs(const Member& member) { return {member.process, member.job_rank}; }
 
   // Work that was left unfinished by a rank that then exited is waited for without end.
@@ -168,7 +172,8 @@ class RootWaitFinder {
       for (const auto& [rank, member] : communicator->members) {
         for (const OperationRef& operation : WaitingOperationsOf(member)) {
           const Nanos age = AgeOf(*operation);
-          const bool young = age < member.process->settings.stall_after / 2;
+          const bool young =
+              age < std::max(member.process->settings.stall_after / 2, search_.min_age);
           if ((young && !IsAbandoned(member)) || waits_.size() >= kMaxWaits) continue;
           Wait& wait =
               waits_[{communicator->number, operation->series, operation->detail.sequence}];
@@ -180,7 +185,7 @@ class RootWaitFinder {
     }
   }
 
-  void FindMissingRanks(Wait& wait) const {
+  void FindMissingRanks(Wait& wait) {
     const Operation& first = wait.first();
     const Communicator& communicator = *first.member->communicator;
     const uint32_t participants = communicator.ParticipantsIn(first.series);
@@ -195,13 +200,17 @@ class RootWaitFinder {
       if (!known && wait.untraced.size() < kMaxUntraced) wait.untraced.push_back(rank);
     };
     // A damaged trace may claim a million ranks.
-    const auto listed = static_cast<uint32_t>(std::min<size_t>(participants, kMaxUntraced));
+    size_t limit = listed_untraced_ < kMaxListedUntraced ? kMaxUntraced : 2;
+    if (first.series.kind == Series::Kind::kJoin && limit == kMaxUntraced)
+      limit = std::max(limit, search_.job.processes.size());
+    const auto listed = static_cast<uint32_t>(std::min<size_t>(participants, limit));
     for (uint32_t participant = 0; participant < listed; ++participant) call(participant);
     for (auto next = communicator.members.lower_bound(listed);
          next != communicator.members.end() && next->first < participants; ++next) {
       call(next->first);
     }
     wait.untraced_count = participants - judged;
+    listed_untraced_ += wait.untraced.size();
   }
 
   // False if its trace does not tell whether it came.
@@ -230,6 +239,7 @@ class RootWaitFinder {
       if (missing.behind || missing.came) wait.missing_ranks.push_back(missing);
       return true;
     }
+    if (member.positions_omitted && called == series->second.called.end()) return false;
     // A call that it has finished may be among those that were dropped.
     const bool calls_dropped = process.dropped_until != 0 && !member.position_kept;
     if (IsInTrimmedHistory(member) || (calls_dropped && process.dropped_until >= first.launched))
@@ -261,7 +271,7 @@ class RootWaitFinder {
 
   // A rank that has not joined the communicator is on another host, or late. False if nothing tells
   // which.
-  bool CheckUnjoinedRank(Wait& wait, uint32_t rank) const {
+  bool CheckUnjoinedRank(Wait& wait, uint32_t rank) {
     const Member& waiter = *wait.first().member;
     if (wait.first().series.kind != Series::Kind::kJoin) return false;
     const Process* process = nullptr;
@@ -275,13 +285,25 @@ class RootWaitFinder {
     const LauncherRank launcher = LauncherRankOf(*waiter.process);
     const bool whole_job =
         launcher.size == waiter.communicator->size && launcher.rank == waiter.rank;
-    if (process == nullptr && !(whole_job && launcher.one_host)) return false;
-    for (const Process* sibling : SiblingRanksOf(*waiter.process, search_.processes)) {
-      if (process == nullptr && LauncherRankOf(*sibling).rank == rank) process = sibling;
-    }
+    const bool all_seen = whole_job && launcher.one_host;
+    if (process == nullptr && (all_seen || (whole_job && waiter.process->restored)))
+      process = LaunchedRank(*waiter.process, rank);
+    if (process == nullptr && !all_seen) return false;
     wait.missing_ranks.push_back({rank, process});
     wait.proven = false;
     return true;
+  }
+
+  // The process that the launcher of `waiter` has started as that rank, or null.
+  const Process* LaunchedRank(const Process& waiter, int64_t rank) {
+    if (!launched_) {
+      launched_.emplace();
+      const auto others =
+          waiter.restored ? search_.job.processes : SiblingRanksOf(waiter, search_.processes);
+      for (const Process* other : others) launched_->emplace(LauncherRankOf(*other).rank, other);
+    }
+    const auto found = launched_->find(rank);
+    return found != launched_->end() ? found->second : nullptr;
   }
 
   // Sets the limits. False if this is no wait after all.
@@ -310,7 +332,7 @@ class RootWaitFinder {
       if (const std::shared_ptr<Round> round = first.round.lock()) {
         wait.age = std::min(wait.age, Elapsed(round->last_activity, search_.now));
       }
-      wait.limit = std::max(wait.limit, TransferLimit(first));
+      wait.limit = std::max(wait.limit, TransferLimitOf(first));
     }
     // A longer limit is of no use once the process has ended.
     if (setting_up && !process.end) wait.limit = std::max(wait.limit, kSetUpPatience * stall_after);
@@ -329,31 +351,57 @@ class RootWaitFinder {
 
   // The waits of ranks that wait for each other, without those that only lead to or from them.
   std::vector<Wait*> FindCycle() {
-    std::vector<Wait*> cycle;
-    for (auto& [key, wait] : waits_) cycle.push_back(&wait);
-    for (size_t removed = 1; removed != 0;) {
-      std::set<Who> waiting, awaited;
-      for (const Wait* wait : cycle) {
-        for (const OperationRef& waiter : wait->waiters) waiting.insert(WhoIs(*waiter->member));
-        for (const MissingRank& each : wait->missing_ranks)
-          awaited.emplace(each.process, each.rank);
+    // The nodes are the waits, and then the ranks that wait. A rank has an edge to each wait that
+    // it is in, and a wait to each rank that it lacks. Nodes that lack either kind are peeled off.
+    struct Node {
+      std::vector<uint32_t> before, after;
+      size_t edges_in = 0, edges_out = 0;
+      bool peeled = false;
+    };
+    std::vector<Node> nodes(waits_.size() + waiting_.size());
+    std::unordered_map<Who, uint32_t, WhoHash> ranks;
+    for (const auto& [who, operation] : waiting_) ranks.emplace(who, waits_.size() + ranks.size());
+    const auto link = [&](uint32_t from, uint32_t to) {
+      nodes[from].after.push_back(to);
+      nodes[to].before.push_back(from);
+      ++nodes[from].edges_out;
+      ++nodes[to].edges_in;
+    };
+    uint32_t index = 0;
+    for (const auto& [key, wait] : waits_) {
+      for (const OperationRef& waiter : wait.waiters) link(ranks.at(WhoIs(*waiter->member)), index);
+      for (const MissingRank& each : wait.missing_ranks) {
+        if (each.elsewhere) link(index, ranks.at({each.process, each.rank}));
       }
-      const auto is_awaited = [&](const OperationRef& each) {
-        return awaited.contains(WhoIs(*each->member));
-      };
-      const auto is_waiting = [&](const MissingRank& each) {
-        return waiting.contains({each.process, each.rank});
-      };
-      removed = std::erase_if(cycle, [&](const Wait* wait) {
-        return std::ranges::none_of(wait->waiters, is_awaited) ||
-               std::ranges::none_of(wait->missing_ranks, is_waiting);
-      });
+      ++index;
+    }
+    std::vector<uint32_t> loose;
+    const auto peel_if_loose = [&](uint32_t node) {
+      if (nodes[node].edges_in != 0 && nodes[node].edges_out != 0) return;
+      if (!std::exchange(nodes[node].peeled, true)) loose.push_back(node);
+    };
+    for (uint32_t node = 0; node < nodes.size(); ++node) peel_if_loose(node);
+    while (!loose.empty()) {
+      const Node& node = nodes[loose.back()];
+      loose.pop_back();
+      for (const uint32_t other : node.before) {
+        --nodes[other].edges_out;
+        peel_if_loose(other);
+      }
+      for (const uint32_t other : node.after) {
+        --nodes[other].edges_in;
+        peel_if_loose(other);
+      }
+    }
+    std::vector<Wait*> cycle;
+    index = 0;
+    for (auto& [key, wait] : waits_) {
+      if (!nodes[index++].peeled) cycle.push_back(&wait);
     }
     return cycle;
   }
 
-  // Lower is nearer to the root.
-  std::tuple<Cause, size_t, ptrdiff_t, Nanos> Order(const Wait& wait) const {
+  Nearness Order(const Wait& wait) const {
     const auto free = static_cast<size_t>(std::ranges::count_if(
         wait.missing_ranks, [](const MissingRank& each) { return !each.elsewhere; }));
     Cause order = free == wait.missing_ranks.size() ? kForFreeRanks : kForSomeFreeRanks;
@@ -377,8 +425,10 @@ class RootWaitFinder {
 
   const WaitSearch& search_;
   std::map<std::tuple<size_t, Series, uint64_t>, Wait> waits_;
-  std::map<Who, OperationRef> waiting_;
-  std::set<Who> kept_waiting_;
+  std::unordered_map<Who, OperationRef, WhoHash> waiting_;
+  std::unordered_set<Who, WhoHash> kept_waiting_;
+  size_t listed_untraced_ = 0;
+  std::optional<std::map<int64_t, const Process*>> launched_;  // See LaunchedRank.
 };
 
 }  // namespace
@@ -386,7 +436,7 @@ class RootWaitFinder {
 std::vector<OperationRef> WaitingOperationsOf(const Member& member) {
   std::vector<OperationRef> waiting;
   const Operation* oldest = nullptr;
-  for (size_t i = 0; i < std::min(member.open.size(), kMaxScanned); ++i) {
+  for (size_t i = 0; i < std::min(member.open.size(), kMaxScannedOperations); ++i) {
     const OperationRef& operation = member.open[i];
     if (operation->over() || operation->state == State::kHeld) continue;
     if (oldest == nullptr) oldest = operation.get();
@@ -399,18 +449,25 @@ std::vector<OperationRef> WaitingOperationsOf(const Member& member) {
   return waiting;
 }
 
-const Command* LongWorkOf(const Process& process) {
-  const Command* oldest = nullptr;
-  for (const auto& queue : process.queues) {
-    const Command* head = queue->first_in_flight;
-    if (head == nullptr || head->status != rec::kRunning ||
-        head->shape->kind == rec::CommandKind::kCollective ||
-        process.AwakeSince(head->status_since) < process.settings.stall_after / 2) {
-      continue;
-    }
-    if (oldest == nullptr || head->id < oldest->id) oldest = head;
-  }
-  return oldest;
+Nanos TransferLimitOf(const Operation& operation) {
+  const Process& process = *operation.member->process;
+  if (process.restored) return operation.transfer_limit;
+  const Command* command = process.commands.Find(operation.command);
+  if (command == nullptr) return 0;
+  const Shape& shape = *command->shape;
+  if (operation.detail.graph_launch == 0) return kStretch * shape.timing.usual;
+  while (command != nullptr && command->shape->kind == rec::CommandKind::kCollective)
+    command = command->next;
+  const std::optional<Expectation> expected =
+      command != nullptr ? ExpectGraph(process, *command) : std::nullopt;
+  return std::max(kStretch * shape.longest_running,
+                  expected ? expected->ErrorLimit(process.settings.stall_after) : 0);
+}
+
+bool MayAwaitStuckWork(const Wait& wait, const MissingRank& missing) {
+  const Process& process = *missing.process;
+  return !process.end && wait.age < wait.limit + process.settings.stall_after &&
+         OccupationOf(process).long_work.has_value();
 }
 
 std::optional<Wait> FindRootWait(const WaitSearch& search) { return RootWaitFinder(search).Root(); }

@@ -12,6 +12,9 @@ namespace clwatch::collective {
 // many times --stall-after.
 inline constexpr Nanos kSetUpPatience = 6;
 
+// How many of a member's open operations are looked at: a message to and from each of 1,024 peers.
+inline constexpr size_t kMaxScannedOperations = 2048;
+
 // A rank that has not arrived in a round.
 struct MissingRank {
   int64_t rank = 0;                  // In the job.
@@ -49,6 +52,8 @@ struct WaitSearch {
   const std::set<const Communicator*>& ignored;
   Nanos now = 0;          // Ledger::now
   bool finished = false;  // There are no more records.
+  // Snapshots are taken up to this far apart, so a younger wait may have begun after some of them.
+  Nanos min_age = 0;
 };
 
 // The wait that the others follow from, if that is overdue.
@@ -57,7 +62,12 @@ std::optional<Wait> FindRootWait(const WaitSearch& search);
 // The member's operations that wait for other ranks, and not merely for its own earlier work.
 std::vector<OperationRef> WaitingOperationsOf(const Member& member);
 
-// The oldest kernel or copy of the process that has run for half of --stall-after, or null.
-const Command* LongWorkOf(const Process& process);
+// With every rank there, how long the collective may take by its history. One in a graph lasts as
+// long as the whole graph, whose launch follows it on the stream.
+Nanos TransferLimitOf(const Operation& operation);
+
+// Whether the rank, which has a process, is at work that may be found to hang in a moment. That
+// would be the root, so its finding is given a while to come.
+bool MayAwaitStuckWork(const Wait& wait, const MissingRank& missing);
 
 }  // namespace clwatch::collective

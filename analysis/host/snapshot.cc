@@ -6,6 +6,21 @@
 
 namespace clwatch::host {
 
+SeenThread ThreadFrom(const rec::HostThread& record) {
+  return {record.id,
+          record.pid,
+          record.wait,
+          record.flags,
+          std::max<Nanos>(record.still, 0),
+          record.holder,
+          record.processes.ToVector(),
+          std::string(record.object),
+          std::string(record.place),
+          ScriptStack(record.frames),
+          std::string(record.handling),
+          std::string(record.handling_place)};
+}
+
 void HostSnapshot::Add(const rec::HostProcess& record) {
   if (processes.size() == kMaxProcesses) return;
   processes[record.pid] = {
@@ -15,18 +30,7 @@ void HostSnapshot::Add(const rec::HostProcess& record) {
 
 void HostSnapshot::Add(const rec::HostThread& record) {
   if (threads.size() == kMaxThreads) return;
-  threads[record.id] = {record.id,
-                        record.pid,
-                        record.wait,
-                        record.flags,
-                        std::max<Nanos>(record.still, 0),
-                        record.holder,
-                        record.processes.ToVector(),
-                        std::string(record.object),
-                        std::string(record.place),
-                        ScriptStack(record.frames),
-                        std::string(record.handling),
-                        std::string(record.handling_place)};
+  threads[record.id] = ThreadFrom(record);
 }
 
 const SeenThread* HostSnapshot::Thread(uint32_t id) const {

@@ -42,6 +42,8 @@ struct SeenThread {
   bool waits_for_ranks() const { return wait == HostWait::kRanks || wait == HostWait::kRendezvous; }
 };
 
+SeenThread ThreadFrom(const rec::HostThread& record);
+
 struct HostSnapshot {
   static constexpr size_t kMaxProcesses = 512, kMaxThreads = 4096;
 

@@ -228,9 +228,9 @@ class RootFinder {
     const bool alike = all([&](const SeenThread* each) { return HaveSameFrames(*each, first); });
     if (!stall.missing_ranks.empty()) {
       // Ranks on other hosts may be at work, or wait for a request.
-      if (first.wait != HostWait::kRendezvous && !search_.a_rank_has_failed) return std::nullopt;
       stall.cause = RootCause::kRanksMissing;
-      stall.endless = search_.a_rank_has_failed;
+      stall.endless = search_.a_rank_has_failed || search_.ranks_elsewhere;
+      if (first.wait != HostWait::kRendezvous && !stall.endless) return std::nullopt;
     } else if (pids.size() < 2 || (alike && size == 0)) {
       return std::nullopt;
     } else if (!alike) {
@@ -269,6 +269,7 @@ std::vector<const SeenThread*> TargetsOf(const HostSnapshot& snapshot, const See
     return holder != nullptr && holder->pid == thread.pid ? Threads{holder} : Threads{};
   }
   Threads targets;
+  if (thread.processes.empty()) return targets;
   const std::set<uint32_t> pids(thread.processes.begin(), thread.processes.end());
   std::set<uint32_t> unseen = pids;
   for (const auto& [id, each] : snapshot.threads) {

@@ -53,6 +53,8 @@ struct StallSearch {
   // Also counts waits that have been seen only once, to tell whether another look is worth while.
   bool at_first_sight = false;
   bool a_rank_has_failed = false;
+  // Finds, as kRanksMissing, the ranks that are stuck unless one on another host can come.
+  bool ranks_elsewhere = false;
 };
 
 // Empty if each of these threads may go on. The result points into the snapshot.

@@ -10,6 +10,7 @@
 #include "analysis/collective/mismatch.h"
 #include "analysis/collective/slowdown.h"
 #include "analysis/collective/stuck_rank.h"
+#include "analysis/job/capture.h"
 #include "analysis/model/times.h"
 #include "analysis/rule.h"
 
@@ -31,8 +32,18 @@ struct JobState {
   }
 };
 
-class Collectives : public LedgerListener<Rule> {
+class Collectives : public LedgerListener<Rule>, public job::RankSource {
  public:
+  job::LocalRank RankOf(const Process& process) override {
+    job::LocalRank rank{&process, MembersOf(process), &launches_[process]};
+    for (const Finding* finding : findings().Of(process)) {
+      if (job::IsOwnStall(*finding) && finding->restates == 0 && !finding->resolved &&
+          (rank.stall == nullptr || finding->severity < rank.stall->severity))
+        rank.stall = finding;
+    }
+    return rank;
+  }
+
   bool ClaimsCommand(const Process&, const Command& command) override {
     return command.shape->kind == rec::CommandKind::kCollective;
   }
@@ -112,16 +123,14 @@ class Collectives : public LedgerListener<Rule> {
     }
   }
 
-  // The hang of a kernel is then the root. Its finding is due at about the same time, so it is
-  // given a while to come.
+  // The hang of a kernel is then the root.
   bool IsForStuckWork(const Job& job, JobState& state, const Wait& wait) {
     for (const MissingRank& missing : wait.missing_ranks) {
       if (missing.process == nullptr || missing.elsewhere) return false;
       const Process& process = *missing.process;
       const bool found = std::ranges::any_of(
           findings().Of(process), [](const Finding* each) { return IsStuckWork(*each); });
-      const bool due = !state.hang.active() && !process.end && LongWorkOf(process) != nullptr &&
-                       wait.age < wait.limit + process.settings.stall_after;
+      const bool due = !state.hang.active() && MayAwaitStuckWork(wait, missing);
       if (!found && !due) return false;
       if (found && process.end) state.MarkBroken(job);
     }

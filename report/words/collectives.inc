@@ -25,6 +25,9 @@
 
 // What a rank is doing, in brief and in detail.
 {"rank.activity", "Rank {rank}", "{doing}[: {detail}][ (pid {pid}[ on {host}])]"},
+{"rank.alike", "Likewise", "{subject} {is|are} {doing}"},
+{"rank.more-groups", "Elsewhere", "other ranks are in {count:further place}"},
+{"collective.called-elsewhere", "unlike the rest, {subject} called it"},
 {"rank.last-seen", "rank {rank} was last seen"},
 {"rank.is-now", "rank {rank} is now"},
 {"rank.in", "in {name}[, in {phase}]"},
@@ -78,8 +81,8 @@
  "PID, on its host)}: a branch that only some ranks take, a data loader, a checkpoint; if it does "
  "come, raise --wait-limit"},
 {"collective.undecided-advice",
- "collect the trace folders of all hosts, and give them to one clinspect report; with one --out on "
- "a shared file system it is decided at once"},
+ "collect the trace folders of all hosts, and give them to one clinspect report; to have it decided "
+ "at once, give all hosts one --out on a shared file system, or one --meet"},
 {"collective.network-advice",
  "suspect the network or a GPU: run with NCCL_DEBUG=INFO, look in each host's kernel log, and try "
  "NCCL_P2P_DISABLE=1 or NCCL_IB_DISABLE=1"},
@@ -117,3 +120,16 @@
 {"collective.straggler-advice",
  "look at what makes a rank late: its input, its processors, or its GPU's temperature and clocks; "
  "clinspect stats compares the ranks"},
+
+// The verdict of a job on several hosts.
+{"job.silent", "{call} has not finished for {age}: every other rank has come, but {who}"},
+{"job.silent-hosts", "{count?host|hosts} {hosts}, with {ranks}, {count?does|do} not answer"},
+{"job.also-silent", "Silent", "{who}"},
+{"job.unless-watchdog", "Unless",
+ "only the watchdog there, or its way to the meeting place, has failed; the cause may then be "
+ "elsewhere"},
+{"job.silent-advice",
+ "check whether that host is up and can be reached, and read its kernel log and its output"},
+{"job.stuck-alike", "Also", "{subject} {is|are} stuck in the same way"},
+{"job.where", "Where", "rank {rank} (pid {pid}[ on {host}])"},
+{"job.went-on", "the job went on after {age}; it had been reported that {earlier}"},

@@ -25,3 +25,11 @@ target_compile_definitions(static_ranks PRIVATE LINKED_IN)
 target_link_libraries(static_ranks PRIVATE Threads::Threads)
 set_target_properties(ranks static_ranks PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+collective_library(many_ranks_nccl null_nccl many_ranks.c)
+target_compile_definitions(many_ranks_nccl PRIVATE LIBRARY)
+add_executable(many_ranks many_ranks.c)
+add_dependencies(many_ranks many_ranks_nccl)
+target_compile_options(many_ranks PRIVATE -O0 -g)
+target_link_libraries(many_ranks PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(many_ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

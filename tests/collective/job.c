@@ -1,6 +1,7 @@
 // What each of four ranks does, by scenario. Where one goes wrong, it is rank 2.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -362,6 +363,11 @@ static void TimesOut(void) {
   AwaitGo();
 }
 
+static void Deadlocks(void) {
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  for (int i = 0; rank == kCulprit && i < 2; ++i) pthread_mutex_lock(&mutex);
+}
+
 static void Nothing(void) {}
 
 static const struct {
@@ -375,6 +381,7 @@ static const struct {
     {"late_nonblocking", Late},
     {"joins_late", Nothing},
     {"dies", Dies},
+    {"deadlocks", Deadlocks},
     {"behind", Behind},
     {"stuck_kernel", StuckKernel},
     {"awaits_stuck_kernel", AwaitsStuckKernel},

@@ -64,8 +64,8 @@ def test_separate_traces_of_slurm_and_torchrun_ranks_merge(box):
     check_merged(box, *(watch.finish().trace for watch in watches))
 
 
-def test_hosts_that_share_a_folder_name_the_late_rank_while_it_hangs(box):
-    # Each rank has a host name and shared memory of its own, so it sees only the others' files.
+def test_hosts_under_mpirun_name_the_late_rank_while_it_hangs(box):
+    # Each rank has a host name and shared memory of its own.
     become = 'hostname node$OMPI_COMM_WORLD_RANK && mount -t tmpfs none /dev/shm && exec "$@"'
     host = [*namespaces("--map-root-user", "--uts", "--mount"), "sh", "-c", become, "sh"]
     trace = box.path / "shared"

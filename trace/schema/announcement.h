@@ -6,6 +6,12 @@
 
 namespace clwatch::rec {
 
+// A stack with its frames named, innermost first, so that it can be read on any host.
+struct NamedStack {
+  Packed<ScriptFrame> frames;
+  CLWATCH_FIELDS(frames)
+};
+
 struct Announcement {
   static constexpr auto kType = RecordType::kAnnouncement;
   struct Line {
@@ -37,8 +43,14 @@ struct Announcement {
   Command command;
   Packed<Line> evidence, related;
   Packed<int64_t> ranks;
+
+  // Only in one that goes to other hosts. Its stack ids are places in `stacks`, from 1.
+  Packed<NamedStack> stacks;
+  Packed<Line> chain, threads;
+  Packed<std::string_view> phrases;  // The ids of the summary's, and then of each line of evidence.
   CLWATCH_FIELDS(watchdog, id, kind, severity, proven, resolved, began, found, summary, advice,
-                 stack_role, stack, command, evidence, related, ranks)
+                 stack_role, stack, command, evidence, related, ranks, stacks, chain, threads,
+                 phrases)
 };
 
 }  // namespace clwatch::rec

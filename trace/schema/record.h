@@ -92,6 +92,8 @@ enum class RecordType : uint8_t {
   kHostProcess = 101,
   kHostThread = 102,
   kHostLook = 103,
+  kRankSnapshot = 120,
+  kJobVerdict = 121,
   kStraggler = 124,
 };
 

@@ -156,7 +156,8 @@ StemParts ParseStem(const std::string& stem) {
 }
 
 bool IsTraceFileName(std::string_view name) {
-  if (name == kRunMarker || name == kThreadsWanted) return true;
+  // Earlier releases wrote the second.
+  if (name == kRunMarker || name == "threads.wanted") return true;
   if (Contains(name, "/") || (!Contains(name, "-") && !name.starts_with("dropped."))) return false;
   return std::ranges::any_of(
       std::array{".clw", ".total", ".unrecorded", ".processes", ".data", ".spool", ".removable",

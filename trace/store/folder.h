@@ -106,9 +106,6 @@ extern const char* const kNoCallsExplanation;
 // The subfolder in which the watchdogs of a job meet. It is no part of the trace.
 inline constexpr const char* kMeetingFolder = "meeting";
 
-// A watchdog rewrites this file to ask the others of its folder for their ranks' stacks.
-inline constexpr const char* kThreadsWanted = "threads.wanted";
-
 void MarkAsUnrecorded(const ProcessFiles& files, const std::string& reason);
 // The caller holds its host's TrimLock.
 // One of its files becomes the new tally, so that both happen at once even if we exit meanwhile.

@@ -64,6 +64,7 @@ void IdleGpuWatch::Step() {
       state.spell = {began, began + std::max(watched.process().settings.stall_after / 2,
                                              kShortestLookInterval)};
       state.stored.reset();
+      state.rank_wait.reset();
     }
     const Spell& spell = state.spell;
     due |= spell.began != 0 && now >= spell.next_look && (can_afford || spell.hurried);
@@ -116,7 +117,8 @@ void IdleGpuWatch::TakeLook(JobLook look, Nanos now) {
     std::optional<host::HostStall> stall =
         host::FindHostStall(snapshot, waiters, {.a_rank_has_failed = rank_failed});
     if (stall) stall->age = std::min(stall->age, now - began);
-    const bool suspect = host::FindHostStall(snapshot, waiters, {true, rank_failed}).has_value();
+    const bool suspect = NoteRankWait(*watched, snapshot, waiters, now) ||
+                         host::FindHostStall(snapshot, waiters, {true, rank_failed}).has_value();
     Schedule(process, stall ? &*stall : nullptr, suspect, now);
     if (stall && stall->age >= process.settings.stall_after) {
       stalls.emplace_back(watched, std::move(*stall));
@@ -131,6 +133,29 @@ void IdleGpuWatch::TakeLook(JobLook look, Nanos now) {
   std::set<uint32_t> told;
   for (const auto& [watched, stall] : stalls)
     Store(*watched, snapshot, told.insert(stall.Identity()).second ? &stall : nullptr, now);
+}
+
+bool IdleGpuWatch::NoteRankWait(const WatchedProcess& watched, const host::HostSnapshot& snapshot,
+                                const std::vector<uint32_t>& waiters, Nanos now) {
+  State& state = states_[watched.process()];
+  state.rank_wait.reset();
+  const std::optional<host::HostStall> stall =
+      host::FindHostStall(snapshot, waiters, {.at_first_sight = true, .ranks_elsewhere = true});
+  if (!stall || stall->cause != host::RootCause::kRanksMissing) return false;
+  for (const host::SeenThread* member : stall->members) {
+    if (member->pid != static_cast<uint32_t>(watched.pid()) || !member->waits_for_ranks()) continue;
+    host::SeenThread thread = *member;
+    // The merge sees this thread alone, and must know if another here may end its wait.
+    if (!stall->endless) thread.flags |= host::SeenThread::Flag::kTimed;
+    const Nanos idle = now - state.spell.began;
+    state.rank_wait = {EncodeThread(thread, idle), std::min(thread.still, idle), now};
+  }
+  return state.rank_wait && state.rank_wait->age < watched.process().settings.stall_after;
+}
+
+const IdleGpuWatch::RankWait* IdleGpuWatch::RankWaitOf(const Process& process) const {
+  const std::optional<RankWait>& wait = states_[process].rank_wait;
+  return wait ? &*wait : nullptr;
 }
 
 void IdleGpuWatch::Schedule(const Process& process, const host::HostStall* stall, bool suspect,

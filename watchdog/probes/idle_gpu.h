@@ -7,6 +7,8 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "analysis/host/wait_graph.h"
 #include "report/symbolizer.h"
@@ -21,6 +23,16 @@ class IdleGpuWatch {
 
   // Call each round. It never blocks.
   void Step();
+
+  // A thread that waits for other ranks, none of which is at work on this host. Only the merge of
+  // all hosts can tell whether that is a stall.
+  struct RankWait {
+    std::string thread;  // An encoded rec::HostThread.
+    Nanos age = 0;
+    Nanos seen_at = 0;  // By our monotonic clock.
+  };
+  // As of the latest look; null if there is none.
+  const RankWait* RankWaitOf(const Process& process) const;
 
  private:
   // Times are by our monotonic clock.
@@ -40,10 +52,14 @@ class IdleGpuWatch {
     Spell spell;
     std::optional<Stored> stored;
     size_t snapshots = 0;
+    std::optional<RankWait> rank_wait;
   };
 
   void StartLook(Nanos now);
   void TakeLook(JobLook look, Nanos now);
+  // Returns whether there is one that is still younger than --stall-after.
+  bool NoteRankWait(const WatchedProcess& watched, const host::HostSnapshot& snapshot,
+                    const std::vector<uint32_t>& waiters, Nanos now);
   void Schedule(const Process& process, const host::HostStall* stall, bool suspect, Nanos now);
   void Store(WatchedProcess& watched, const host::HostSnapshot& snapshot,
              const host::HostStall* stall, Nanos now);
@@ -51,7 +67,7 @@ class IdleGpuWatch {
   const Engine& engine_;
   ProcessSet& processes_;
   Symbolizer& symbolizer_;
-  PerProcess<State> states_;
+  mutable PerProcess<State> states_;
   const std::shared_ptr<JobLooker> looker_ = std::make_shared<JobLooker>();
   std::future<JobLook> pending_;
   std::map<size_t, Nanos> looked_at_;  // The spells of that look, by Process::index.

@@ -37,6 +37,8 @@ struct ProbeType {
   Nanos timeout = 0;
   // Null if the probe does not apply to that finding.
   std::function<std::unique_ptr<Probe>(const Finding&)> start;
+  // It only waits for the verdict of the whole job, to which the other probes add.
+  bool asks_other_hosts = false;
 };
 
 }  // namespace clwatch

@@ -8,33 +8,40 @@
 namespace clwatch {
 namespace {
 
-constexpr Nanos kLookTimeout = 1500 * kMillisecond;
+constexpr Nanos kLookTimeout = 1500 * kMillisecond, kNextTickTimeout = 400 * kMillisecond;
 // Stalls that come and go for weeks must not fill the notes, nor a large job cost a thread a rank.
 constexpr size_t kMaxLooks = 100, kMaxPendingLooks = 64;
 
 class ThreadStacksProbe : public Probe {
  public:
   explicit ThreadStacksProbe(const ThreadStacks& stacks) : stacks_(stacks) {}
-  bool Poll(const Finding& /*finding*/, Nanos /*now*/) override { return !stacks_.Busy(); }
+
+  // A late rank's stack enters the finding only with the next tick.
+  bool Poll(const Finding& finding, Nanos now) override {
+    if (stacks_.Busy()) return false;
+    if (done_at_ == 0) done_at_ = now;
+    const bool lacks_stack =
+        finding.statement.phrase == "collective.not-arrived"_phrase && finding.threads.empty();
+    return !lacks_stack || now - done_at_ >= kNextTickTimeout;
+  }
 
  private:
   const ThreadStacks& stacks_;
+  Nanos done_at_ = 0;
 };
 
 }  // namespace
 
-bool ConcernsRanks(const Finding& finding) {
-  return finding.Has(KindInfo::kOfRanks) || !finding.ranks.empty();
-}
-
 ProbeType ThreadStacks::AsProbe() {
   return {.when = ProbeType::When::kBeforeAnnouncing,
-          .timeout = kLookTimeout,
+          .timeout = kLookTimeout + kNextTickTimeout,
           .start = [this](const Finding& finding) {
             const bool for_note = finding.severity != Severity::kError;
             WatchedProcess* watched = processes_.Find(finding.process);
-            if (watched && !watched->peer()) Take(*watched, for_note);
-            if (ConcernsRanks(finding)) TakeOfRanks(for_note);
+            const bool of_ranks = finding.Has(KindInfo::kOfRanks);
+            if (watched && !watched->peer() && !(of_ranks && is_skipped_(watched->process())))
+              Take(*watched, for_note);
+            if (of_ranks || !finding.ranks.empty()) TakeOfRanks(for_note);
             return std::make_unique<ThreadStacksProbe>(*this);
           }};
 }
@@ -60,7 +67,8 @@ void ThreadStacks::Take(WatchedProcess& watched, bool for_note) {
 void ThreadStacks::TakeOfRanks(bool for_note) {
   for (const bool idle : {true, false}) {
     for (WatchedProcess& each : processes_.all()) {
-      if (!each.peer() && (each.process().commands.size() == 0) == idle && each.IsRank()) {
+      if (!each.peer() && (each.process().commands.size() == 0) == idle && each.IsRank() &&
+          !is_skipped_(each.process())) {
         Take(each, for_note);
       }
     }

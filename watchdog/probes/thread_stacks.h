@@ -1,8 +1,10 @@
 // The probe that takes the stacks of a stalled process's threads, or of all ranks of its job.
 #pragma once
 
+#include <functional>
 #include <future>
 #include <list>
+#include <utility>
 
 #include "watchdog/probes/probe.h"
 #include "watchdog/processes/process_set.h"
@@ -18,10 +20,12 @@ class ThreadStacks {
 
   ProbeType AsProbe();
 
-  // Each starts looks in the background. Looks for a finding that is only a note have a limit of
+  // Leaves such ranks out when it is their job that has stalled.
+  void Skip(std::function<bool(const Process&)> is_skipped) { is_skipped_ = std::move(is_skipped); }
+
+  // Starts a look in the background. Looks for a finding that is only a note have a limit of
   // their own, so that they never use up those for a real hang.
   void Take(WatchedProcess& watched, bool for_note = false);
-  void TakeOfRanks(bool for_note = false);
 
   // Call each round: stores the looks that are done, also those whose probe has timed out.
   void Collect();
@@ -40,13 +44,13 @@ class ThreadStacks {
     size_t for_notes = 0, others = 0;
   };
 
+  void TakeOfRanks(bool for_note);
+
   ProcessSet& processes_;
   Symbolizer& symbolizer_;
   std::list<Pending> pending_;
   PerProcess<LookCounts> counts_;
+  std::function<bool(const Process&)> is_skipped_ = [](const Process&) { return false; };
 };
-
-// Whether the other ranks of the job can tell something about it.
-bool ConcernsRanks(const Finding& finding);
 
 }  // namespace clwatch

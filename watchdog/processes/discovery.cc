@@ -33,24 +33,6 @@ bool Discovery::IsOwn(const std::string& stem) const {
   return parts.nonce.starts_with(token_) && (pid_ == 0 || parts.pid == pid_);
 }
 
-bool Discovery::IsOfOtherHost(const ProcessFiles& files) const {
-  // Ranks start a little apart, and clocks differ. A rank of an older job would do no harm.
-  constexpr auto kMargin = std::chrono::minutes(10);
-  if (files.stem.starts_with(HostInStems() + "-") || IsOwn(files.stem) ||
-      segments_.contains(files.stem))
-    return false;
-  std::error_code trimmed;
-  return std::filesystem::last_write_time(files.Part(1), trimmed) > began_ - kMargin || trimmed;
-}
-
-bool Discovery::FollowOtherHosts() {
-  other_hosts_ = other_hosts_ || (!folder_.empty() &&
-                                  std::ranges::any_of(listed_, [this](const ProcessFiles& files) {
-                                    return IsOfOtherHost(files);
-                                  }));
-  return other_hosts_;
-}
-
 void Discovery::ScanSegments(std::vector<Sighting>& found) {
   std::set<std::string> seen;
   for (const std::string& stem : ListSegments()) {
@@ -92,13 +74,7 @@ void Discovery::ListFolder(Listing listing) {
 // For processes that came and went between two scans, or that have no segment.
 void Discovery::ScanFolder(std::vector<Sighting>& found) {
   for (const ProcessFiles& files : listed_) {
-    if (found_.contains(files.stem)) continue;
-    if (other_hosts_ && IsOfOtherHost(files)) {
-      found_.insert(files.stem);
-      found.push_back({.files = files, .peer = true, .remote = true});
-      continue;
-    }
-    if (!IsOwn(files.stem)) continue;
+    if (found_.contains(files.stem) || !IsOwn(files.stem)) continue;
     found_.insert(files.stem);
     std::optional<SegmentReader> segment = SegmentReader::Open(files.stem);
     found.push_back({files, std::move(segment)});

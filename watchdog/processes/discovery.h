@@ -11,7 +11,7 @@ namespace clwatch {
 class Discovery {
  public:
   // The processes that carry `token`, from their segments or else their files in `folder`. Other
-  // live ones that write to `folder`, as the ranks of one job do, are peers.
+  // live ones on this host that write to `folder`, as the ranks of one job do, are peers.
   static Discovery OfRun(std::filesystem::path folder, std::string token);
   // All of this user's that have a segment; only those with this pid, unless it is 0.
   static Discovery OfUser(pid_t pid = 0);
@@ -25,24 +25,17 @@ class Discovery {
   };
   std::vector<Sighting> Scan(Listing listing);
 
-  // From now on, what other hosts have written to a run's folder during it is found too, as peers.
-  // Returns whether there is any.
-  bool FollowOtherHosts();
-
  private:
   void ScanSegments(std::vector<Sighting>& found);
   void ListFolder(Listing listing);
   void ForgetRemoved();
   void ScanFolder(std::vector<Sighting>& found);
   bool IsOwn(const std::string& stem) const;
-  bool IsOfOtherHost(const ProcessFiles& files) const;
 
   std::filesystem::path folder_;
   std::string token_;
   pid_t pid_ = 0;
   bool all_peers_ = false;
-  bool other_hosts_ = false;
-  std::filesystem::file_time_type began_ = std::filesystem::file_time_type::clock::now();
   std::future<std::vector<ProcessFiles>> listing_;
   std::vector<ProcessFiles> listed_;  // The latest listing that has come.
   std::set<std::string> segments_;    // The stems of existing segments that we have looked at.

@@ -1,12 +1,13 @@
 #include "watchdog/processes/watched_process.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "watchdog/announcement.h"
+#include "report/announcement.h"
 #include "watchdog/say.h"
 
 namespace clwatch {
@@ -17,7 +18,6 @@ using How = rec::End::How;
 // A process lets go of its segment a moment before its status can be read.
 constexpr Nanos kStatusDelay = 500 * kMillisecond;
 constexpr Nanos kSuspectAfter = 150 * kMillisecond;
-constexpr Nanos kSharedFolderPeriod = 200 * kMillisecond;
 
 rec::Settings Stricter(rec::Settings settings, const rec::Settings& other) {
   settings.wait_limit = std::min(settings.WaitLimit(), other.WaitLimit());
@@ -58,13 +58,12 @@ WatchedProcess::WatchedProcess(Sighting sighting, Engine& engine, Sensors& senso
       index_(engine.AddProcess()),
       peer_(sighting.peer),
       launched_by_another_(sighting.launched_by_another),
-      remote_(sighting.remote),
       store_(disk, sighting.files),
       reader_(std::move(sighting.files), std::move(sighting.segment),
               {[this](std::string_view block) { OnBlock(block); },
                [this](uint64_t from, uint64_t to) { OnSkip(from, to); }}),
       pid_(Locate(reader_)),
-      handle_(reader_.has_segment() || remote_ ? OpenVerified() : ProcessHandle::Open(pid_)) {
+      handle_(reader_.has_segment() ? OpenVerified() : ProcessHandle::Open(pid_)) {
   if (peer_) return;
   sensors_.Watch(pid_);
   std::error_code error;
@@ -121,32 +120,7 @@ std::optional<ProcessHandle> WatchedProcess::OpenVerified() const {
   return handle && MapsSegment(pid_, reader_) ? std::move(handle) : std::nullopt;
 }
 
-const Record* WatchedProcess::Next() {
-  const Record* record = reader_.Next();
-  if (!record && remote_) ran_dry_at_ = MonotonicNow();
-  return record;
-}
-
-void WatchedProcess::ReadPeerSnapshots() try {
-  if (!peer_ || MonotonicNow() - notes_read_at_ < kSharedFolderPeriod) return;
-  notes_read_at_ = MonotonicNow();
-  std::vector<std::string> damage;
-  size_t count = 0;
-  for (OwnedRecord& note : ReadNotes(files(), damage)) {
-    // A dump would hide the rest of its records, which we may not have read yet.
-    if (!rec::IsSnapshotPart(note.type) || note.type == RecordType::kGpuDump) continue;
-    if (++count <= notes_read_) continue;
-    ++notes_read_;
-    note.time = process().now;
-    engine_.Feed(index_, note.View());
-  }
-} catch (const TraceError&) {
-  // A newer clwatch watches it, as its reader has said.
-}
-
 void WatchedProcess::Refresh() {
-  if (ran_dry_at_ != 0 && MonotonicNow() - ran_dry_at_ >= kSharedFolderPeriod) ran_dry_at_ = 0;
-  if (remote_ && !own_end_) return;
   if (gone_since_ != 0) return;
   if ((killed_ || wait_status_) && !(handle_ && handle_->Lingering())) reader_.AwaitRelease();
   const bool gone =
@@ -227,7 +201,7 @@ void WatchedProcess::StoreFinding(const Finding& finding) {
   constexpr size_t kMaxForStalls = 500, kMaxStored = 1000;
   if (findings_stored_ < (finding.stall ? kMaxForStalls : kMaxStored)) {
     ++findings_stored_;
-    Write({RecordType::kAnnouncement, process().now, EncodeAnnouncement(finding)});
+    Write({RecordType::kAnnouncement, process().now, EncodeAnnouncement(finding, getpid())});
   } else {
     // A stall either lasts, and its records are then never dropped, or ends as a note.
     lost_finding_ |= !finding.stall && finding.severity != Severity::kNote;

@@ -23,7 +23,6 @@ struct Sighting {
   bool peer = false;
   // A `clwatch run` other than us started it, so our thresholds must not hide what that finds.
   bool launched_by_another = false;
-  bool remote = false;  // A peer on another host, of which we have only the files.
 };
 
 class WatchedProcess {
@@ -35,7 +34,7 @@ class WatchedProcess {
   void Refresh();
 
   // The next record, which stays until Consume; null if there is none for now.
-  const Record* Peek() { return head_ ? head_ : head_ = ran_dry_at_ == 0 ? Next() : nullptr; }
+  const Record* Peek() { return head_ ? head_ : head_ = reader_.Next(); }
   void Consume();
 
   // For a watchdog that is behind. Reading must not take longer than MaxLag, or a hang is announced
@@ -54,8 +53,6 @@ class WatchedProcess {
   // record, and the time `after`.
   void AddNote(RecordType type, std::string payload, Nanos after = 0);
   void AddSnapshot(const ProcessSnapshot& snapshot, Nanos after = 0);
-  // Feeds the snapshots that another watchdog has taken of this peer since the last call.
-  void ReadPeerSnapshots();
 
   // Notes a finding, so that it outlasts the records that --max-trace drops.
   void StoreFinding(const Finding& finding);
@@ -100,7 +97,6 @@ class WatchedProcess {
   void Write(const OwnedRecord& note);
   void OnBlock(std::string_view block);
   void OnSkip(uint64_t from, uint64_t to);
-  const Record* Next();
   void Apply(const Record& record);
   std::optional<rec::End> EndFromOutside();
 
@@ -108,7 +104,7 @@ class WatchedProcess {
   Sensors& sensors_;
   const WatchOptions& options_;
   const size_t index_;
-  const bool peer_, launched_by_another_, remote_;
+  const bool peer_, launched_by_another_;
   ProcessStore store_;
   LiveReader reader_;
   const pid_t pid_;
@@ -126,9 +122,6 @@ class WatchedProcess {
   GuardAdvice guard_advice_;
   StackId suspect_ = 0;
   Nanos suspect_since_ = 0;
-  Nanos ran_dry_at_ = 0;  // When a remote peer's files had no more records; 0 to look again.
-  Nanos notes_read_at_ = 0;
-  size_t notes_read_ = 0;
 };
 
 }  // namespace clwatch

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "analysis/job/capture.h"
 #include "cli/terminal.h"
 #include "trace/schema/outside.h"
 #include "watchdog/say.h"
@@ -25,8 +27,9 @@ void Announcer::CountIgnored(const Finding& finding) {
   WatchedProcess* watched = processes_.Find(finding.process);
   if (!watched) return;
   // A report that is not told to ignore it must show it, also after --max-trace.
-  watched->StoreFinding(finding);
-  if (finding.IsLiveStall() && finding.command) {
+  if (!finding.merged) watched->StoreFinding(finding);
+  const bool has_own_command = finding.command && (!finding.merged || finding.merged->culprit_here);
+  if (finding.IsLiveStall() && has_own_command) {
     watched->AddNote(RecordType::kExcused, Encode(rec::Excused{finding.command->id}));
   }
 }
@@ -35,19 +38,35 @@ void Announcer::Announce(const Finding& finding) {
   ++announced_;
   ignored_.erase(finding.id);
   standing_.erase(finding.id);
+  // What this host had to say by itself, while the others were out of reach, is superseded.
+  if (finding.merged) {
+    for (const uint64_t id : std::exchange(of_ranks_, {})) standing_.erase(id);
+  }
   if (!finding.resolved) standing_[finding.id] = finding.severity;
+  if (job::IsStallOfRanks(finding) && !finding.resolved) {
+    of_ranks_.insert(finding.id);
+  } else {
+    of_ranks_.erase(finding.id);
+  }
 
   const TextStyle style{.color = cli::UseColor(STDERR_FILENO),
-                        .name_process = processes_.own_seen() > 1};
+                        .name_process = processes_.own_seen() > 1 || finding.merged};
   constexpr size_t kMaxInFull = 20;
   WatchedProcess* watched = processes_.Find(finding.process);
   const bool brief = finding.severity == Severity::kNote ||
                      (watched && !finding.IsLiveStall() &&
                       ++shown_in_full_[watched->process()][finding.kind] > kMaxInFull);
-  SayRendered(brief ? renderer_.Headline(finding, style) : renderer_.Text(finding, style));
+  if (!finding.merged || finding.merged->announced_here) {
+    SayRendered(brief ? renderer_.Headline(finding, style) : renderer_.Text(finding, style));
+    has_printed_ = true;
+  } else if (finding.IsLiveStall() && options_.on_hang != OnHang::kWait) {
+    Say("the job hangs; the finding is in the output of host " + finding.merged->announcer);
+    has_printed_ = true;
+  }
 
   if (watched) {
-    watched->StoreFinding(finding);
+    // The verdict of a job is in the notes already.
+    if (!finding.merged) watched->StoreFinding(finding);
     watched->SyncTrace();
   }
   unstored_.push_back({disk_.NewBarrier(), hooks_.enabled() ? renderer_.Json(finding) : "",

@@ -1,4 +1,5 @@
 // Tells of findings: on standard error, in the trace's notes, and to the --on-finding command.
+// Every host of a job acts on its verdict, but only one prints it.
 #pragma once
 
 #include <deque>
@@ -33,6 +34,7 @@ class Announcer {
   // Whether a finding that we announced, this bad or worse, has not been resolved.
   bool Stands(Severity severity) const;
   size_t announced() const { return announced_; }
+  bool has_printed() const { return has_printed_; }
   size_t ignored() const { return ignored_.size(); }
 
   FindingRenderer& renderer() { return renderer_; }
@@ -50,10 +52,11 @@ class Announcer {
   FindingRenderer renderer_;
   Hooks hooks_;
   std::deque<Unstored> unstored_;
-  std::map<uint64_t, Severity> standing_;  // By Finding::id, as is ignored_.
-  std::set<uint64_t> ignored_;
+  std::map<uint64_t, Severity> standing_;  // By Finding::id, as are the two below.
+  std::set<uint64_t> ignored_, of_ranks_;
   PerProcess<std::map<FindingKind, size_t>> shown_in_full_;
   size_t announced_ = 0;
+  bool has_printed_ = false;
 };
 
 }  // namespace clwatch

@@ -53,11 +53,13 @@ void Escalation::Update() {
 // Returns whether any started.
 bool Escalation::StartProbes(ProbeType::When when, bool ends_program, const Finding& finding,
                              Nanos now, RunningProbes& running) {
+  // The verdict of a job comes of the harmless probes, and only its culprit is worth the others.
+  if (finding.merged && !(ends_program && finding.merged->culprit_here)) return false;
   const size_t before = running.size();
   for (const ProbeType& type : probe_types_) {
     if (type.when != when || type.ends_program != ends_program) continue;
     if (std::unique_ptr<Probe> probe = type.start(finding)) {
-      running.push_back({std::move(probe), finding.id, now + type.timeout});
+      running.push_back({std::move(probe), finding.id, now + type.timeout, type.asks_other_hosts});
     }
   }
   return running.size() != before;
@@ -187,6 +189,12 @@ void Escalation::Finish() {
 bool Escalation::probing() const {
   return std::ranges::any_of(cases_,
                              [](const auto& entry) { return !entry.second.probes.empty(); });
+}
+
+bool Escalation::looking() const {
+  return std::ranges::any_of(cases_, [](const auto& entry) {
+    return !std::ranges::all_of(entry.second.probes, &RunningProbe::asks_other_hosts);
+  });
 }
 
 }  // namespace clwatch

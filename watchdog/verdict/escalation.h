@@ -59,6 +59,8 @@ class Escalation {
 
   // Whether a finding waits for a probe before it is announced.
   bool probing() const;
+  // Whether one of those probes is looking at this host.
+  bool looking() const;
   // Whether a kill has been decided, and waits only for its probes.
   bool killing() const { return kill_.has_value(); }
   // Whether a probe of that kill is ending the process. Its end is then our doing, so the process
@@ -72,6 +74,7 @@ class Escalation {
     std::unique_ptr<Probe> probe;
     uint64_t finding = 0;
     Nanos deadline = 0;
+    bool asks_other_hosts = false;
   };
   using RunningProbes = std::list<RunningProbe>;
 

@@ -11,18 +11,16 @@
 namespace clwatch {
 namespace {
 
-// Adds the record with as many of the frames as fit. Those of libraries go first.
+// The record with as many of the frames as fit. Those of libraries go first.
 template <typename Fields>
-void AddWithFrames(Fields record, Packed<rec::ScriptFrame> Fields::*field, const StackRef& stack,
-                   ProcessSnapshot& records) {
+std::string WithFrames(Fields record, Packed<rec::ScriptFrame> Fields::*field,
+                       const StackRef& stack) {
   for (std::vector<NamedLine> frames = stack ? stack->script : std::vector<NamedLine>();;) {
     Packer<rec::ScriptFrame> packed;
     for (const NamedLine& frame : frames) packed.Add({frame.function, frame.file, frame.line});
     record.*field = packed;
-    if (frames.empty() || Encode(record).size() <= kMaxWholePayload) {
-      records.Add(record);
-      return;
-    }
+    std::string bytes = Encode(record);
+    if (frames.empty() || bytes.size() <= kMaxWholePayload) return bytes;
     const auto library = std::ranges::find_if(frames, host::IsInstalledScript, &NamedLine::file);
     frames.erase(library != frames.end() ? library : frames.end() - 1);
   }
@@ -60,9 +58,28 @@ void Symbolize(host::HostSnapshot& snapshot, Symbolizer& symbolizer) {
   }
 }
 
+std::string EncodeThread(const host::SeenThread& thread, Nanos idle) {
+  constexpr size_t kMaxObjectLength = 400;
+  Packer<uint32_t> processes;
+  for (const uint32_t pid : thread.processes) processes.Add(pid);
+  const std::string object = Abridged(thread.object, kMaxObjectLength);
+  return WithFrames(rec::HostThread{thread.id,
+                                    thread.pid,
+                                    thread.wait,
+                                    thread.flags,
+                                    std::min(thread.still, idle),
+                                    thread.holder,
+                                    processes,
+                                    object,
+                                    thread.place,
+                                    {},
+                                    thread.handling,
+                                    thread.handling_place},
+                    &rec::HostThread::frames, thread.stack);
+}
+
 ProcessSnapshot RecordsOf(const host::HostSnapshot& snapshot, const host::HostStall& stall,
                           Nanos idle) {
-  constexpr size_t kMaxObjectLength = 400;
   ProcessSnapshot records;
   std::set<uint32_t> pids;
   std::set<const host::SeenThread*> threads(stall.reached.begin(), stall.reached.end());
@@ -73,39 +90,25 @@ ProcessSnapshot RecordsOf(const host::HostSnapshot& snapshot, const host::HostSt
   }
   for (const auto& [pid, process] : snapshot.processes) {
     if (!pids.contains(pid) && !process.ended()) continue;
-    AddWithFrames(rec::HostProcess{pid,
-                                   process.parent,
-                                   process.name,
-                                   process.rank,
-                                   process.ranks,
-                                   process.worker,
-                                   process.forked,
-                                   {},
-                                   process.end,
-                                   process.stop_signal},
-                  &rec::HostProcess::fork, process.fork, records);
+    const std::string record = WithFrames(rec::HostProcess{pid,
+                                                           process.parent,
+                                                           process.name,
+                                                           process.rank,
+                                                           process.ranks,
+                                                           process.worker,
+                                                           process.forked,
+                                                           {},
+                                                           process.end,
+                                                           process.stop_signal},
+                                          &rec::HostProcess::fork, process.fork);
+    records.Add(Decode<rec::HostProcess>(record));
     for (const host::SeenThread* thread : snapshot.ThreadsOf(pid)) {
       if (thread->Has(host::SeenThread::Flag::kOwn)) threads.insert(thread);
     }
   }
   for (const auto& [id, thread] : snapshot.threads) {
     if (!threads.contains(&thread)) continue;
-    Packer<uint32_t> processes;
-    for (const uint32_t pid : thread.processes) processes.Add(pid);
-    const std::string object = Abridged(thread.object, kMaxObjectLength);
-    AddWithFrames(rec::HostThread{id,
-                                  thread.pid,
-                                  thread.wait,
-                                  thread.flags,
-                                  std::min(thread.still, idle),
-                                  thread.holder,
-                                  processes,
-                                  object,
-                                  thread.place,
-                                  {},
-                                  thread.handling,
-                                  thread.handling_place},
-                  &rec::HostThread::frames, thread.stack, records);
+    records.Add(Decode<rec::HostThread>(EncodeThread(thread, idle)));
   }
   records.Add(rec::HostLook{stall.waiter().id, idle, snapshot.out_of_memory});
   return records;

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/model/times.h"
+#include "analysis/findings/recall.h"
 #include "analysis/rule.h"
 #include "trace/schema/announcement.h"
 
@@ -10,54 +10,6 @@ namespace clwatch {
 namespace {
 
 constexpr size_t kMaxAnnouncements = 2048;
-
-CommandRef Recall(const rec::Announcement::Command& command, const StackRef& stack) {
-  auto snapshot =
-      std::make_shared<CommandSnapshot>(CommandSnapshot{.id = command.id,
-                                                        .api = InfoOf(command.api).api,
-                                                        .kind = command.kind,
-                                                        .name = std::string(command.name),
-                                                        .global = command.global.ToVector(),
-                                                        .local = command.local.ToVector(),
-                                                        .bytes = command.bytes,
-                                                        .stack = stack,
-                                                        .queue = command.queue,
-                                                        .device = std::string(command.device),
-                                                        .thread = command.thread,
-                                                        .enqueued = command.enqueued,
-                                                        .history_dropped = true});
-  if (!command.global.empty()) {
-    auto variant = std::make_shared<Variant>();
-    variant->name = command.name;
-    variant->build_options = command.build_options;
-    variant->source = std::make_shared<Source>();
-    snapshot->variant = std::move(variant);
-  }
-  return snapshot;
-}
-
-Statement AsWorded(std::string_view text) { return {"recalled.text"_phrase, {{"text", text}}}; }
-
-Finding Recall(const Process& process, FindingKind kind, const rec::Announcement& said) {
-  Finding finding{kind, AsWorded(said.summary),
-                  std::min(static_cast<Severity>(said.severity), Severity::kNote),
-                  said.proven ? Confidence::kProven : Confidence::kLikely, said.resolved};
-  finding.advice = AsWorded(said.advice);
-  finding.At(process.StackOf(said.stack), said.stack_role);
-  if (said.command.id != 0) finding.command = Recall(said.command, finding.stack);
-  for (const auto& line : said.evidence) {
-    finding.evidence.push_back(
-        {"recalled.evidence"_phrase, {{"label", line.label}, {"text", line.text}}});
-  }
-  finding.evidence.emplace_back("recalled.dropped"_phrase);
-  for (const auto& site : said.related) {
-    finding.related.push_back({AsWorded(site.text), process.StackOf(site.stack)});
-  }
-  finding.ranks = said.ranks.ToVector();
-  finding.began = Sane(said.began);
-  finding.time = finding.updated = Sane(said.found);
-  return finding;
-}
 
 class Recalled : public Rule {
  public:
@@ -77,10 +29,11 @@ class Recalled : public Rule {
 
  private:
   void Restore(const Process& process, std::string_view payload) {
-    const auto said = Decode<rec::Announcement>(payload);
-    const std::optional<FindingKind> kind = FindKind(said.kind);
-    if (!kind) return;
-    Finding finding = Recall(process, *kind, said);
+    std::optional<Finding> recalled =
+        Recall(Decode<rec::Announcement>(payload), [&](StackId id) { return process.StackOf(id); });
+    if (!recalled) return;
+    Finding& finding = *recalled;
+    finding.evidence.emplace_back("recalled.dropped"_phrase);
     // What a lasting stall needs is never dropped, so the rules have had their say on it.
     if (finding.Has(KindInfo::kStall) && !finding.resolved) return;
     const auto same = [&](const Finding* other) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <string>
 
 #include "base/python_layout.h"
@@ -49,10 +48,8 @@ struct RawFrame {
 // Calls `visit` with each RawFrame of a PyThreadState, innermost first, while it returns true.
 // Without `kCheckCode` only the first frame is checked to have a code object, and the others' are
 // not touched: the shim does this for every launch, and they have left the processor's cache.
-// `pass` gets the address of each frame, also of those that run no script.
-template <bool kCheckCode = true, typename Memory, typename Visit, typename Pass = std::identity>
-void WalkFrames(const Memory& memory, const Interpreter& python, uintptr_t thread, Visit visit,
-                Pass pass = {}) {
+template <bool kCheckCode = true, typename Memory, typename Visit>
+void WalkFrames(const Memory& memory, const Interpreter& python, uintptr_t thread, Visit visit) {
   constexpr char kFirstNativeOwner = 3;  // Frames of this owner or a later one run no script.
   constexpr size_t kMaxWalked = 256;
   const Layout& layout = python.layout;
@@ -62,7 +59,6 @@ void WalkFrames(const Memory& memory, const Interpreter& python, uintptr_t threa
   if (frame && layout.cframe_frame) frame = pointer(frame + *layout.cframe_frame);
 
   for (size_t i = 0; frame && i < kMaxWalked; frame = pointer(frame + layout.frame_previous), ++i) {
-    static_cast<void>(pass(frame));
     uintptr_t instruction = 0;
     if (frame_objects) {
       instruction = memory.template Get<uint32_t>(frame + layout.frame_instruction);

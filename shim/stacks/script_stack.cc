@@ -5,16 +5,13 @@
 
 #include <dlfcn.h>
 
-#include <array>
 #include <atomic>
-#include <span>
 
 #include "base/python_frames.h"
 #include "shim/linking/lookup.h"
 #include "shim/stacks/exceptions.h"
 #include "shim/stacks/own_memory.h"
 #include "shim/stacks/stack_memo.h"
-#include "shim/thread_state.h"
 
 namespace clwatch::shim {
 namespace {
@@ -25,22 +22,6 @@ struct OwnInterpreter : python::Interpreter {
 
   // An interpreter that shuts down frees the frames of threads that are still running.
   uintptr_t ThisThread() const { return finalizing() ? 0 : thread_state(); }
-};
-
-// Where this thread's frames were at its last walk. Each step of a walk waits for the one before,
-// unless these have been fetched side by side.
-struct LastFrames {
-  size_t count = 0;
-  std::array<uintptr_t, 96> addresses;
-
-  // NOLINTBEGIN(performance-no-int-to-ptr)
-  void Prefetch(const python::Layout& layout) const {
-    for (const uintptr_t frame : std::span(addresses).first(count)) {
-      __builtin_prefetch(reinterpret_cast<const void*>(frame + layout.frame_previous));
-      __builtin_prefetch(reinterpret_cast<const void*>(frame + layout.frame_instruction));
-    }
-  }
-  // NOLINTEND(performance-no-int-to-ptr)
 };
 
 constinit std::atomic<const OwnInterpreter*> interpreter = nullptr;
@@ -80,20 +61,12 @@ std::string_view UnreadableInterpreter() {
   uint64_t hash = 0;
   if (!own) return hash;
   const python::Interpreter python = *own;  // A copy can stay in registers.
-  LastFrames& last = OfThread<LastFrames>();
-  last.Prefetch(python.layout);
-  size_t count = 0;
   python::WalkFrames</*kCheckCode=*/false>(
-      OwnMemory(), python, own->ThisThread(),
-      [&](const python::RawFrame& frame) {
+      OwnMemory(), python, own->ThisThread(), [&](const python::RawFrame& frame) {
         // Before 3.11 the instruction is only an offset, so the code's address is needed too.
         hash = MixInto(hash, frame.instruction + (uint64_t{frame.code} << 16));
         return true;
-      },
-      [&](uintptr_t frame) {
-        if (count < last.addresses.size()) last.addresses[count++] = frame;
       });
-  last.count = count;
   return hash;
 }
 

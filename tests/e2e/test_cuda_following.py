@@ -8,7 +8,7 @@ SAMPLED = ("--mode", "sampled")
 
 
 def hang_of(gpu, program, mark, *options):
-    outcome = gpu.run_watched(program, *KILL, *options)
+    outcome = gpu.run_watched(program, *KILL, *options, env={"CLWATCH_CUDA_GDB": "none"})
     assert outcome.returncode == 124, outcome.stderr
     return outcome.report.only("kernel-hang", mark)
 

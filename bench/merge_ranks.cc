@@ -5,7 +5,7 @@
 //   world   all in one all-reduce
 //   groups  each in a small group that lacks a rank, which waits in a larger one, and so on
 //   chain   each for a message from its neighbour
-//   spread  in all 64 communicators, some ranks in each: the worst case
+//   spread  in all 64 communicators, some ranks in each: a deadlock, and the worst case
 #include <sys/resource.h>
 
 #include <algorithm>

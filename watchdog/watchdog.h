@@ -57,7 +57,7 @@ class Watchdog : private Escalation::Delegate {
   std::vector<Finding> CurrentFindings() override { return engine_.AllFindings(); }
   bool Ignore(const Finding& finding) override;
   void Announce(const News& news) override;
-  bool Announcing() override { return announcer_.Busy(); }
+  bool Announcing() override { return announcer_.Busy() || announcer_.AwaitsOtherHost(); }
   std::set<size_t> Killable() override { return killer_.Killable(); }
   void Kill(const std::set<size_t>& processes) override { killer_.Kill(processes); }
 

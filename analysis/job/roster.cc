@@ -36,7 +36,8 @@ std::vector<ListedRank> ListRanks(const std::vector<HostReport>& hosts) {
   for (size_t index = 0; index < hosts.size(); ++index) {
     const HostReport& host = hosts[index];
     for (const std::string_view bytes : host.ranks) {
-      if (ranks.size() == kMaxListedRanks) return {};
+      // What earlier runs have left may be several times as much.
+      if (ranks.size() == 4 * kMaxListedRanks) return {};
       const auto snapshot = Decode<rec::RankSnapshot>(bytes);
       // One that has outlived its watchdog may be anywhere by now.
       if (host.presence == Presence::kFinished && !snapshot.ended) continue;
@@ -51,6 +52,7 @@ std::vector<ListedRank> ListRanks(const std::vector<HostReport>& hosts) {
   std::erase_if(ranks, [&](const ListedRank& each) {
     return each.snapshot.ended && first_start != INT64_MAX && each.now < first_start;
   });
+  if (ranks.size() > kMaxListedRanks) ranks.clear();
   return ranks;
 }
 

@@ -81,8 +81,11 @@ struct Poll {
 // How often each call was made. Those that this release does not know count as one.
 class CallCounts {
  public:
-  void Add(Api api, uint64_t count = 1) { by_row_[RowOf(api)] += count; }
-  uint64_t Of(Api api) const { return by_row_[RowOf(api)]; }
+  void Add(Api api, uint64_t count = 1) {
+    if (by_row_.empty()) by_row_.resize(AllApis().size());
+    by_row_[RowOf(api)] += count;
+  }
+  uint64_t Of(Api api) const { return by_row_.empty() ? 0 : by_row_[RowOf(api)]; }
   uint64_t Total() const;
   // Those that were made, in the order of their ids.
   std::vector<rec::CallCount> List() const;
@@ -91,7 +94,7 @@ class CallCounts {
   ApiFamily MainFamily() const { return Main().second; }
 
  private:
-  std::vector<uint64_t> by_row_ = std::vector<uint64_t>(AllApis().size());
+  std::vector<uint64_t> by_row_;  // Empty until the first call: a restored rank has none.
 };
 
 // See rec::Exception.

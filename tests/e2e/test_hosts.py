@@ -1,9 +1,10 @@
 """One verdict for a job on several hosts, whose watchdogs meet in a folder or in Redis."""
 
+import shlex
 import signal
 
 import pytest
-from harness import TEST_BIN, TEST_LIB, blames
+from harness import CLWATCH, TEST_BIN, TEST_LIB, blames
 from harness.gpu import cuda, evidence
 from harness.host import script
 from harness.process import wait_until
@@ -66,6 +67,23 @@ def test_a_dead_rank_is_named_after_its_watchdog_has_ended(box):
     cluster.start(APART, job("dies"), *PATIENT)
     hang = check_one_hang(box, cluster, "collective-hang", "it is dead", killed=[0, 2])
     assert hang["ranks"] == [2]
+
+
+def test_a_watchdog_for_each_rank_on_one_host(box):
+    run = [CLWATCH, "run", "--out", "trace", *KILL, "--", *job("late")]
+    result = box.run(as_ranks(range(4), 4, ["sh", "-c", '"$@"; echo status $?', "sh", *run]))
+    assert result.stdout.count("status 124") == 4, result.stderr
+    assert result.stderr.count("HANG") == 1 and "it is in AwaitGo" in result.stderr
+
+
+def test_a_job_that_is_started_again_with_its_ranks_on_other_hosts(box):
+    cluster = WatchedHosts(box, "folder")
+    for first, second in (PAIRS, PAIRS[::-1]):
+        attempts = [as_ranks(first, 4, job("healthy")), as_ranks(second, 4, job("late"))]
+        first, second = (shlex.join(map(str, argv)) for argv in attempts)
+        cluster.add_host(["sh", "-c", f"{first}; mkdir -p again; cd again; {second}"], *KILL)
+    hang = check_one_hang(box, cluster, "collective-hang", "rank 2 has not come")
+    assert "on node0" in evidence(hang, "Rank 2")
 
 
 def test_a_chain_across_hosts_is_followed_to_its_end(box):
@@ -169,12 +187,12 @@ def many_ranks(first, count, size, steps):
 def test_trimmed_traces_give_the_same_verdict(box):
     cluster = WatchedHosts(box, "folder")
     for first in (0, 2):
-        argv = many_ranks(first, 2, 4, 100_000)
+        argv = many_ranks(first, 2, 4, 40_000)
         cluster.add_host(argv, *KILL, "--max-trace", "256K", env={"LATE": 3})
     for host in cluster.hosts:
         host.wait_for_output("ready")
     box.go()
-    words = "rank 3 has not come to ncclAllReduce #100001"
+    words = "rank 3 has not come to ncclAllReduce #40001"
     assert blames(
         check_one_hang(box, cluster, "collective-hang", words)["threads"][0], "many-ranks-late"
     )

@@ -32,19 +32,25 @@ std::vector<WatchedProcess*> OwnRanks::Living() const {
 
 void OwnRanks::Refresh() {
   std::set<int64_t> ranks;
-  for (const std::string& snapshot : ended_) ranks.insert(Decode<rec::RankSnapshot>(snapshot).rank);
+  Nanos first_start = INT64_MAX;
   membership_ = ended_count_ << 32;
   longest_wait_ = 0;
   int64_t size = 0;
   for (const WatchedProcess* watched : Living()) {
     const job::LocalRank rank = source_.RankOf(watched->process());
     ranks.insert(rank.JobRank());
+    first_start = std::min(first_start, watched->process().started);
     size = std::max(size, rank.JobSize());
     membership_ += 1 + rank.members.size();
     stall_after_ = watched->process().settings.stall_after;
     const IdleGpuWatch::RankWait* on_host = idle_gpu_.RankWaitOf(watched->process());
     if (!watched->gone() && !watched->killed())
       longest_wait_ = std::max({longest_wait_, rank.WaitAge(), on_host ? on_host->age : 0});
+  }
+  // An elastic launcher may give this host other ranks in its next attempt.
+  for (const std::string& bytes : ended_) {
+    const auto snapshot = Decode<rec::RankSnapshot>(bytes);
+    if (size == 0 || snapshot.now >= first_start) ranks.insert(snapshot.rank);
   }
   spread_ = std::ssize(ranks) < (size != 0 ? size : last_job_size_);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "trace/shm/salvage.h"
 #include "watchdog/background.h"
 
@@ -64,11 +65,18 @@ void Discovery::ScanSegments(std::vector<Sighting>& found) {
 void Discovery::ListFolder(Listing listing) {
   const bool is_final = listing == Listing::kFinal;
   Nanos timeout = 0;
+  if (!is_final && !listing_.valid() && MonotonicNow() < next_listing_) return;
   if (!listing_.valid() || is_final) {
     listing_ = InBackgroundIfPossible([folder = folder_] { return ListProcesses(folder); });
     timeout = is_final ? 5 * kSecond : 50 * kMillisecond;
   }
-  if (IsReady(listing_, timeout)) listed_ = listing_.get();
+  if (!IsReady(listing_, timeout)) return;
+  listed_ = listing_.get();
+  // All hosts of a job list its folder, so each does so more rarely the larger the job is.
+  const auto others = std::ranges::count_if(
+      listed_, [this](const ProcessFiles& files) { return !IsOwn(files.stem); });
+  constexpr ptrdiff_t kFewOthers = 32;
+  next_listing_ = others <= kFewOthers ? 0 : MonotonicNow() + others * 10 * kMillisecond;
 }
 
 // For processes that came and went between two scans, or that have no segment.

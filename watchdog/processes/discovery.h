@@ -37,6 +37,7 @@ class Discovery {
   pid_t pid_ = 0;
   bool all_peers_ = false;
   std::future<std::vector<ProcessFiles>> listing_;
+  Nanos next_listing_ = 0;            // By our monotonic clock.
   std::vector<ProcessFiles> listed_;  // The latest listing that has come.
   std::set<std::string> segments_;    // The stems of existing segments that we have looked at.
   std::set<std::string> found_;       // Of a run: the stems of all that it found, but local peers.

@@ -61,6 +61,7 @@ void Announcer::Announce(const Finding& finding) {
     has_printed_ = true;
   } else if (finding.IsLiveStall() && options_.on_hang != OnHang::kWait) {
     Say("the job hangs; the finding is in the output of host " + finding.merged->announcer);
+    other_host_due_ = MonotonicNow() + 500 * kMillisecond;
     has_printed_ = true;
   }
 

@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 
+#include "base/clock.h"
 #include "report/render.h"
 #include "watchdog/processes/process_set.h"
 #include "watchdog/verdict/hooks.h"
@@ -30,6 +31,8 @@ class Announcer {
   void RunHooks();
   // Whether an announcement has yet to be stored, or its command to end.
   bool Busy() const { return !unstored_.empty() || !hooks_.idle(); }
+  // Whether another host may yet have to print a hang. A launcher ends all hosts when one ends.
+  bool AwaitsOtherHost() const { return MonotonicNow() < other_host_due_; }
 
   // Whether a finding that we announced, this bad or worse, has not been resolved.
   bool Stands(Severity severity) const;
@@ -57,6 +60,7 @@ class Announcer {
   PerProcess<std::map<FindingKind, size_t>> shown_in_full_;
   size_t announced_ = 0;
   bool has_printed_ = false;
+  Nanos other_host_due_ = 0;
 };
 
 }  // namespace clwatch

@@ -35,14 +35,14 @@ class AddressMap {
     const Leaf& leaf = *leaves_[index];
     Neighbours found;
     if (count != 0) {
-      found.at_or_before = leaf.At(count - 1);
+      found.at_or_before = leaf.entries[count - 1];
     } else if (index != 0) {
-      found.at_or_before = leaves_[index - 1]->At(leaves_[index - 1]->size - 1);
+      found.at_or_before = leaves_[index - 1]->entries[leaves_[index - 1]->size - 1];
     }
     if (count != leaf.size) {
-      found.after = leaf.At(count);
+      found.after = leaf.entries[count];
     } else if (index + 1 != leaves_.size()) {
-      found.after = leaves_[index + 1]->At(0);
+      found.after = leaves_[index + 1]->entries[0];
     }
     return found;
   }
@@ -57,16 +57,16 @@ class AddressMap {
     if (leaves_.empty()) AddLeaf(0, 0);
     const auto [index, count] = Locate(address);
     Leaf& leaf = *leaves_[index];
-    if (count != 0 && leaf.addresses[count - 1] == address) return *leaf.values[count - 1];
+    if (count != 0 && leaf.entries[count - 1].address == address)
+      return *leaf.entries[count - 1].value;
     if (spare_.empty()) spare_.push_back(storage_.emplace_back(std::make_unique<T>()).get());
     T& value = *spare_.back();
     spare_.pop_back();
     Move(leaf, count, leaf, count + 1);
-    leaf.addresses[count] = address;
-    leaf.values[count] = &value;
+    leaf.entries[count] = {address, &value};
     ++size_;
     if (leaf.size == kLeafSize) {
-      Move(leaf, kLeafSize / 2, AddLeaf(index + 1, leaf.addresses[kLeafSize / 2]), 0);
+      Move(leaf, kLeafSize / 2, AddLeaf(index + 1, leaf.entries[kLeafSize / 2].address), 0);
     }
     return value;
   }
@@ -76,8 +76,8 @@ class AddressMap {
     if (empty()) return;
     const auto [index, count] = Locate(address);
     Leaf& leaf = *leaves_[index];
-    if (count == 0 || leaf.addresses[count - 1] != address) return;
-    *spare_.emplace_back(leaf.values[count - 1]) = {};
+    if (count == 0 || leaf.entries[count - 1].address != address) return;
+    *spare_.emplace_back(leaf.entries[count - 1].value) = {};
     Move(leaf, count, leaf, count - 1);
     --size_;
     if (leaf.size <= kLeafSize / 4 && leaves_.size() > 1) MergeIfSmall(std::max<size_t>(index, 1));
@@ -87,8 +87,9 @@ class AddressMap {
   std::vector<const T*> Values() const {
     std::vector<const T*> values;
     values.reserve(size_);
-    for (const auto& leaf : leaves_)
-      values.insert(values.end(), leaf->values.begin(), leaf->values.begin() + leaf->size);
+    for (const auto& leaf : leaves_) {
+      for (size_t i = 0; i < leaf->size; ++i) values.push_back(leaf->entries[i].value);
+    }
     return values;
   }
 
@@ -97,13 +98,10 @@ class AddressMap {
 
   // None is full, and none is empty unless it is the only one.
   struct Leaf {
-    Leaf() { addresses.fill(UINT64_MAX); }
+    Leaf() { entries.fill({UINT64_MAX}); }
 
     size_t size = 0;
-    std::array<uint64_t, kLeafSize> addresses;  // UINT64_MAX from `size` on.
-    std::array<T*, kLeafSize> values{};
-
-    Entry At(size_t i) const { return {addresses[i], values[i]}; }
+    std::array<Entry, kLeafSize> entries;  // From `size` on, their address is UINT64_MAX.
   };
 
   // Its leaf, and how many of that leaf's entries are at or before it.
@@ -115,18 +113,17 @@ class AddressMap {
     size_t count = 0;
 #pragma GCC unroll 8
     for (size_t half = kLeafSize / 2; half != 0; half /= 2)
-      count += half * size_t{leaf.addresses[count + half - 1] <= address};
+      count += half * size_t{leaf.entries[count + half - 1].address <= address};
     return {index, std::min(count, leaf.size)};
   }
 
   // Makes the entries of `from` from `first` on the last ones of `to`, where they begin at `at`.
   static void Move(Leaf& from, size_t first, Leaf& to, size_t at) {
     const size_t count = from.size - first;
-    std::memmove(to.addresses.data() + at, from.addresses.data() + first, count * sizeof(uint64_t));
-    std::memmove(to.values.data() + at, from.values.data() + first, count * sizeof(void*));
+    std::memmove(to.entries.data() + at, from.entries.data() + first, count * sizeof(Entry));
     const size_t end = std::exchange(from.size, first);
     to.size = at + count;
-    for (size_t i = from.size; i < end; ++i) from.addresses[i] = UINT64_MAX;
+    for (size_t i = from.size; i < end; ++i) from.entries[i].address = UINT64_MAX;
   }
 
   Leaf& AddLeaf(size_t index, uint64_t start) {

@@ -14,8 +14,10 @@ using KernelHistory = LaunchHistory::OfKernel;
 constexpr size_t kKeptLaunches = 16, kMaxKernelHistories = 2048;
 
 // Addresses differ from rank to rank, so a value of their size counts only if its type is known.
-PastLaunch PastLaunchOf(const Command& command) {
-  PastLaunch launch{command.shape, command.id};
+void SetPastLaunch(PastLaunch& launch, const Command& command) {
+  launch.shape = command.shape;
+  launch.command = command.id;
+  launch.scalars = {};
   const auto& slots = command.arguments.slots;
   for (size_t i = 0; i < std::min(slots.size(), launch.scalars.size()); ++i) {
     const bool is_number = (command.shape->variant->number_parameters >> i & 1) != 0;
@@ -23,7 +25,6 @@ PastLaunch PastLaunchOf(const Command& command) {
         (is_number ? slots[i].size <= 8 : slots[i].size == 4))
       launch.scalars[i] = slots[i].bits;
   }
-  return launch;
 }
 
 bool HasWholeHistory(const Process& process) {
@@ -90,17 +91,18 @@ const PastLaunch* LaunchHistory::OfKernel::Find(uint64_t number) const {
 
 void LaunchHistory::Add(const Command& command) {
   const Variant& variant = *command.shape->variant;
-  auto found = by_variant_.find(variant.id);
-  if (found == by_variant_.end()) {
+  Ring** found = by_variant_.Find(variant.id);
+  if (found == nullptr) {
     if (by_name_.size() == kMaxKernelHistories && !by_name_.contains(variant.name)) return;
     if (by_variant_.size() == kMaxKernelHistories) by_variant_.clear();
-    found = by_variant_.emplace(variant.id, &by_name_[variant.name]).first;
+    found = &(by_variant_[variant.id] = &by_name_[variant.name]);
   }
-  OfKernel& kernel = *found->second;
-  latest_ = &kernel;
-  ++kernel.count;
-  if (kernel.latest.size() == kKeptLaunches) kernel.latest.pop_front();
-  kernel.latest.push_back(PastLaunchOf(command));
+  Ring& ring = **found;
+  latest_ = &ring;
+  ++ring.count;
+  if (ring.latest.size() < kKeptLaunches) return SetPastLaunch(ring.latest.emplace_back(), command);
+  SetPastLaunch(ring.latest[std::exchange(ring.oldest, (ring.oldest + 1) % kKeptLaunches)],
+                command);
 }
 
 std::string LaunchHistory::LatestKernel() const {
@@ -113,7 +115,13 @@ std::string LaunchHistory::LatestKernel() const {
 KernelHistory LaunchHistory::Of(const Process& process, const std::string& kernel,
                                 uint64_t last) const {
   const auto found = by_name_.find(kernel);
-  OfKernel launches = found != by_name_.end() ? found->second : OfKernel{};
+  OfKernel launches;
+  if (found != by_name_.end()) {
+    const Ring& ring = found->second;
+    launches.count = ring.count;
+    for (size_t i = 0; i < ring.latest.size(); ++i)
+      launches.latest.push_back(ring.latest[(ring.oldest + i) % ring.latest.size()]);
+  }
   for (; process.restored && !launches.latest.empty() && launches.latest.back().command > last;
        launches.latest.pop_back()) {
     --launches.count;
@@ -126,7 +134,7 @@ KernelHistory LaunchHistory::Of(const Process& process, const std::string& kerne
     }
   }
   std::ranges::sort(in_flight, {}, &Command::id);
-  for (const Command* each : in_flight) launches.latest.push_back(PastLaunchOf(*each));
+  for (const Command* each : in_flight) SetPastLaunch(launches.latest.emplace_back(), *each);
   launches.count += in_flight.size();
   return launches;
 }

@@ -3,10 +3,8 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <map>
 #include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -14,6 +12,7 @@
 #include "analysis/collective/waits.h"
 #include "analysis/findings/finding.h"
 #include "analysis/listener.h"
+#include "base/flat_map.h"
 
 namespace clwatch::collective {
 
@@ -28,7 +27,7 @@ class LaunchHistory {
   };
   struct OfKernel {
     uint64_t count = 0;
-    std::deque<Launch> latest;
+    std::vector<Launch> latest;  // Oldest first.
 
     // Counted from 1. Null if it is forgotten, or has not been made.
     const Launch* Find(uint64_t number) const;
@@ -40,15 +39,20 @@ class LaunchHistory {
   std::string LatestKernel() const;
   // For a rank that comes from a snapshot: all that is known, with those in flight.
   void Restore(const std::string& kernel, OfKernel launches) {
-    by_name_[kernel] = std::move(launches);
+    by_name_[kernel] = {std::move(launches)};
   }
   // With those that are in flight, as far as the command `last`.
   OfKernel Of(const Process& process, const std::string& kernel, uint64_t last = UINT64_MAX) const;
 
  private:
+  // Its `latest` begins at `oldest`, and wraps round.
+  struct Ring : OfKernel {
+    size_t oldest = 0;
+  };
+
   // Processes agree only in the names.
-  std::map<std::string, OfKernel> by_name_;
-  std::unordered_map<uint32_t, OfKernel*> by_variant_;
+  std::map<std::string, Ring> by_name_;
+  FlatMap<Ring*> by_variant_;
   const OfKernel* latest_ = nullptr;
 };
 using LaunchHistories = PerProcess<LaunchHistory>;

@@ -30,17 +30,18 @@ bool Command::ReturnsComplete() const {
 }
 
 void Command::PrefetchLists() const {
-  const auto prefetch = [](const auto& list) {
-    if (list.capacity() != 0) PrefetchForWriting(list.data(), 2 * kCacheLine);
+  const auto prefetch = [](const auto& list, size_t lines) {
+    if (list.capacity() != 0) PrefetchForWriting(list.data(), lines * kCacheLine);
   };
-  prefetch(arguments.slots);
-  prefetch(arguments.tensors);
-  prefetch(uses);
+  prefetch(arguments.slots, 3);
+  prefetch(arguments.tensors, 4);
+  prefetch(uses, 1);
 }
 
-// Multiplying spreads out ids of any stride.
+// Successive ids get successive buckets, which the processor fetches ahead. Multiplying the high
+// bits spreads out ids of a large stride.
 size_t CommandTable::BucketOf(uint64_t id) const {
-  return static_cast<size_t>((id * 0x9e3779b97f4a7c15) >> 40) & (buckets_.size() - 1);
+  return static_cast<size_t>(id + ((id >> 16) * 0x9e3779b97f4a7c15 >> 40)) & (buckets_.size() - 1);
 }
 
 Command* CommandTable::Find(uint64_t id) const {

@@ -115,14 +115,14 @@ void UseGivenArguments(References& references, Command& command, const rec::Enqu
     const bool is_number = variant != nullptr && !variant->parameter_types.empty()
                                ? index < 64 && (variant->number_parameters >> index & 1) != 0
                                : size <= sizeof(uint32_t);
-    Slot& slot = arguments.slots.emplace_back(
-        Slot{SlotKind::kValue, is_number ? 0 : static_cast<uint32_t>(size), bytes.size()});
+    Slot& slot = arguments.slots.emplace_back();
+    slot = {SlotKind::kValue, is_number ? 0 : static_cast<uint32_t>(size), bytes.size()};
     if (bytes.size() > sizeof slot.bits) {
       slot.bits = arguments.long_values.size();
       arguments.long_values += bytes;
       continue;
     }
-    bytes.copy(reinterpret_cast<char*>(&slot.bits), sizeof slot.bits);
+    PutBytes(reinterpret_cast<char*>(&slot.bits), bytes);
     uint64_t offset = 0;
     const auto* found =
         size == sizeof slot.bits ? references.FindMemory(slot.bits, offset) : nullptr;

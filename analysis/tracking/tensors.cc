@@ -145,8 +145,9 @@ bool TensorTracker::Point(Handle address, int32_t argument, uint64_t use,
                           std::vector<TensorPointer>& found) {
   auto* const tensor = const_cast<Tensor*>(process_.tensors.Find(address));
   if (tensor == nullptr || found.size() == kMaxTensorPointers) return false;
-  found.push_back({tensor->id, tensor->address, tensor->size, tensor->stack, argument,
-                   TensorPointer::kSure, tensor->of_framework});
+  // Built in place: copying a temporary that was just written field by field stalls the processor.
+  found.emplace_back() = {tensor->id, tensor->address,      tensor->size,        tensor->stack,
+                          argument,   TensorPointer::kSure, tensor->of_framework};
   if (use != 0) {
     tensor->used_at = process_.tensors.commands;
     tensor->recurrence.Note(use, tensor->used_at);

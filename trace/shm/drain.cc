@@ -15,11 +15,6 @@ int CallsOpenedBy(const Record& record) {
   return OpensCall(record.type) - (record.type == RecordType::kReturn);
 }
 
-// There are two of these for most launches, and nothing measures the time between them.
-bool HasCoarseTime(RecordType type) {
-  return type == RecordType::kTensor || type == RecordType::kTensorFreed;
-}
-
 // The outbox always holds a key block, so a watchdog can read the newest block without the files.
 static_assert(kMaxChainSize + 2 * kMaxBlockBody <= kOutboxSize);
 
@@ -33,11 +28,37 @@ Drain::Drain(Segment& segment, uint64_t published, size_t chain_size, Sink sink)
   }
 }
 
-[[gnu::always_inline]] inline bool Drain::Peek(const Run& run, EntryHeader& entry) const {
-  const uint32_t position = positions_[run.chunk];
+[[gnu::always_inline]] inline bool Drain::Peek(Run run, uint32_t position,
+                                               EntryHeader& entry) const {
   if (position >= run.length || run.length - position < sizeof entry) return false;
   std::memcpy(&entry, &segment_.chunks[run.chunk][position], sizeof entry);
   return entry.size <= std::min<size_t>(kMaxWholePayload, run.length - position - sizeof entry);
+}
+
+size_t Drain::EncodeRun(Run run, uint64_t until, StampScale scale) {
+  // Copies, which can stay in registers while the encoder writes.
+  TimeRounder times = times_;
+  uint32_t position = positions_[run.chunk];
+  const uint32_t thread = segment_.states[run.chunk].thread;
+  size_t count = 0;
+  EntryHeader entry{};
+  for (; !encoder_.full() && Peek(run, position, entry) && entry.stamp <= until; ++count) {
+    const char* payload = &segment_.chunks[run.chunk][position] + sizeof entry;
+    const auto type = static_cast<RecordType>(entry.type);
+    const Nanos time = scale.TimeOf(entry.stamp);
+    const Record record{type,
+                        thread,
+                        HasCoarseTime(type) ? times.RoundCoarsely(time) : times.Round(time),
+                        entry.id,
+                        {payload, static_cast<size_t>(entry.size)}};
+    encoder_.Add(record);
+    open_calls_ += CallsOpenedBy(record);
+    position += sizeof entry + entry.size;
+  }
+  times_ = times;
+  positions_[run.chunk] = position;
+  if (touched_.empty() || touched_.back() != run.chunk) touched_.push_back(run.chunk);
+  return count;
 }
 
 size_t Drain::Collect(ClockReading now) {
@@ -50,7 +71,7 @@ size_t Drain::Collect(ClockReading now) {
     const uint32_t word = segment_.states[chunk].word.load(std::memory_order_acquire);
     if (word == ChunkState::kFree) continue;
     Run run{0, chunk, std::min<uint32_t>(word & ChunkState::kLengthMask, kChunkSize)};
-    if (Peek(run, entry)) {
+    if (Peek(run, positions_[chunk], entry)) {
       run.stamp = entry.stamp;
       if (run.stamp <= now.stamp) runs_.push_back(run);
     } else if (word & ChunkState::kClosed) {
@@ -65,25 +86,10 @@ size_t Drain::Collect(ClockReading now) {
     Run run = runs_.back();
     runs_.pop_back();
     const uint64_t until = runs_.empty() ? now.stamp : runs_.front().stamp;
-    const uint32_t thread = segment_.states[run.chunk].thread;
-    bool more = false;
-    while ((more = Peek(run, entry)) && entry.stamp <= until) {
-      if (encoder_.full()) Flush();
-      if (touched_.empty() || touched_.back() != run.chunk) touched_.push_back(run.chunk);
-      const char* payload = &segment_.chunks[run.chunk][positions_[run.chunk]] + sizeof entry;
-      const auto type = static_cast<RecordType>(entry.type);
-      const Nanos time = scale.TimeOf(entry.stamp);
-      const Record record{type,
-                          thread,
-                          HasCoarseTime(type) ? times_.RoundCoarsely(time) : times_.Round(time),
-                          entry.id,
-                          {payload, static_cast<size_t>(entry.size)}};
-      encoder_.Add(record);
-      open_calls_ += CallsOpenedBy(record);
-      positions_[run.chunk] += sizeof entry + entry.size;
-      ++count;
-    }
-    if (more && entry.stamp <= now.stamp) {
+    // Only before an unread entry: Flush may free the chunk once all of it is read.
+    if (encoder_.full()) Flush();
+    count += EncodeRun(run, until, scale);
+    if (Peek(run, positions_[run.chunk], entry) && entry.stamp <= now.stamp) {
       run.stamp = entry.stamp;
       runs_.push_back(run);
       std::push_heap(runs_.begin(), runs_.end(), kLaterStamp);

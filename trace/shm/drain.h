@@ -43,7 +43,9 @@ class Drain {
     uint32_t chunk, length;
   };
 
-  bool Peek(const Run& run, EntryHeader& entry) const;
+  bool Peek(Run run, uint32_t position, EntryHeader& entry) const;
+  // Encodes its entries up to that stamp, or until the block is full. Returns how many.
+  size_t EncodeRun(Run run, uint64_t until, StampScale scale);
   void Append(Record record);
 
   Segment& segment_;

@@ -42,6 +42,15 @@ bool TakeWord(std::string_view& in, uint32_t& word) {
   return true;
 }
 
+// Many payloads are a little too long for the quick ways of PutBytes.
+char* PutPayload(char* out, std::string_view payload) {
+  const size_t size = payload.size();
+  if (size <= 8 || size > 16) return PutBytes(out, payload);
+  std::memcpy(out, payload.data(), 8);
+  std::memcpy(out + size - 8, payload.data() + size - 8, 8);
+  return out + size;
+}
+
 uint64_t TakeStep(std::string_view& times) {
   const uint64_t code = TakeVarint(times);
   return code != kExactStep ? StepOfCode(code) : static_cast<uint64_t>(UnZigZag(TakeVarint(times)));
@@ -99,10 +108,12 @@ void BlockEncoder::Add(const Record& record) {
     ids_[type] = record.id;
   }
   const uint64_t step = static_cast<uint64_t>(record.time) - time_;
-  out = PutVarint(out, record.payload.size() << 1 | (step != 1 ? 1 : 0));
-  records_size_ = PutBytes(out, record.payload) - records_.data();
+  // Other records have such a step only by chance, and marking that would spoil their repetition.
+  const bool has_entry = step != 1 || !HasCoarseTime(record.type);
+  out = PutVarint(out, record.payload.size() << 1 | (has_entry ? 1 : 0));
+  records_size_ = PutPayload(out, record.payload) - records_.data();
 
-  if (step != 1) {
+  if (has_entry) {
     const uint64_t code = StepCode(step);
     out = PutVarint(times_.data() + times_size_, code);
     if (code == kExactStep) out = Put(out, static_cast<int64_t>(step));
@@ -124,15 +135,22 @@ void BlockEncoder::AppendTimes() {
 // Returns the flags that say how they are stored.
 uint32_t BlockEncoder::AppendRecords(bool may_chain) {
   const std::string_view raw(records_.data(), records_size_);
-  if (may_chain && raw.size() >= kWorthChaining) {
-    const size_t start = block_.size();
+  const size_t start = block_.size();
+  may_chain = may_chain && raw.size() >= kWorthChaining;
+  if (!may_chain || !chain_) {
+    const bool compressed = raw.size() >= kWorthCompressing && compressor_.Compress(raw, block_);
+    // A step that repeats so often within a block that a record takes 1.5 bytes needs no chain,
+    // and is quicker to store without.
+    if (compressed && (!may_chain || block_.size() - start <= count_ * 3 / 2))
+      return BlockHeader::kCompressed;
+    block_.resize(start);
+  }
+  if (may_chain) {
     if (chain_) block_.append(reinterpret_cast<const char*>(&chain_->link), sizeof chain_->link);
     if (stream_.Compress(raw, /*restart=*/!chain_, block_)) return BlockHeader::kChained;
     block_.resize(start);
     chain_.reset();
   }
-  if (raw.size() >= kWorthCompressing && compressor_.Compress(raw, block_))
-    return BlockHeader::kCompressed;
   block_ += raw;
   return 0;
 }

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "base/nanos.h"
+#include "trace/schema/record.h"
 
 namespace clwatch {
 
@@ -27,6 +28,11 @@ constexpr uint64_t StepCode(uint64_t step) {
 constexpr uint64_t StepOfCode(uint64_t code) {
   const uint64_t shift = std::min<uint64_t>((code | (code < 8 ? 8 : 0)) / 8 - 1, kMaxStepShift);
   return (code - 8 * shift) << shift;
+}
+
+// There are two of these for most launches, and nothing measures the time between them.
+constexpr bool HasCoarseTime(RecordType type) {
+  return type == RecordType::kTensor || type == RecordType::kTensorFreed;
 }
 
 // Moves the times of a series so that its steps are round. Their order is kept, a step changes by

@@ -64,7 +64,9 @@ std::vector<Kept> RepeatedSteps(uint32_t seed, size_t length, size_t steps) {
       if (random() % 50 == 0 && !record.payload.empty())
         record.payload[0] = static_cast<char>(random());
       record.id = record.id == 0 ? 0 : records.size();
-      record.time = rounder.Round(time += 4000 + static_cast<Nanos>(random() % 4000));
+      time += 4000 + static_cast<Nanos>(random() % 4000);
+      if (record.type == RecordType::kTick) record.type = RecordType::kTensor;
+      record.time = HasCoarseTime(record.type) ? rounder.RoundCoarsely(time) : rounder.Round(time);
       records.push_back(record);
     }
   }
@@ -97,7 +99,9 @@ class Chains : public InFolder {
     for (const Kept& record : read) {
       if (record.type == RecordType::kLoss) lost_ += Decode<rec::Loss>(record.payload).records;
     }
-    std::erase_if(read, [](const Kept& record) { return record.type >= RecordType::kEnd; });
+    std::erase_if(read, [](const Kept& record) {
+      return record.type == RecordType::kEnd || record.type == RecordType::kLoss;
+    });
     return read;
   }
 
@@ -133,6 +137,12 @@ TEST_F(Chains, AStepLongerThanABlockIsStoredOnce) {
     later_records += HeaderOf(block).record_count;
   }
   EXPECT_LT(later_bytes, later_records);  // Their payloads alone are 50 bytes each.
+}
+
+TEST_F(Chains, AShortStepNeedsNoChain) {
+  BlockEncoder encoder(0, kMaxChainSize);
+  for (const Kept& record : RepeatedSteps(3, 4, 500)) encoder.Add(record.View());
+  EXPECT_EQ(encoder.Finish().header.flags, BlockHeader::kCompressed);
 }
 
 TEST_F(Chains, AMissingBlockCostsTheRestOfItsChainAndIsCounted) {
@@ -184,8 +194,8 @@ TEST_F(Chains, EachPartDecodesWithoutThoseBeforeIt) {
 TEST_F(Chains, APartOfFewBytesEndsAfterManyRecords) {
   PartWriter writer(files_, uint64_t{1} << 30);
   BlockEncoder encoder(0, kMaxChainSize);
-  for (Nanos time = 1; time < static_cast<Nanos>(kPartRecords * 7 / 4); ++time) {
-    encoder.Add({RecordType::kExiting, 0, time});
+  for (Nanos time = 1; time < static_cast<Nanos>(kPartRecords * 5 / 4); ++time) {
+    encoder.Add({RecordType::kTensorFreed, 0, time});
     if (encoder.full()) writer.Append(encoder.Finish().bytes);
   }
   EXPECT_EQ(files_.Parts().size(), 2);

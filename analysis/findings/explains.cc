@@ -73,7 +73,9 @@ bool JobSlowdownExplains(const Finding& of_job, const Finding& effect) {
 // A straggler slows the whole job when it appears. A slowdown at another time has another cause.
 bool StragglerExplains(const Finding& straggler, const Finding& effect) {
   constexpr Nanos kMargin = 30 * kSecond;
-  const bool same_time = effect.time >= straggler.began - kMargin && effect.began <= straggler.time;
+  const bool same_time = effect.began <= straggler.time &&
+                         effect.time >= straggler.began - kMargin &&
+                         effect.time <= straggler.time + kMargin;
   return Says(straggler, "straggler.late"_phrase) && Says(effect, "slowdown.step-slowed"_phrase) &&
          (same_time || effect.ranks == straggler.ranks);
 }

@@ -1,10 +1,7 @@
 """A rank or host that is steadily last, live. The look-alikes are mostly in the unit tests."""
 
-import json
-
-from harness import CLWATCH, TEST_BIN, TEST_LIB
-from harness.process import namespaces
-from harness.servers import Redis
+from harness import TEST_BIN, TEST_LIB
+from harness.watched_hosts import WatchedHosts
 
 LIBRARIES = [TEST_LIB / "collective/libjob_nccl.so", TEST_LIB / "gpu/libcuda.so.1"]
 
@@ -13,23 +10,12 @@ def ranks(scenario):
     return [TEST_BIN / "ranks", scenario, *LIBRARIES]
 
 
-def start_hosts(box, scenario, options, **env):
-    """Two hosts with two ranks each, and a watchdog for each host."""
-    become = 'hostname node$0 && mount -t tmpfs none /dev/shm && exec "$@"'
-    on_host = [*namespaces("--map-root-user", "--uts", "--mount"), "sh", "-c", become]
-    both = 'for r in $((2 * $0)) $((2 * $0 + 1)); do OMPI_COMM_WORLD_RANK=$r "$@" & done; wait'
-    run = [CLWATCH, "run", "--on-finding", "cat >> findings"]
-    return [
-        box.start(
-            [*on_host, n, *run, *options(n), "--", "sh", "-c", both, n, *ranks(scenario)], env
-        )
-        for n in range(2)
-    ]
-
-
-def announced(box):
-    path = box.path / "findings"
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+def run_on_two_hosts(box, place, scenario, **env):
+    """Returns the hosts, and all that they have announced."""
+    hosts = WatchedHosts(box, place)
+    hosts.start([[0, 1], [2, 3]], ranks(scenario), env=env)
+    assert hosts.statuses() == [0, 0]
+    return hosts, hosts.findings(0) + hosts.findings(1)
 
 
 def test_a_rank_with_a_slow_host_is_named_while_the_job_runs(box):
@@ -42,32 +28,22 @@ def test_a_rank_with_a_slow_host_is_named_while_the_job_runs(box):
     assert len(outcome.live) == 1
 
 
-def check_announced_once(box, hosts, late, *traces):
-    assert [host.wait().returncode for host in hosts] == [0, 0]
-    (finding,) = announced(box)
-    assert (finding["kind"], finding["ranks"]) == ("slowdown", late)
-    assert box.report(*traces).only("slowdown")["ranks"] == late
-    return finding["summary"]
-
-
 def test_a_host_with_slow_kernels_is_announced_once(box):
-    hosts = start_hosts(box, "slow_kernel", lambda _: ["--out", "trace"], LATE=0b1100, STEPS=330)
-    summary = check_announced_once(box, hosts, [2, 3], "trace")
-    assert "host node1 is slow" in summary and "their kernels are slow" in summary
+    hosts, (finding,) = run_on_two_hosts(box, "folder", "slow_kernel", LATE=0b1100, STEPS=330)
+    assert "host node1 is slow" in finding["summary"]
+    assert "their kernels are slow" in finding["summary"]
+    assert box.report(*hosts.traces).only("slowdown")["ranks"] == finding["ranks"] == [2, 3]
 
 
 def test_a_straggler_that_appears_is_announced_once_through_redis(box):
     # Every host sees the job slow down, which is no news beside its cause.
-    meet = ["--meet", Redis(box).url()]
-    hosts = start_hosts(
-        box, "slow_host", lambda n: ["--out", f"trace{n}", *meet], LATE=0b10, FROM=500, STEPS=850
-    )
-    summary = check_announced_once(box, hosts, [1], "trace0", "trace1")
-    assert "rank 1 on node0 comes late" in summary and "its host code is slow" in summary
-    assert box.report("trace0").only("slowdown")["summary"] == summary
+    hosts, (finding,) = run_on_two_hosts(box, "redis", "slow_host", LATE=0b10, FROM=500, STEPS=850)
+    assert "rank 1 on node0 comes late" in finding["summary"]
+    assert "its host code is slow" in finding["summary"]
+    assert box.report(*hosts.traces).only("slowdown")["ranks"] == [1]
+    assert box.report(hosts.trace_of(0)).only("slowdown")["summary"] == finding["summary"]
 
 
 def test_a_rank_that_logs_now_and_then_is_no_straggler(box):
-    hosts = start_hosts(box, "slow_host", lambda _: ["--out", "trace"], LATE=1, EVERY=5, STEPS=550)
-    assert [host.wait().returncode for host in hosts] == [0, 0]
-    assert announced(box) == [] and box.report("trace").findings == []
+    hosts, announced = run_on_two_hosts(box, "folder", "slow_host", LATE=1, EVERY=5, STEPS=550)
+    assert announced == [] and box.report(*hosts.traces).findings == []

@@ -4,7 +4,7 @@ import signal
 
 from harness import CLWATCH, scenario, wait_until
 from harness.hosts import host, preloaded
-from harness.process import namespaces
+from harness.watched_hosts import on_host
 
 LIMIT = ("--max-trace", "200K")
 LONG_RUN = host("linked", "burst", 300_000)
@@ -71,13 +71,11 @@ def stored_bytes(trace, pattern):
 
 def test_each_host_of_a_shared_folder_has_a_limit_of_its_own(box):
     box.go()
-    become = 'hostname $0 && mount -t tmpfs none /dev/shm && exec "$@"'
-    on_host = [*namespaces("--map-root-user", "--uts", "--mount"), "sh", "-c", become]
     trace = box.path / "shared"
     run = [CLWATCH, "run", "--out", trace]
-    assert box.run([*on_host, "roomy", *run, "--", *LONG_RUN]).returncode == 0
+    assert box.run(on_host("roomy", [*run, "--", *LONG_RUN])).returncode == 0
     before = stored_bytes(trace, "roomy-*")
-    assert box.run([*on_host, "tight", *run, *LIMIT, "--", *LONG_RUN]).returncode == 0
+    assert box.run(on_host("tight", [*run, *LIMIT, "--", *LONG_RUN])).returncode == 0
     assert stored_bytes(trace, "roomy-*") == before > 200 << 10
     assert 100 << 10 < stored_bytes(trace, "tight-*") <= 200 << 10
     dropped = {each["host"]: each["history_dropped"] for each in box.report(trace).processes}

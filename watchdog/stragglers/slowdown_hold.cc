@@ -5,9 +5,11 @@
 
 namespace clwatch {
 
-bool SlowdownHold::IsExplained(const Finding& slowdown) const {
+bool SlowdownHold::IsExplained(const Finding& slowdown, bool at_end) const {
   constexpr Nanos kMargin = 30 * kSecond;
-  return slowdown.began <= straggler_time_ && std::abs(slowdown.time - straggler_time_) <= kMargin;
+  // Once the straggler has exited, the slowdown that it explained comes up anew for the ranks left.
+  return slowdown.began <= straggler_time_ &&
+         (at_end || std::abs(slowdown.time - straggler_time_) <= kMargin);
 }
 
 bool SlowdownHold::Hold(const News& news, Nanos now) {
@@ -32,7 +34,7 @@ std::vector<News> SlowdownHold::Release(Nanos now, bool all) {
   constexpr Nanos kHeldFor = 15 * kSecond;
   std::vector<News> due;
   std::erase_if(held_, [&](const Held& held) {
-    if (IsExplained(held.news.finding)) {
+    if (IsExplained(held.news.finding, all)) {
       dropped_.insert(held.news.finding.id);
     } else if (all || now - held.since >= kHeldFor) {
       due.push_back(held.news);

@@ -19,7 +19,7 @@ class SlowdownHold {
   // For the news of each slowdown in a rank. Returns true if it must not be announced now.
   bool Hold(const News& news, Nanos now);
 
-  // The news whose time is up, or `all` of it.
+  // The news whose time is up, or `all` of it when a rank has ended.
   std::vector<News> Release(Nanos now, bool all);
 
  private:
@@ -28,7 +28,7 @@ class SlowdownHold {
     Nanos since = 0;
   };
 
-  bool IsExplained(const Finding& slowdown) const;
+  bool IsExplained(const Finding& slowdown, bool at_end) const;
 
   Nanos straggler_time_ = 0;
   std::vector<Held> held_;

@@ -8,7 +8,9 @@
 #include <cstring>
 #include <ctime>
 
+#include "base/environment.h"
 #include "base/units.h"
+#include "trace/schema/launchers.h"
 #include "trace/store/default_folder.h"
 #include "watchdog/probes/gpu_dump.h"
 #include "watchdog/processes/launch.h"
@@ -94,7 +96,11 @@ void SumUp(Watchdog& watchdog, const std::filesystem::path& folder, const std::s
   if (watchdog.announcer().ignored() != 0)
     line = Counted(watchdog.announcer().ignored(), "finding") + " ignored; ";
   line += "the trace is in " + folder.string();
-  if (others != 0) line += ", with " + Counted(others, "process", "processes") + " of other runs";
+  // Where a launcher has started us, those are most likely the other ranks of our own job.
+  const bool is_rank = std::ranges::any_of(
+      kLaunchers, [](const Launcher& launcher) { return !Variable(launcher.rank.data()).empty(); });
+  if (others != 0 && !is_rank)
+    line += ", with " + Counted(others, "process", "processes") + " of other runs";
   Say(line + (LatestTrace() == folder ? " (clinspect report reads it)"
                                       : " (give that folder to clinspect report)"));
 }

@@ -62,7 +62,6 @@ void Announcer::Announce(const Finding& finding) {
   } else if (finding.IsLiveStall() && options_.on_hang != OnHang::kWait) {
     Say("the job hangs; the finding is in the output of host " + finding.merged->announcer);
     other_host_due_ = MonotonicNow() + 500 * kMillisecond;
-    has_printed_ = true;
   }
 
   if (watched) {

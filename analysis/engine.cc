@@ -84,6 +84,16 @@ void Engine::Feed(size_t process, const Record& record) {
   while (process >= trackers_.size()) AddProcess();
   if (trackers_[process]) trackers_[process]->Feed(record);
   if (findings_.changed()) SettleFindings();
+  if (record.type == RecordType::kEnd) Shrink(process);
+}
+
+// A folder can hold thousands of processes that have ended. Unless a command is left, nothing
+// points into the tracker's tables or the storage for commands.
+void Engine::Shrink(size_t process) {
+  Process& model = models_[process];
+  if (!trackers_[process] || model.commands.size() != 0) return;
+  trackers_[process] = std::make_unique<Tracker>(model, *audience_);
+  model.commands = {};
 }
 
 void Engine::Finish() {

@@ -70,6 +70,7 @@ class Engine {
   void AddEvidence(const Process& process, Finding& finding);
   void Annotate(const Process& process, Finding& finding);
   void SettleFindings();
+  void Shrink(size_t process);
 
   std::unique_ptr<Audience> audience_;
   std::deque<Process> models_;

@@ -1,8 +1,11 @@
 // An OpenCL library that does nothing, so that what remains is the cost of the shim. It is linked
 // to call_cost, and preloaded beneath the shim to run tiny_launches for millions of launches.
+#include <fcntl.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static char objects[8][16];
 
@@ -57,6 +60,14 @@ QUERY(clGetKernelInfo)
 QUERY(clGetEventInfo)
 QUERY(clGetEventProfilingInfo)
 
+// It can be told to hang, and then makes that file.
+int clReleaseMemObject(void) {
+  const char* file = getenv("NULL_DRIVER_HANGS_AT_RELEASE");
+  if (file) close(creat(file, 0600));
+  while (file) pause();
+  return 0;
+}
+
 #define SUCCEED(name) \
   int name(void) { return 0; }
 SUCCEED(clBuildProgram)
@@ -64,7 +75,6 @@ SUCCEED(clSetKernelArg)
 SUCCEED(clFinish)
 SUCCEED(clRetainEvent)
 SUCCEED(clReleaseEvent)
-SUCCEED(clReleaseMemObject)
 SUCCEED(clReleaseKernel)
 SUCCEED(clReleaseProgram)
 SUCCEED(clReleaseCommandQueue)

@@ -124,12 +124,13 @@ void Watchdog::Escalate() {
   // While we read a process's past, a stall in it may be long over. But news cannot wait for ever.
   constexpr Nanos kLongestSilence = 2 * kSecond;
   const Nanos now = MonotonicNow();
-  if (!processes_.caught_up() && !escalation_.probing() && !escalation_.killing() &&
+  const bool up_to_date = processes_.UpToDate();
+  if (!up_to_date && !escalation_.probing() && !escalation_.killing() &&
       now - escalated_at_ <= kLongestSilence) {
     return;
   }
   escalated_at_ = now;
-  escalation_.Step(now, processes_.caught_up());
+  escalation_.Step(now, up_to_date);
   if (escalation_.probing()) return;
   for (WatchedProcess& watched : processes_.all()) watched.NoteCheckedIfDue();
 }

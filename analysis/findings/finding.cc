@@ -28,7 +28,14 @@ void AddHistory(const Process& process, const Shape& shape, CommandSnapshot& sna
     }
   }
   snapshot.timing = timed->timing;
-  snapshot.history_dropped = process.dropped_until != 0;
+  // Totals name no last good launch, and those of a kernel that was long out of use no kernel.
+  const auto may_be_earlier = [&](const std::shared_ptr<Shape>& other) {
+    return other->completed != 0 && other->last_good == 0 && other->kind == shape.kind &&
+           (other->variant == shape.variant || !other->variant);
+  };
+  snapshot.history_dropped =
+      process.dropped_until != 0 &&
+      (!process.has_totals || std::ranges::any_of(process.shapes, may_be_earlier));
   snapshot.last_good = good->last_good;
   snapshot.last_good_arguments = good->last_good_arguments;
 }

@@ -40,7 +40,7 @@ class Graves {
   void Remove(Handle handle) {
     if (Grave* grave = Find(handle)) grave->handle = 0;
   }
-  void Clear() { graves_.clear(); }
+  void Clear() { graves_ = std::vector<Grave>(); }
 
  private:
   static constexpr int kBits = 11;

@@ -17,7 +17,10 @@ inline constexpr Nanos kUnseenAge = 50 * kMillisecond;
 // history has had no looks, but tells since when nothing has moved.
 inline Nanos FirstSeenSince(const Process& process) {
   const Nanos last_look = process.now - kUnseenAge;
-  return process.still_since != 0 ? std::min(process.still_since, last_look) : last_look;
+  if (process.still_since == 0 || process.last_call > process.dropped_until) return last_look;
+  Nanos since = process.still_since;
+  for (const auto& queue : process.queues) since = std::max(since, queue->last_progress);
+  return std::min(since, last_look);
 }
 
 class HeadWatch {

@@ -28,10 +28,20 @@ void TensorLedger::OnTrend(const Process& process, rec::Trend::Of what, const De
   if (what != rec::Trend::Of::kTensors || series.points().empty()) return;
   TensorAccount& account = AccountOf(process, device);
   account.history = series;
-  // A line has shown only those of its tensors that are still there.
-  for (auto& [id, line] : account.lines) {
-    line.history = {};
-    line.history.Set(process.now, line.live.bytes);
+  account.has_trend = true;
+}
+
+// Thinned history has shown only those tensors that are still there.
+void TensorLedger::OnGap(const Process& process, bool dropped) {
+  const auto restart = [&](Series& history, uint64_t level) {
+    history = {};
+    history.Set(process.now, level);
+  };
+  for (auto entry = accounts_.lower_bound({process.index, 0});
+       dropped && entry != accounts_.end() && entry->first.first == process.index; ++entry) {
+    TensorAccount& account = entry->second;
+    if (!account.has_trend) restart(account.history, account.live);
+    for (auto& [id, line] : account.lines) restart(line.history, line.live.bytes);
   }
 }
 

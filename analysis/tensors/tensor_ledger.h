@@ -28,6 +28,7 @@ struct TensorAccount {
   std::string device;
   uint64_t made = 0, live = 0, peak = 0, peaks = 0;
   Nanos peak_time = 0;
+  bool has_trend = false;
   Series history;  // It may begin with thinned history, whose peak may be higher than `peak`.
   std::map<StackId, TensorLine> lines;
 
@@ -44,6 +45,7 @@ class TensorLedger : public Listener {
   void OnTensorFreed(const Process& process, const Tensor& tensor, const TensorFree&) override;
   void OnTrend(const Process& process, rec::Trend::Of what, const Device* device,
                const Series& series) override;
+  void OnGap(const Process& process, bool dropped) override;
 
   // By process and Device::id.
   const std::map<std::pair<size_t, uint64_t>, TensorAccount>& accounts() const { return accounts_; }

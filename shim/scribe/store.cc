@@ -45,7 +45,11 @@ void Store::SyncAndTrim() {
   SalvageAll();  // What killed programs left behind when nobody was watching.
   const uint64_t stride = PartSize(max_trace_) / 2;
   const HostFiles host = HostFiles::Beside(writer_.files());
-  const TrimOptions options{.self = writer_.files().stem, .meanwhile = [this] { SyncIfDue(); }};
+  const TrimOptions options{.self = writer_.files().stem, .meanwhile = [this] {
+                              backpressure_.SetBusy(true);
+                              backpressure_.BlockRead();
+                              SyncIfDue();
+                            }};
   CheckpointWriter checkpoints(writer_.files());
   uint64_t written_at_checkpoint = 0;
   constexpr Nanos kNever = INT64_MAX;
@@ -59,6 +63,8 @@ void Store::SyncAndTrim() {
     }
     if (written != written_at_checkpoint && checkpoints.WriteIfDue(options.meanwhile)) continue;
     written_at_checkpoint = written;
+    if (writer_.bytes_written() >= trim_at) continue;
+    backpressure_.SetBusy(false);
     AwaitRing(sync_requests_, requests_served_, kSyncPeriod / 8);
   }
 }

@@ -2,6 +2,7 @@
 // writes (block_writer.h), and the other syncs, writes checkpoints and applies --max-trace.
 #pragma once
 
+#include "shim/scribe/backpressure.h"
 #include "shim/scribe/block_writer.h"
 #include "trace/shm/segment.h"
 #include "trace/store/part_writer.h"
@@ -15,7 +16,10 @@ class Store {
   bool Start();
 
   // These are for the scribe.
-  void Publish(const Block& block) { blocks_.Publish(block); }
+  void Publish(const Block& block) {
+    backpressure_.Pace(block.header);
+    blocks_.Publish(block);
+  }
   void SyncSoon() { blocks_.SyncWhenWritten(); }
   // These two wait for the disk.
   void WriteRest() { blocks_.Close(); }
@@ -29,6 +33,7 @@ class Store {
   PartWriter writer_;
   BlockWriter blocks_;
   const uint64_t max_trace_;
+  Backpressure backpressure_{max_trace_};
   bool began_default_trace_ = false;
   std::atomic<uint32_t> sync_requests_ = 0;  // A futex.
   uint32_t requests_served_ = 0;

@@ -111,6 +111,7 @@ int cuStreamQuery(void* stream);
 int cuStreamWaitEvent(void* stream, void* event, unsigned flags);
 int cuStreamWaitValue32_v2(void* stream, void* address, unsigned value, unsigned flags);
 int cuEventCreate(void** event, unsigned flags);
+int cuEventDestroy_v2(void* event);
 int cuEventRecord(void* event, void* stream);
 int cuEventSynchronize(void* event);
 int cuEventQuery(void* event);

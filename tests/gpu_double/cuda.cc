@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdio>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <utility>
 
@@ -409,7 +409,7 @@ int cuEventQuery(void* event) {
 int cuEventElapsedTime(float* time, Event* first, Event* second) {
   return Elapsed(time, first, second);
 }
-int cuEventDestroy_v2(Event* event) { return Destroy(event); }
+int cuEventDestroy_v2(void* event) { return Destroy(static_cast<Event*>(event)); }
 
 int cuThreadExchangeStreamCaptureMode(int* mode) {
   std::swap(*mode, capture_mode);

@@ -162,7 +162,7 @@ bool CheckpointWriter::WriteIfDue(const Meanwhile& meanwhile) {
   from.checkpoint = LatestUpTo(UsableCheckpoints(files_, parts.front()), parts.back());
   const uint32_t after = std::max(from.checkpoint, parts.front() - 1);
   // One that has fallen behind takes larger steps, and still leaves time for trimming.
-  constexpr uint32_t kMaxPartsInStep = 4;
+  constexpr uint32_t kMaxPartsInStep = 2;
   uint32_t last = after;
   while (last + 1 < parts.back() && (last < after + kMaxPartsInStep ||
                                      WorkOfParts(files_, after, last) < kWorkBetweenCheckpoints)) {

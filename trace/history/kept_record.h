@@ -48,7 +48,7 @@ class KeptRecords {
     kept.thread = record.thread;
     kept.time = record.time;
     kept.id = record.id;
-    kept.payload = record.payload;
+    if (kept.payload != record.payload) kept.payload = record.payload;  // Programs repeat.
     kept.return_order = 0;
     return &kept;
   }
@@ -65,6 +65,8 @@ class KeptRecords {
   // A loop, since a chain of needs can be longer than the stack is deep.
   void Recycle(KeptRecord* kept) {
     constexpr size_t kMaxSpareBytes = 4096;
+    if (kept->needs.empty() && kept->payload.capacity() <= kMaxSpareBytes)
+      return unused_.push_back(kept);
     dying_.push_back(kept);
     if (dying_.size() > 1) return;
     for (size_t i = 0; i < dying_.size(); ++i) {

@@ -10,8 +10,11 @@
 namespace clwatch {
 
 LiveObjects::Object* LiveObjects::Find(Handle handle) {
+  Recent& recent = RecentOf(handle);
+  if (recent.handle == handle) return recent.object;
   const auto found = objects_.find(handle);
-  return found == objects_.end() ? nullptr : &found->second;
+  recent = {handle, found == objects_.end() ? nullptr : &found->second};
+  return recent.object;
 }
 
 void LiveObjects::Need(KeptRecord& record, Handle handle) {
@@ -103,6 +106,7 @@ void LiveObjects::DefineProgram(const rec::Program& program, Object& object) {
 }
 
 void LiveObjects::Erase(Handle handle, Nanos time) {
+  RecentOf(handle) = {};
   const auto entry = objects_.extract(handle);
   if (!entry || !entry.mapped().level) return;
   entry.mapped().level->Lower(entry.mapped().size);
@@ -124,7 +128,7 @@ void LiveObjects::AddEvent(Handle handle, const KeptRef& enqueue) {
 
 void LiveObjects::ForgetEvent(Handle handle, const KeptRef& enqueue) {
   const Object* event = Find(handle);
-  if (event && event->call == enqueue) objects_.erase(handle);
+  if (event && event->call == enqueue) Erase(handle, enqueue->time);
 }
 
 void LiveObjects::Apply(const KeptRef& call) {

@@ -2,6 +2,7 @@
 // made it what it is.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -61,6 +62,13 @@ class LiveObjects {
     uint64_t size = 0;
   };
 
+  // A cache of Find. Erase clears an entry, and comes before each insertion.
+  struct Recent {
+    Handle handle = 0;
+    Object* object = nullptr;
+  };
+
+  Recent& RecentOf(Handle handle) { return recent_[Mixed(0, handle) % recent_.size()]; }
   void DefineKernel(const rec::Kernel& kernel, Object& object);
   void DefineMemory(const rec::Memory& memory, Object& object);
   void DefineProgram(const rec::Program& program, Object& object);
@@ -70,6 +78,7 @@ class LiveObjects {
 
   Trends& trends_;
   std::unordered_map<Handle, Object> objects_;
+  std::array<Recent, 256> recent_{};
   std::unordered_map<Handle, Tensor> tensors_;  // By address.
 };
 

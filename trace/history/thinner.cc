@@ -68,7 +68,10 @@ void Thinner::Add(const Record& record) {
 }
 
 void Thinner::AddFact(const Record& record) {
-  if (record.type == RecordType::kProcess) main_thread_ = record.As<rec::Process>().pid;
+  if (record.type == RecordType::kProcess) {
+    main_thread_ = record.As<rec::Process>().pid;
+    last_progress_ = time_;
+  }
   if (record.type == RecordType::kDevice && (record.As<rec::Device>().type & rec::Device::kCpu))
     commands_.ExpectCompiling();
   if (record.type == RecordType::kLoss) {
@@ -119,7 +122,7 @@ void Thinner::CloseCall(const Record& record) {
   }
   call->return_order = order_;
   call->return_time = record.time;
-  call->result = record.payload;
+  if (call->result != record.payload) call->result = record.payload;
   const auto result = record.As<rec::Return>();
   const Api api = ApiOf(*call);
   const Nanos duration = record.time - call->time;

@@ -100,7 +100,7 @@ UnfinishedCommands::Commands::iterator UnfinishedCommands::End(Commands::iterato
              (state == rec::kRunning || (state == rec::kSubmitted && !may_compile))) {
     row.AddTime(by_host);
   } else if (is_kernel && kernels.count == 0 && !may_compile && by_host > 0 &&
-             start == command.call->time) {
+             start == command.call->time && (!command.first_status || state != rec::kQueued)) {
     kernels.untimed = &row;
     kernels.duration = by_host;
   }
@@ -123,8 +123,9 @@ uint64_t UnfinishedCommands::Finish(const Record& record, Nanos waited) {
     const bool ended = next->second.unfollowed && next->second.queue_handle == done.queue;
     next = ended ? End(next, {}, record.time, kernels) : std::next(next);
   }
-  // A kernel that ran alone, and was waited for at once, has the host's time too.
-  if (kernels.count == 1 && kernels.untimed && waited >= kernels.duration / 2)
+  // A kernel that ran alone, and was waited for at once or ran long, has the host's time too.
+  if (kernels.count == 1 && kernels.untimed &&
+      (waited >= kernels.duration / 2 || kernels.duration >= kShortestSeen))
     kernels.untimed->AddTime(kernels.duration);
   return completed_ - before;
 }

@@ -95,7 +95,7 @@ constexpr SettingInfo kSettings[] = {
      },
      true},
     {"--max-trace", "CLWATCH_MAX_TRACE", "SIZE",
-     "the oldest history is dropped past this (default 1GiB)",
+     "past this, the oldest history becomes totals (default 1GiB)",
      "a size of at least 32K, such as 512M or 2GiB",
      [](std::string_view text, rec::Settings& settings) {
        return SetAtLeast(ParseSize(text), uint64_t{32000}, settings.max_trace);

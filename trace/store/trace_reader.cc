@@ -25,9 +25,7 @@ uint64_t StoredSize(const std::vector<ProcessFiles>& processes) {
   return total;
 }
 
-constexpr auto kLater = [](const auto& a, const auto& b) {
-  return a.record->time > b.record->time;
-};
+constexpr auto kLater = [](const auto& a, const auto& b) { return a.time > b.time; };
 
 }  // namespace
 
@@ -48,46 +46,75 @@ TraceReader::TraceReader(const std::vector<fs::path>& paths)
 
 TraceReader::TraceReader(std::vector<ProcessFiles> processes)
     : processes_(std::move(processes)), total_bytes_(StoredSize(processes_)) {
+  // Few processes stay open, which spares reading their notes twice.
+  constexpr size_t kKeptOpen = 16;
   bool any_intact = false;
-  for (const ProcessFiles& files : processes_) {
-    readers_.push_back(std::make_unique<ProcessReader>(files, IsBeingWritten(files)));
-    if (const Record* first = readers_.back()->Next()) {
-      waiting_.push_back({first, readers_.size() - 1});
+  for (size_t process = 0; process < processes_.size(); ++process) {
+    const Record* const first = Open(process);
+    const bool stays_open = first != nullptr && process < kKeptOpen;
+    if (first != nullptr) {
+      waiting_.push_back({first->time, stays_open ? first : nullptr,
+                          stays_open ? readers_.at(process).get() : nullptr, process});
       any_intact |= first->type != RecordType::kEnd;
     }
+    if (!stays_open) Close(process);
   }
+  closed_bytes_ = 0;
   if (!any_intact && !processes_.empty()) {
     const std::vector<std::string> damage = Damage();
     throw TraceError(processes_[0].folder.string() + " holds no intact record" +
                      (damage.empty() ? "" : " (" + damage[0] + ")"));
   }
   std::make_heap(waiting_.begin(), waiting_.end(), kLater);
-  current_ = readers_.size();
 }
 
 TraceReader::~TraceReader() = default;
 
+const Record* TraceReader::Open(size_t process) {
+  const ProcessFiles& files = processes_[process];
+  damage_.erase(process);
+  return (readers_[process] = std::make_unique<ProcessReader>(files, IsBeingWritten(files)))
+      ->Next();
+}
+
+void TraceReader::Close(size_t process) {
+  const std::unique_ptr<ProcessReader> reader = std::move(readers_.extract(process).mapped());
+  closed_bytes_ += reader->bytes_read();
+  if (std::vector<std::string> damage = reader->Damage(); !damage.empty())
+    damage_[process] = std::move(damage);
+}
+
 const Record* TraceReader::Next() {
-  if (current_ < readers_.size()) {
-    if (const Record* record = readers_[current_]->Next()) {
-      if (waiting_.empty() || record->time <= waiting_.front().record->time) return record;
-      waiting_.push_back({record, current_});
+  if (reader_ != nullptr) {
+    if (const Record* record = reader_->Next()) {
+      if (waiting_.empty() || record->time <= waiting_.front().time) return record;
+      waiting_.push_back({record->time, record, reader_, current_});
       std::push_heap(waiting_.begin(), waiting_.end(), kLater);
+    } else {
+      Close(current_);
     }
+    reader_ = nullptr;
   }
-  if (waiting_.empty()) return nullptr;
-  std::pop_heap(waiting_.begin(), waiting_.end(), kLater);
-  const Waiting earliest = waiting_.back();
-  waiting_.pop_back();
-  current_ = earliest.process;
-  return earliest.record;
+  while (!waiting_.empty()) {
+    std::pop_heap(waiting_.begin(), waiting_.end(), kLater);
+    const Waiting earliest = waiting_.back();
+    waiting_.pop_back();
+    current_ = earliest.process;
+    if (const Record* record = earliest.record ? earliest.record : Open(current_)) {
+      reader_ = earliest.reader ? earliest.reader : readers_.at(current_).get();
+      return record;
+    }
+    Close(current_);
+  }
+  return nullptr;
 }
 
 std::vector<std::string> TraceReader::Damage() const {
+  std::map<size_t, std::vector<std::string>> by_process = damage_;
+  for (const auto& [process, reader] : readers_) by_process[process] = reader->Damage();
   std::vector<std::string> damage;
-  for (const auto& reader : readers_) {
-    for (std::string& line : reader->Damage()) damage.push_back(std::move(line));
-  }
+  for (const auto& [process, lines] : by_process)
+    damage.insert(damage.end(), lines.begin(), lines.end());
   for (const fs::path& folder : Folders()) {
     for (std::string& line : MissingProcesses(folder)) damage.push_back(std::move(line));
   }
@@ -107,8 +134,8 @@ std::set<fs::path> TraceReader::Folders() const {
 }
 
 double TraceReader::Progress() const {
-  double read = 0;
-  for (const auto& reader : readers_) read += static_cast<double>(reader->bytes_read());
+  auto read = static_cast<double>(closed_bytes_);
+  for (const auto& [process, reader] : readers_) read += static_cast<double>(reader->bytes_read());
   return total_bytes_ == 0 ? 1 : std::min(1.0, read / static_cast<double>(total_bytes_));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -44,15 +45,23 @@ class TraceReader {
   std::set<std::filesystem::path> Folders() const;
 
   struct Waiting {
-    const Record* record;
+    Nanos time;
+    const Record* record;  // Both are null while its reader is closed.
+    ProcessReader* reader;
     size_t process;
   };
 
+  const Record* Open(size_t process);
+  void Close(size_t process);
+
   std::vector<ProcessFiles> processes_;
-  std::vector<std::unique_ptr<ProcessReader>> readers_;
+  // A reader has large buffers, so it exists only from its process's first record to its last.
+  std::map<size_t, std::unique_ptr<ProcessReader>> readers_;
+  ProcessReader* reader_ = nullptr;                    // The current one.
+  std::map<size_t, std::vector<std::string>> damage_;  // That closed readers have met.
   std::vector<Waiting> waiting_;  // A heap, earliest first, of all readers but the current one.
   size_t current_ = 0;
-  uint64_t total_bytes_ = 0;
+  uint64_t total_bytes_ = 0, closed_bytes_ = 0;
 };
 
 }  // namespace clwatch

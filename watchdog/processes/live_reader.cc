@@ -105,7 +105,11 @@ const Record* LiveReader::Next() {
     }
     const std::optional<Block> block = NextBlock();
     if (!block && !skipping()) break;
-    if (block && stream_->Feed(*block)) hooks_.on_block(block->bytes);
+    if (!block) continue;
+    // Beginning at a base is a skip too.
+    if ((block->header.flags & BlockHeader::kThinned) && stream_->next_record() == 0)
+      hooks_.on_skip(0, block->header.first_record);
+    if (stream_->Feed(*block)) hooks_.on_block(block->bytes);
   }
   return nullptr;
 }

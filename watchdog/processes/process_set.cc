@@ -88,6 +88,14 @@ void ProcessSet::Feed() {
     budget = kRecordsBetweenClockReadings;
   }
   caught_up_ = ready.empty();
+  if (caught_up_) caught_up_at_ = MonotonicNow();
+}
+
+bool ProcessSet::UpToDate() {
+  const Nanos behind_for = MonotonicNow() - caught_up_at_;
+  return caught_up_ || std::ranges::all_of(watched_, [&](WatchedProcess& watched) {
+           return !watched.Peek() || (behind_for > watched.MaxLag() && watched.IsNearPresent());
+         });
 }
 
 // Skipping leaves records unchecked, so it is for a backlog that is both old and slow to read.

@@ -22,6 +22,8 @@ class ProcessSet {
   void ReadToEnd();
   // False if the last Read left records waiting.
   bool caught_up() const { return caught_up_; }
+  // Whether it has caught up, or is outrun for good and as near to the present as it can get.
+  bool UpToDate();
 
   // For each child of ours that has been reaped.
   void SetWaitStatus(pid_t pid, int status) { reaped_[pid] = status; }
@@ -53,6 +55,7 @@ class ProcessSet {
   std::map<pid_t, int> reaped_;  // Wait statuses, until the next discovery hands them on.
   Nanos discovered_at_ = 0;
   bool caught_up_ = true;
+  Nanos caught_up_at_ = MonotonicNow();
   Nanos measured_since_ = MonotonicNow();  // How fast a backlog is read.
   uint64_t fed_while_behind_ = 0;
   size_t own_seen_ = 0;

@@ -86,11 +86,18 @@ void WatchedProcess::OnSkip(uint64_t from, uint64_t to) {
         ", so that a hang is still announced on time; other faults among them go unseen");
   }
   skipped_records_ += to - from;
+  skipped_at_ = MonotonicNow();
 }
 
-uint64_t WatchedProcess::Overdue() {
-  const bool late = Peek() && !gone() && ReadClock(CLOCK_REALTIME) - Peek()->time > MaxLag();
-  return late ? reader_.Skippable() : 0;
+bool WatchedProcess::IsLate() {
+  return Peek() && ReadClock(CLOCK_REALTIME) - Peek()->time > MaxLag();
+}
+
+uint64_t WatchedProcess::Overdue() { return !gone() && IsLate() ? reader_.Skippable() : 0; }
+
+bool WatchedProcess::IsNearPresent() {
+  return !IsLate() || (skips_ != 0 && MonotonicNow() - skipped_at_ < MaxLag() &&
+                       process().tick_time > process().dropped_until);
 }
 
 Nanos WatchedProcess::MaxLag() const {

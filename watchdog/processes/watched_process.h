@@ -42,6 +42,8 @@ class WatchedProcess {
   Nanos MaxLag() const;
   uint64_t Overdue();
   void SkipAhead();
+  // Whether the next record is younger than MaxLag, or the rules have just judged a checkpoint.
+  bool IsNearPresent();
   void SayWhatWasSkipped() const;
 
   // Whether it has gone, and all its records have been consumed.
@@ -97,6 +99,7 @@ class WatchedProcess {
   void Write(const OwnedRecord& note);
   void OnBlock(std::string_view block);
   void OnSkip(uint64_t from, uint64_t to);
+  bool IsLate();
   void Apply(const Record& record);
   std::optional<rec::End> EndFromOutside();
 
@@ -119,6 +122,7 @@ class WatchedProcess {
   uint64_t unchecked_bytes_ = 0;  // Of blocks read since the last rec::Checked.
   uint64_t records_at_check_ = 0;
   uint64_t skips_ = 0, skipped_records_ = 0;
+  Nanos skipped_at_ = 0;
   GuardAdvice guard_advice_;
   StackId suspect_ = 0;
   Nanos suspect_since_ = 0;

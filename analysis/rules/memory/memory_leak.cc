@@ -47,8 +47,9 @@ struct MemoryLeakState {
   Work work;
   bool any_kept = false;
   uint64_t newest = 0;
-  uint64_t newest_at_gap = 0;        // The release of an older one may be lost.
-  std::array<LastUse, 8192> uses{};  // By id; a clash only makes one buffer look idle.
+  uint64_t newest_at_gap = 0;  // The release of an older one may be lost.
+  // By id; a clash only makes one buffer look idle.
+  std::vector<LastUse> uses = std::vector<LastUse>(8192);
 };
 
 std::string MemoryLeakKey(StackId site) { return "memory-leak/" + std::to_string(site); }
@@ -134,6 +135,11 @@ class MemoryLeak : public Rule {
     MemoryLeakState& state = states_[process];
     state.newest_at_gap = state.newest;
     for (auto& [stack, site] : state.sites) site = {};
+  }
+
+  // A folder can hold thousands of processes that have ended.
+  void AfterEnd(const Process& process) override {
+    states_[process].uses = std::vector<LastUse>(1);
   }
 
   void OnTick(const Process& process) override {

@@ -116,6 +116,7 @@ class InvalidObject : public Rule {
   }
 
   void OnGap(const Process& process, bool) override { states_[process].graves.Clear(); }
+  void AfterEnd(const Process& process) override { states_[process].graves.Clear(); }
 
   void OnLastWord(const Process& process) override {
     State& state = states_[process];

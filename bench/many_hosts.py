@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the verdict of a job on many hosts, which are made from namespaces.
 
-Each host has a watchdog and eight ranks. After --steps sound all-reduces, rank 13 is late.
+Each host has a watchdog and --per-host ranks. After --steps sound all-reduces, rank 13 is late.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-RANKS_A_HOST, LATE_RANK, STALL_AFTER = 8, 13, 5
+LATE_RANK, STALL_AFTER = 13, 5
 BECOME_HOST = 'hostname "$0" && mount -t tmpfs none /dev/shm && exec "$@"'
 
 
@@ -27,7 +27,7 @@ def start_host(options: argparse.Namespace, scratch: Path, host: int) -> subproc
     # The hook tells when each host has the verdict, also one that does not print it.
     hook = f"grep -q 'rank {LATE_RANK} has not come' && touch right.{host} || touch wrong.{host}"
     watchdog = [build / "bin/clwatch", "run", *place, "--on-finding", hook, "--"]
-    ranks = [host * RANKS_A_HOST, RANKS_A_HOST, options.ranks, options.steps]
+    ranks = [host * options.per_host, options.per_host, options.ranks, options.steps]
     job = [build / "tests/bin/many_ranks", build / "tests/lib/collective/libnull_nccl.so", *ranks]
     namespaces = ["unshare", "--map-root-user", "--uts", "--mount"]
     argv = [*namespaces, "sh", "-c", BECOME_HOST, f"node{host}", *watchdog, *job]
@@ -95,12 +95,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
     parser.add_argument("--ranks", type=int, default=256)
+    parser.add_argument("--per-host", type=int, default=8)
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--meet", metavar="URL", help="a Redis server, in place of a shared folder")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        hosts = [start_host(options, scratch, n) for n in range(options.ranks // RANKS_A_HOST)]
+        hosts = [start_host(options, scratch, n) for n in range(options.ranks // options.per_host)]
         try:
             time_verdict(hosts, scratch)
         finally:

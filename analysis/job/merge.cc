@@ -124,6 +124,7 @@ class JobMerger {
     finding.family = InfoOf(first.api).family;
     if (wait.cycle.empty() && !wait.missing_ranks.empty()) merged_.call = NameCall(first);
     merged_.undecided = wait.missing_ranks.empty() && wait.untraced_count != 0;
+    if (merged_.undecided) finding.advice = "job.undecided-advice"_phrase;
     const std::vector<const ListedRank*> silent = SilentRanksIn(wait, roster_);
     AddSilentHosts(hosts_, roster_, silent,
                    merged_.undecided && silent.size() >= wait.untraced_count, finding);

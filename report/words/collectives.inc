@@ -130,6 +130,9 @@
  "elsewhere"},
 {"job.silent-advice",
  "check whether that host is up and can be reached, and read its kernel log and its output"},
+{"job.undecided-advice",
+ "check that the missing ranks are up, have got as far as their first GPU call, and have a watchdog "
+ "with this --out or --meet"},
 {"job.stuck-alike", "Also", "{subject} {is|are} stuck in the same way"},
 {"job.where", "Where", "rank {rank} (pid {pid}[ on {host}])"},
 {"job.went-on", "the job went on after {age}; it had been reported that {earlier}"},

@@ -101,7 +101,8 @@ void Watchdog::Announce(const News& news) {
   // A program that fails has said so itself, and its status is ours.
   if (!announcer_.IsOurs(news.finding) || news.finding.kind == FindingKind::kProgramFailed) return;
   WatchedProcess* watched = processes_.Find(news.finding.process);
-  if (news.finding.kind == FindingKind::kSlowdown && watched && watched->IsRank() &&
+  // The slowdown of a job may stand in the name of a rank that has ended.
+  if (news.finding.kind == FindingKind::kSlowdown && (!watched || watched->IsRank()) &&
       slowdowns_.Hold(news, MonotonicNow())) {
     return;
   }

@@ -101,7 +101,6 @@ def decoder() -> tuple[Any, Any]:
 
 def compiled() -> Step:
     """Decoding with each layer under torch.compile, and no graphs."""
-    import torch
 
     model, token = decoder()
     for layer in model.requires_grad_(False).layers:

@@ -87,6 +87,12 @@ class ReportWriter {
       verdict += ", nor by the watchdogs of " + Counted(report_.skipped.count, "more rank");
     if (!report_.ignored.empty())
       verdict += ", apart from " + std::to_string(report_.ignored.size()) + " ignored";
+    // Whoever stopped it may have taken it for hung.
+    const auto stopped = std::ranges::find_if(report_.processes, [](const ProcessSummary& each) {
+      return each.process->end && each.process->end->how == rec::End::How::kSignal;
+    });
+    if (stopped != report_.processes.end())
+      verdict += ", until " + SignalName(stopped->process->end->code) + " ended it";
     if (gaps) verdict += ", but " + Joined(doubts, ", and ");
     if (!AnyProcess([](const ProcessSummary& summary) { return !summary.idle(); })) {
       // The first process may be a launcher, which does none of the work.

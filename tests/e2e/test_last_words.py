@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from harness import blames
+from harness.gpu import cuda
 from harness.host import script
 from harness.pythons import VERSIONS, interpreter
 
@@ -67,3 +68,10 @@ def test_the_first_of_several_notes_is_the_verdict_and_has_advice(gpu):
     assert len(outcome.report.all("program-failed")) == 2
     lines = gpu.inspect("report", outcome.trace).stdout.splitlines()
     assert any(line.startswith("  Next ") for line in lines[:16])
+
+
+def test_the_first_line_says_that_a_signal_stopped_a_program_with_no_fault(gpu):
+    stopped = gpu.run_watched(["timeout", "--foreground", "1.5", *cuda("busy")])
+    assert "until SIGTERM ended it" in gpu.inspect("report", stopped.trace).stdout.splitlines()[0]
+    whole = gpu.run_watched(cuda("overlap"))
+    assert "ended it" not in gpu.inspect("report", whole.trace).stdout

@@ -1,4 +1,7 @@
 // The section of `clinspect stats` that shows how the pace of a long run has changed.
+#include <algorithm>
+#include <cstdint>
+
 #include "analysis/model/times.h"
 #include "analysis/pace/throughput.h"
 #include "inspector/stats.h"
@@ -27,9 +30,12 @@ class Pace : public StatsSection {
         continue;
       if (process->dropped_until != 0 && !process->has_totals) continue;
       for (const Throughput::Stretch& stretch : throughput_.Of(*process, kStretches)) {
+        const double rate = stretch.PerSecond();
         table.rows.push_back({uint64_t{process->pid},
                               Table::Duration{stretch.begin - process->started}, stretch.commands,
-                              stretch.PerSecond()});
+                              rate < 100
+                                  ? Table::Cell(rate)
+                                  : Table::Cell(static_cast<uint64_t>(std::min(rate, 1e18)))});
       }
     }
     return table;

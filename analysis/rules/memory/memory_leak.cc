@@ -39,7 +39,7 @@ struct MemorySite {
 
 // When a buffer was last used, as the newest memory id of that moment.
 struct LastUse {
-  uint32_t id = 0, newest = 0;
+  uint64_t id = 0, newest = 0;
 };
 
 struct MemoryLeakState {
@@ -86,9 +86,8 @@ class MemoryLeak : public Rule {
     ++state.work.commands;
     state.work.kernels += command.shape->kind == rec::CommandKind::kKernel;
     for (const Use& use : command.uses) {
-      const auto id =
-          static_cast<uint32_t>((use.memory->parent ? use.memory->parent.get() : use.memory)->id);
-      state.uses[id % state.uses.size()] = {id, static_cast<uint32_t>(state.newest)};
+      const uint64_t id = (use.memory->parent ? use.memory->parent.get() : use.memory)->id;
+      state.uses[id % state.uses.size()] = {id, state.newest};
     }
     if (state.any_kept) OnWorkAfterRelease(process, command);
   }

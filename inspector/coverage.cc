@@ -25,10 +25,10 @@ std::string CoverageText(const Engine& engine, std::string_view whole_only) {
   Page page(/*color=*/false);
   page.Line(0, has_totals ? "This covers the whole run of " + run + ". Its first " +
                                 FormatDuration(Elapsed(start, whole_from)) +
-                                " are totals, to stay within --max-trace, so " +
+                                " is kept only as totals, to stay within --max-trace, so " +
                                 std::string(whole_only) + " cover " + whole + "."
                           : "This covers " + whole + " of a run of " + run +
-                                ": --max-trace has dropped the rest, but for the counts of calls.");
+                                ": --max-trace has dropped the rest, except the counts of calls.");
   return page.text() + "\n";
 }
 

@@ -128,13 +128,24 @@ Report Report::Part(bool earlier) const {
 }
 
 std::vector<size_t> Report::CulpritsOf(const std::vector<const Finding*>& group) const {
-  const std::set<int64_t> ranks(group[0]->ranks.begin(), group[0]->ranks.end());
+  const Finding& first = *group[0];
+  const std::set<int64_t> ranks(first.ranks.begin(), first.ranks.end());
+  // Another job in the same folder has ranks with the same numbers.
+  const auto is_of_job = [&](const ProcessSummary& summary) {
+    const size_t index = summary.process->index;
+    return index == first.process || std::ranges::binary_search(first.speaks_for, index);
+  };
+  std::set<int64_t> found_in_job;
+  for (const ProcessSummary& summary : processes) {
+    if (summary.rank && is_of_job(summary)) found_in_job.insert(*summary.rank);
+  }
   std::vector<size_t> culprits;
   for (const ProcessSummary& summary : processes) {
-    if (summary.rank && !summary.earlier && ranks.contains(*summary.rank))
+    if (summary.rank && !summary.earlier && ranks.contains(*summary.rank) &&
+        (is_of_job(summary) || !found_in_job.contains(*summary.rank)))
       culprits.push_back(summary.process->index);
   }
-  if (!culprits.empty()) return culprits;
+  if (!culprits.empty() || (first.merged && !ranks.empty())) return culprits;
   for (const Finding* finding : group) culprits.push_back(finding->process);
   return culprits;
 }

@@ -12,6 +12,9 @@
 
 namespace clwatch {
 
+// Introduces the process that holds a finding, where the one at fault is not in the report.
+inline constexpr const char* kSeenFrom = "as seen from ";
+
 // The processes of a large job whose traces were not read.
 struct SkippedTraces {
   size_t count = 0;
@@ -36,7 +39,7 @@ struct Report {
   Report Part(bool earlier) const;
 
   // The processes at fault in a group of equal findings, by Process::index. A finding about ranks
-  // is kept under one that waits.
+  // is kept under one that waits. Empty if the ranks at fault are on hosts whose traces are absent.
   std::vector<size_t> CulpritsOf(const std::vector<const Finding*>& group) const;
 
   bool HasProblems() const;  // An error or a warning.

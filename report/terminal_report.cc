@@ -128,7 +128,9 @@ class ReportWriter {
   std::string Whose(const Group& group) const {
     if (group.size() == 1) {
       const auto name = [&](size_t index) { return Identify(*by_index_.at(index)->process); };
-      return Joined(FirstFew(report_.CulpritsOf(group), kMaxDetailedProcesses, name), ", ");
+      const std::vector<size_t> culprits = report_.CulpritsOf(group);
+      return culprits.empty() ? kSeenFrom + name(group[0]->process)
+                              : Joined(FirstFew(culprits, kMaxDetailedProcesses, name), ", ");
     }
     std::vector<int64_t> ranks, pids;
     std::set<std::string> hosts;

@@ -161,7 +161,7 @@ void AddFindings(const Report& report, Nanos origin, Symbolizer& symbolizer, Jso
     const std::vector<size_t> culprits = report.CulpritsOf(group);
     for (const size_t process : culprits) whose.push_back(names[process]);
     json["culprits"] = culprits;
-    json["whose"] = Joined(whose, ", ");
+    json["whose"] = whose.empty() ? kSeenFrom + names[group[0]->process] : Joined(whose, ", ");
     json = Tamed(json);
     if (!budget.Takes(json)) break;
     list.push_back(std::move(json));

@@ -47,7 +47,8 @@
 // As a watchdog had worded it.
 {"recalled.text", "{text}"},
 {"recalled.evidence", "{label}", "{text}"},
-{"recalled.dropped", "Recalled", "this is as it was announced; its records were dropped, or not read again"},
+{"recalled.dropped", "Recalled",
+ "shown as the watchdog announced it; its records were dropped, or were not read"},
 {"finding.such-launches", "In all", "{count:such launch}"},
 {"verb.reads", "reads"},
 {"verb.uses", "uses"},

@@ -23,10 +23,14 @@ std::string Enumerated(std::vector<std::string> items, size_t total) {
 }
 
 std::string WordRanks(std::vector<int64_t> ranks, size_t total) {
-  constexpr size_t kListed = 6;
+  constexpr size_t kListed = 6, kMaxRangesSize = 40;
   std::ranges::sort(ranks);
   ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
   total = std::max(total, ranks.size());
+  if (total > kListed && total == ranks.size()) {
+    const std::string ranges = NumberRanges(ranks);
+    if (ranges.size() <= kMaxRangesSize) return "ranks " + ranges;
+  }
   std::vector<std::string> listed;
   for (size_t i = 0; i < std::min(ranks.size(), kListed); ++i)
     listed.push_back(std::to_string(ranks[i]));

@@ -1,5 +1,6 @@
 """One verdict for a job on several hosts, whose watchdogs meet in a folder or in Redis."""
 
+import re
 import shlex
 import signal
 
@@ -44,6 +45,8 @@ def test_a_late_rank_is_announced_once_and_every_host_kills(box, place):
     assert (hang["ranks"], hang["confidence"]) == ([2], "proven")
     assert hang["phrase"] == "collective.not-arrived" and "on node1" in evidence(hang, "Rank 2")
     assert blames(hang, "late-collective") and blames(hang["threads"][0], "rank-elsewhere")
+    whose = "rank 2 (" if place == "folder" else "as seen from rank"
+    assert "collective-hang, proven; " + whose in box.inspect("report", cluster.trace_of(0)).stdout
 
 
 @pytest.mark.parametrize(
@@ -208,6 +211,8 @@ def test_another_job_in_the_same_folder_is_left_alone(box):
     box.go()
     assert cluster.statuses()[:3] == [0, 0, 0]
     assert [cluster.findings(host) for host in range(3)] == [[], [], []]
+    (whose,) = re.findall(r"Finding .*", box.inspect("report", cluster.trace_of(0)).stdout)
+    assert whose.count("rank 2") == 1 and "node4" in whose
 
 
 @pytest.mark.double_only

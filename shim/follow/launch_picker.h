@@ -19,6 +19,9 @@ namespace clwatch::shim {
 // Threads may race here; that only changes which commands are chosen.
 class LaunchPicker {
  public:
+  // A launch counts as long from `long_from` on.
+  explicit LaunchPicker(Nanos long_from) : long_from_(long_from) {}
+
   // The `work` of a launch, from any number that stands for its kernel and sizes.
   static uint32_t WorkOf(uint64_t identity) {
     return (static_cast<uint32_t>(identity * 0x9e3779b97f4a7c15 >> 32) | 2) & ~kLong;
@@ -45,7 +48,7 @@ class LaunchPicker {
   }
 
   void Learn(uint32_t work, Nanos duration) {
-    const uint32_t known = duration < kShort ? work : work | kLong;
+    const uint32_t known = duration < long_from_ ? work : work | kLong;
     // A store takes the line from the core that launches.
     if (Slot(work).load(kRelaxed) != known) Slot(work).store(known, kRelaxed);
   }
@@ -66,7 +69,6 @@ class LaunchPicker {
   static constexpr uint32_t kMaxSkipped = 15, kMaxSkippedAlike = 31;
   static constexpr uint32_t kMostNew = 256, kNewInPeriod = 8;
   static constexpr uint32_t kLong = 1;
-  static constexpr Nanos kShort = 200 * kMicrosecond;
 
   bool IsInShare() {
     const uint32_t count = count_.load(kRelaxed) + 1;
@@ -84,6 +86,7 @@ class LaunchPicker {
 
   std::atomic<uint32_t>& Slot(uint32_t work) { return slots_[(work >> 8) % slots_.size()]; }
 
+  const Nanos long_from_;
   std::atomic<uint32_t> count_ = 0, last_count_ = 0, random_ = 0x9e3779b9;
   std::atomic<uint32_t> new_left_ = kMostNew, first_share_left_ = kInFirstShare;
   std::atomic<uint32_t> skipped_ = 0;

@@ -87,7 +87,8 @@ class Context {
   std::atomic<uint32_t>* progress_marks_ = nullptr;
   std::atomic<uint64_t> marks_on_device_ = 0;
 
-  LaunchPicker picker_;
+  // Timing each launch of 200 µs would cost the training of ResNet-50 over half a percent.
+  LaunchPicker picker_{kMillisecond};
 
   std::mutex mutex_;
   std::vector<Stream*> streams_, blocking_;

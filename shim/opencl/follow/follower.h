@@ -93,7 +93,7 @@ class Follower final : public Observed {
   // With profiling on, rusticl holds up a query about a running command until that has ended. A
   // program's thread then asks only about what it has waited for.
   std::atomic<bool> shy_ = false;
-  LaunchPicker picker_;
+  LaunchPicker picker_{200 * kMicrosecond};
   SpentEvents spent_;
 
   // Enqueuing threads touch only these, and never wait for a thread that is in the driver.

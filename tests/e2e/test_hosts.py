@@ -191,7 +191,7 @@ def test_trimmed_traces_give_the_same_verdict(box):
     cluster = WatchedHosts(box, "folder")
     for first in (0, 2):
         argv = many_ranks(first, 2, 4, 40_000)
-        cluster.add_host(argv, *KILL, "--max-trace", "256K", env={"LATE": 3})
+        cluster.add_host(argv, *KILL, "--max-trace", "100K", env={"LATE": 3})
     for host in cluster.hosts:
         host.wait_for_output("ready")
     box.go()

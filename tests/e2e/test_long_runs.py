@@ -122,8 +122,8 @@ def test_a_monitor_that_falls_behind_still_copies_the_whole_trace(gpu):
 
 
 def test_a_program_that_uses_nothing_twice_is_sound_after_trimming(gpu):
-    outcome = gpu.run_watched(cuda("all_new_at_each_step", 1500), "--max-trace", "100K")
+    outcome = gpu.run_watched(cuda("all_new_at_each_step", 6000), "--max-trace", "100K")
     assert outcome.returncode == 0 and set(outcome.report.kinds) <= {"slowdown"}
     assert outcome.report.processes[0]["history_dropped"]
     kernels = gpu.inspect_json("stats", outcome.trace)["kernels"]
-    assert sum(kernel["completed"] for kernel in kernels) == 3 * 1500
+    assert sum(kernel["completed"] for kernel in kernels) == 3 * 6000

@@ -29,7 +29,7 @@ def test_hang_after_many_rotations(box, name, mark, expected):
     assert hang["command"]["kernel"] == "twin"
     assert (argument(hang, "tag"), argument(hang, "turns")) == (77, -1)
     assert hang["hints"]
-    assert "first launch" not in hang["summary"]  # That is no longer known.
+    assert ("first launch" in hang["summary"]) == (name == "hang_after_history")
     (live,) = [finding for finding in outcome.live if blames(finding, mark)]
     assert (hang["stack"], hang["hints"]) == (live["stack"], live["hints"])
 

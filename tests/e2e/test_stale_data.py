@@ -82,7 +82,7 @@ def test_finding_outlives_its_records(box):
     assert report.processes[0]["history_dropped"]
     race = report.only("unordered-access", "unordered-read")
     assert (race["summary"], race["advice"]) == (live["summary"], live["advice"])
-    assert race["evidence"][-1]["label"] == "Dropped"
+    assert race["evidence"][-1]["label"] == "Recalled"
 
 
 def test_fir_filter_that_does_not_wait(box):

@@ -136,6 +136,7 @@ struct Communicator {
   size_t number = 0;  // From 1 in its job.
   std::map<uint32_t, Member> members;
   std::map<Series, Progress> progress;
+  bool lacks_calls = false;  // Of some history, only a rank's position is known.
 
   uint32_t ParticipantsIn(const Series& series) const {
     return series.kind == Series::Kind::kMessages ? 2 : size;

@@ -46,8 +46,14 @@ bool HasEnded(const Operation& operation) {
   if (operation.over() || !round) return true;
   const Member& member = *operation.member;
   const bool young = Elapsed(member.joined, member.process->now) < kDiscoveryTime;
-  return round->participants.size() >= (young ? member.communicator->ParticipantsIn(round->series)
-                                              : member.communicator->TracedIn(round->series));
+  const Communicator& communicator = *member.communicator;
+  const size_t wanted =
+      young ? communicator.ParticipantsIn(round->series) : communicator.TracedIn(round->series);
+  if (round->participants.size() >= wanted) return true;
+  if (!communicator.lacks_calls) return false;
+  const auto has_called = [&](const auto& each) { return each.second >= round->sequence; };
+  const auto& called = communicator.progress.at(round->series).called;
+  return static_cast<size_t>(std::ranges::count_if(called, has_called)) >= wanted;
 }
 
 void PopEndedOperations(Member& member) {
@@ -76,7 +82,7 @@ void Ledger::RestorePosition(const Process& process, Api api, const rec::Collect
   Local* const local = IsCollectiveApi(api) ? LocalOf(process) : nullptr;
   if (local == nullptr || !local->members.contains(detail.communicator)) return;
   Member& member = *local->members.at(detail.communicator);
-  member.position_kept = true;
+  member.position_kept = member.communicator->lacks_calls = true;
   const std::optional<Series> series = SeriesOf(api, member, detail.peer);
   if (series) RecordCall(member, *series, ParticipantOf(api, member, *series), detail.sequence);
 }

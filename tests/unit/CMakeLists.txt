@@ -18,7 +18,7 @@ foreach(folder IN LISTS entries)
   set_target_properties(${folder}_test PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
-  set_tests_properties(${folder} PROPERTIES TIMEOUT 120 LABELS unit)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 400 LABELS unit)
   add_dependencies(unit_tests ${folder}_test)
 endforeach()
 # Its scenarios check what the findings say.

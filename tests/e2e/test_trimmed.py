@@ -48,7 +48,7 @@ def test_a_run_without_a_watchdog_is_unsure(box):
 
 def test_a_process_that_is_dropped_whole_leaves_doubt_only_if_it_was_not_checked(box):
     box.go()
-    # The second process starts once the first is old enough to be dropped, and outlasts a slow sync.
+    # The second starts once the first is old enough to be dropped, and outlasts a slow sync.
     argv = ["sh", "-c", '"$1"; sleep 2.5; exec "$@"', "sh", *host("linked", "burst", 1_500_000)]
     unwatched = box.start(argv, preloaded("unwatched") | {"CLWATCH_MAX_TRACE": "200K"})
     outcome = box.run_watched(argv, *LIMIT)

@@ -74,7 +74,7 @@ std::vector<HolderRow> HolderRows(const MemoryAccount& account, HeldWhen when,
 
 std::string HoldersText(const std::string& title, const MemoryAccount& account, HeldWhen when,
                         bool with_pids, Symbolizer& symbolizer) {
-  Table table{{{"", "size"}, {"", "count"}, {"", "pid"}, {"", "call"}, {"", "allocated by"}}};
+  Table table{{{"", "size"}, {"", "allocations"}, {"", "pid"}, {"", "call"}, {"", "allocated by"}}};
   for (const HolderRow& row : HolderRows(account, when, symbolizer)) {
     table.rows.push_back({Table::Size{row.amount.bytes}, row.amount.count,
                           with_pids ? Table::Cell(std::to_string(row.holder->pid)) : Table::Cell(),

@@ -89,18 +89,21 @@ void Page::Field(std::string_view label, std::string_view text) {
   last_label_ = label;
 }
 
-void Page::Fill(size_t indent, const std::vector<std::string>& items, size_t later_indent) {
-  std::string line;
+void Page::ListField(std::string_view label, const std::vector<std::string>& items) {
+  for (const std::string& line : Filled(2 + kLabelWidth, items)) Field(label, line);
+}
+
+std::vector<std::string> Page::Filled(size_t indent, const std::vector<std::string>& items) const {
+  const size_t width = std::min(kLineWidth, width_ - 1);
+  std::vector<std::string> lines;
   for (const std::string& item : items) {
-    if (!line.empty() &&
-        indent + TextWidth(line) + 1 + TextWidth(item) > std::min(kLineWidth, width_ - 1)) {
-      Line(indent, line);
-      line.clear();
-      indent = later_indent;
+    if (lines.empty() || indent + TextWidth(lines.back()) + 1 + TextWidth(item) > width) {
+      lines.push_back(item);
+    } else {
+      lines.back() += " " + item;
     }
-    line += line.empty() ? item : " " + item;
   }
-  if (!line.empty()) Line(indent, line);
+  return lines;
 }
 
 }  // namespace clwatch

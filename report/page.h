@@ -24,8 +24,9 @@ class Page {
   void Line(size_t indent, std::string_view text) { Lead(indent, "", 0, Ink::kPlain, text); }
   // "  Memory     text". A label that repeats on the next line is written once.
   void Field(std::string_view label, std::string_view text);
-  // Fills lines with `items`, and never breaks one.
-  void Fill(size_t indent, const std::vector<std::string>& items, size_t later_indent);
+  void ListField(std::string_view label, const std::vector<std::string>& items);
+  // Lines that are full of `items`, to stand after `indent` spaces. No item is broken.
+  std::vector<std::string> Filled(size_t indent, const std::vector<std::string>& items) const;
   // An empty line, if anything stands before it and anything follows.
   void Gap() { gap_ = !text_.empty(); }
 

@@ -57,7 +57,8 @@ std::string DescribeEnding(const Process& process) {
                       {"place", IfAny(host::PlaceOf(*exception->stack))}}},
                     ApiFamily{});
   }
-  if (!process.end) return (process.exiting_since == 0 ? "still running" : "exiting") + after;
+  if (!process.end)
+    return (process.exiting_since == 0 ? "still running; its last record came" : "exiting") + after;
   switch (process.end->how) {
     case How::kDied:
       return "died without exiting" + after;

@@ -1,6 +1,8 @@
 // Findings for people and for scripts. This is all that a watchdog needs of report/.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "analysis/findings/finding.h"
@@ -10,7 +12,8 @@ namespace clwatch {
 
 struct TextStyle {
   bool color = false;
-  bool name_process = false;  // Name its host too, as when there are several processes.
+  bool name_process = false;    // Name its host too, as when there are several processes.
+  std::optional<int64_t> rank;  // Of the finding's process.
 };
 
 // It reads symbols from disk, which takes a while the first time for each module, so keep one.

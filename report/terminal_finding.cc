@@ -64,6 +64,9 @@ class FindingWriter {
     }
     if (!view_.site.empty()) {
       std::string line = (view_.role.empty() ? "in " : view_.role + " by ") + view_.site;
+      // The headline is about another rank.
+      if (view_.finding.kind == FindingKind::kCollectiveHang && !view_.role.empty())
+        line.insert(0, "the waiting call was ");
       if (!view_.phase.empty()) line += ", in " + view_.phase;
       if (!view_.options.empty() && !HasLongOptions()) line += ", built with " + view_.options;
       page_.Line(kIndent, line);
@@ -124,7 +127,7 @@ class FindingWriter {
     std::vector<std::string> items =
         FirstFew(view_.arguments, kMaxArguments, std::mem_fn(&ArgumentValue::Describe), "more");
     if (!view_.sizes.empty()) items.insert(items.begin(), view_.sizes + (items.empty() ? "" : ";"));
-    page_.Fill(2, items, 2);
+    page_.ListField("Launch", items);
   }
 
   void WriteCandidate(const std::string& lead, const FindingView::Candidate& candidate,
@@ -168,9 +171,12 @@ class FindingWriter {
       const std::string text = (chained && &site != &sites.front() ? "-> " : "") + site.text;
       if (site.frames.empty()) {
         page_.Line(2, text);
-      } else {
-        page_.Fill(2, {text + ",", "in " + WithCallers(site.frames, chained ? 0 : 2)}, kIndent);
+        continue;
       }
+      const std::string where = "in " + WithCallers(site.frames, chained ? 0 : 2);
+      const std::vector<std::string> lines = page_.Filled(2, {text + ",", where});
+      page_.Line(2, lines.size() == 1 ? lines[0] : text);
+      if (lines.size() > 1) page_.Line(kIndent, where);
     }
   }
 

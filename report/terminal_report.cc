@@ -29,7 +29,7 @@ bool LostItsEnd(const Process& process) {
 
 std::string IdleWords(const Process& process) {
   if (LostItsEnd(process)) return "how it went on is not known";
-  return TermOf("idle", process.calls.MainFamily());
+  return TermOf("all_idle", process.calls.MainFamily());
 }
 
 class ReportWriter {
@@ -132,6 +132,8 @@ class ReportWriter {
       return culprits.empty() ? kSeenFrom + name(group[0]->process)
                               : Joined(FirstFew(culprits, kMaxDetailedProcesses, name), ", ");
     }
+    if (group[0]->Has(KindInfo::kOfRanks))
+      return "the same " + Counted(group.size(), "time") + "; shown for " + Whose({group[0]});
     std::vector<int64_t> ranks, pids;
     std::set<std::string> hosts;
     for (const Finding* finding : group) {
@@ -139,8 +141,9 @@ class ReportWriter {
       pids.push_back(finding->pid);
       hosts.insert(finding->host);
     }
-    const std::string who = ranks.size() == group.size() ? "ranks " + NumberRanges(ranks)
-                                                         : "pids " + NumberRanges(pids);
+    // Ranks of different jobs have the same numbers.
+    const bool by_rank = std::set(ranks.begin(), ranks.end()).size() == group.size();
+    const std::string who = by_rank ? "ranks " + NumberRanges(ranks) : "pids " + NumberRanges(pids);
     const std::string where = hosts.size() > kMaxEntries
                                   ? Counted(hosts.size(), "host")
                                   : Joined({hosts.begin(), hosts.end()}, ", ");

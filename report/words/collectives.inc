@@ -34,7 +34,7 @@
 {"rank.in-other-code", "in other code[, in {phase}]"},
 {"rank.never-called", "it has not called the library yet"},
 {"rank.device-busy", "its GPU keeps finishing work"},
-{"rank.last-call", "[{busy}{@rank.device-busy}; ]its last call here was {call}"},
+{"rank.last-call", "[{busy}{@rank.device-busy}; ]its last call on this communicator was {call}"},
 {"rank.dead", "dead"},
 {"rank.dead-of", "dead of {name}"},
 {"rank.dying-of", "shutting down after {name}"},

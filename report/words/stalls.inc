@@ -163,7 +163,7 @@
 {"guard.unguarded", "Guard", "{name} was not rewritten, since {reason}"},
 {"guard.held-up", "Guard", "the driver held up the order to stop for {age}"},
 {"guard.no-spin", "Guard", "none of them had been in the loop for long"},
-{"guard.stopped", "Guard", "stopped in {took}; the device is free"},
+{"guard.stopped", "Guard", "the kernel was stopped in {took}; the device is free"},
 {"guard.not-stopped", "Guard", "it could not be stopped, so the device may still be busy"},
 {"guard.loop-advice",
  "make that loop end for these values, or keep such values out of it; to see where they came from, run "

@@ -59,7 +59,7 @@
  "memory runs out sooner if the allocator has a cap of its own, or others hold part of the device"},
 {"tensor-leak.ended", "{tensors} piled up, and then that ended"},
 {"tensor-leak.advice",
- "something keeps each step's tensors, as a sum or list of losses keeps their graphs: store "
+ "find what keeps these tensors from step to step, often a list or sum of losses: store "
  "loss.item() instead, and move results that you collect to the host"},
 
 {"freed-memory.graph", "{subject} uses a {noun} of {size} that was freed {age} before this launch"},

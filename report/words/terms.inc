@@ -50,9 +50,9 @@
 {"term.write_only", "CL_MEM_WRITE_ONLY"},
 
 // A process with no unfinished work.
-{"term.idle", "{api} is idle"},
-{"term.idle@nccl", "no collective is unfinished"},
-{"term.idle@mailbox", "no mailbox call is unfinished"},
-{"term.nothing_in_flight", "nothing: {idle}, so a hang would be in the host's own code"},
+{"term.all_idle", "{api} is idle"},
+{"term.all_idle@nccl", "no collective is unfinished"},
+{"term.all_idle@mailbox", "no mailbox call is unfinished"},
+{"term.nothing_in_flight", "nothing: {all_idle}, so a hang would be in the host's own code"},
 {"term.nothing_in_flight@nccl",
  "no collective, so a hang would be in the host's own code or in a GPU kernel"},

@@ -193,6 +193,12 @@ def test_on_hang_kill_ends_the_job(box):
     assert "in AwaitGo" in outcome.report.only("collective-hang", "late-collective")["summary"]
 
 
+def test_a_report_of_two_jobs_names_the_rank_at_fault(box):
+    kill = ("--stall-after", "2s", "--on-hang", "kill")
+    traces = [box.run_watched(job("late"), *kill).trace for _ in range(2)]
+    assert "the same 2 times; shown for rank 2 (" in box.inspect("report", *traces).stdout
+
+
 PATIENT = ("--stall-after", "1s", "--wait-limit", "10m", "--on-hang", "kill")
 
 

@@ -119,7 +119,7 @@ def test_without_inside_or_a_kill_no_look_is_taken(gpu):
         ({"MOCK_DEBUGGER_FAULT": "crash"}, "cuda-gdb ended before"),
         ({"MOCK_DEBUGGER_FAULT": "denied"}, "CAP_SYS_PTRACE"),
         ({"GPU_DOUBLE_MPS": 1}, "under MPS"),
-        ({"CLWATCH_CUDA_GDB": "none"}, "not installed"),
+        ({"CLWATCH_CUDA_GDB": "none"}, "names no program"),
     ],
 )
 def test_it_says_why_there_is_no_look_and_leaves_the_process_running(gpu, env, reason):

@@ -153,3 +153,4 @@ def test_attach_gives_the_verdict_on_a_child(gpu, watched):
     (hang,) = wait_until(lambda: attach(gpu, pid), "a verdict")
     assert hang["kind"] == "host-stall" and blames(hang, "host-inherited")
     assert gpu.run([CLWATCH, "attach", pid]).stdout.startswith("HANG  ")
+    assert "idle" not in hang["summary"], "one look cannot tell for how long"

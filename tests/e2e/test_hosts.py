@@ -133,6 +133,7 @@ def test_a_host_that_does_not_answer_is_the_finding(box, place):
     assert "every other rank has come, but host node1, with rank 2, does not answer" in headline
     hang = cluster.findings(0)[-1]
     assert (hang["ranks"], hang["confidence"]) == ([2], "likely") and evidence(hang, "Unless")
+    assert "likely; as seen from pid " in cluster.hosts[0].stderr + cluster.hosts[2].stderr
 
 
 def test_another_watchdog_merges_when_the_first_is_killed(box):

@@ -41,7 +41,7 @@ constexpr SettingInfo kSettings[] = {
      }},
     {"--wait-limit", "CLWATCH_WAIT_LIMIT", "DURATION",
      "a wait for a rank or thread that can still come is a note until this long, and then an "
-     "error (default 5m; for ranks, --stall-after if that is given)",
+     "error (default 5m). If you give only --stall-after, ranks get that limit",
      "a duration such as 30s or 10m",
      [](std::string_view text, rec::Settings& settings) {
        if (!SetAtLeast(ParseDuration(text), kMillisecond, settings.wait_limit)) return false;

@@ -215,7 +215,7 @@ std::vector<ProcessFiles> FindProcesses(const fs::path& path) {
     const std::vector<std::string> missing = MissingProcesses(path);
     throw TraceError(path.string() + ": " + (missing.empty() ? kNoCallsExplanation : missing[0]));
   }
-  throw TraceError(path.string() + " holds no clwatch trace");
+  throw TraceError(path.string() + " holds no clwatch trace; clinspect list looks in subfolders");
 }
 
 int MarkAsRun(const fs::path& folder) {

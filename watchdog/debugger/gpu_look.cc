@@ -7,6 +7,7 @@
 #include "analysis/inside/function_name.h"
 #include "analysis/model/kernel_name.h"
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/text.h"
 #include "trace/schema/inside.h"
 #include "trace/store/block.h"
@@ -115,8 +116,11 @@ bool MpsServesIn(const std::string& folder) {
 std::string LookInsideKernels(const ProcessHandle& target, Nanos apart,
                               const std::atomic<bool>& cancelled) try {
   const std::string debugger = FindDebugger();
-  if (debugger.empty())
-    throw DebuggerError("cuda-gdb is not installed; CLWATCH_CUDA_GDB can give its path");
+  if (debugger.empty()) {
+    throw DebuggerError(Variable("CLWATCH_CUDA_GDB").empty()
+                            ? "cuda-gdb is not installed; CLWATCH_CUDA_GDB can give its path"
+                            : "CLWATCH_CUDA_GDB is set, and names no program");
+  }
   if (MayBeMpsClient(target.pid())) throw DebuggerError(kNoLookUnderMps);
 
   const auto check_wanted = [&cancelled] {

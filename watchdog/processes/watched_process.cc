@@ -233,11 +233,21 @@ void WatchedProcess::NoteCheckedIfDue() {
   }
 }
 
+// An idle process writes nothing, so it may have outlived its last record by far.
+Nanos WatchedProcess::LastSeenAlive() const {
+  const Process& model = process();
+  if (alive_at_ == 0 || model.uptime == 0) return model.now;
+  return std::max(model.now, model.started + (alive_at_ - model.uptime));
+}
+
 void WatchedProcess::MarkKilled() {
   killed_ = true;
   // Whatever other watchdogs have noted, the inspector must find the hang that we acted on.
   Write(OwnedRecord::Of(process().settings, process().now));
-  Write(OwnedRecord::Of(rec::End{How::kKilled}, process().now));
+  // For that, the end must also come before any record that we have not seen.
+  constexpr Nanos kLongestOnItsWay = 250 * kMillisecond;
+  const Nanos silent_until = Peek() ? 0 : LastSeenAlive() - kLongestOnItsWay;
+  Write(OwnedRecord::Of(rec::End{How::kKilled}, std::max(process().now, silent_until)));
   SyncTrace();
 }
 
@@ -270,10 +280,7 @@ bool WatchedProcess::Conclude(bool at_once) {
     end = EndFromOutside();
     if (!end && !at_once && MonotonicNow() - gone_since_ < kStatusDelay) return false;
     if (!end) end = {How::kDied};
-    // An idle process writes nothing, so it may have outlived its last record by far.
-    if (alive_at_ != 0 && process().uptime != 0) {
-      time += std::max<Nanos>(0, alive_at_ - process().uptime - (time - process().started));
-    }
+    time = LastSeenAlive();
     Write(OwnedRecord::Of(*end, time));
     SyncTrace();
   }

@@ -102,6 +102,7 @@ class WatchedProcess {
   bool IsLate();
   void Apply(const Record& record);
   std::optional<rec::End> EndFromOutside();
+  Nanos LastSeenAlive() const;  // By the clock of its records.
 
   Engine& engine_;
   Sensors& sensors_;

@@ -152,14 +152,16 @@ void TopView::WriteFinding(const Finding& finding, bool evidence, TopLines& line
                        : finding.severity == Severity::kWarning ? TopTone::kWarning
                                                                 : TopTone::kPlain;
   std::string where = "      pid " + std::to_string(finding.pid);
-  if (watchdog_.engine().process(finding.process).end) where += " (ended)";
+  const Process& process = watchdog_.engine().process(finding.process);
+  if (process.end) where += " (ended)";
   if (finding.stack) {
     where += finding.stack_role.empty() ? ", in " : ", " + finding.stack_role + " by ";
     where += renderer.symbolizer().Site(finding.stack);
   }
-  const std::vector<std::string> texts = Split(
-      evidence ? renderer.Text(finding) : renderer.Headline(finding) + "\n" + Printable(where),
-      "\n");
+  const std::vector<std::string> texts =
+      Split(evidence ? renderer.Text(finding, {.rank = RankOf(process)})
+                     : renderer.Headline(finding) + "\n" + Printable(where),
+            "\n");
   lines.emplace_back();
   for (const std::string& text : texts) {
     lines.push_back({text, &text == &texts.front() ? tone : TopTone::kPlain, /*wrap=*/true});

@@ -7,6 +7,7 @@
 
 #include "analysis/job/capture.h"
 #include "cli/terminal.h"
+#include "report/process_summary.h"
 #include "trace/schema/outside.h"
 #include "watchdog/say.h"
 
@@ -49,10 +50,11 @@ void Announcer::Announce(const Finding& finding) {
     of_ranks_.erase(finding.id);
   }
 
-  const TextStyle style{.color = cli::UseColor(STDERR_FILENO),
-                        .name_process = processes_.own_seen() > 1 || finding.merged};
-  constexpr size_t kMaxInFull = 20;
   WatchedProcess* watched = processes_.Find(finding.process);
+  const TextStyle style{.color = cli::UseColor(STDERR_FILENO),
+                        .name_process = processes_.own_seen() > 1 || finding.merged,
+                        .rank = watched ? RankOf(watched->process()) : std::nullopt};
+  constexpr size_t kMaxInFull = 20;
   const bool brief = finding.severity == Severity::kNote ||
                      (watched && !finding.IsLiveStall() &&
                       ++shown_in_full_[watched->process()][finding.kind] > kMaxInFull);

@@ -90,14 +90,18 @@ void Page::Field(std::string_view label, std::string_view text) {
 }
 
 void Page::ListField(std::string_view label, const std::vector<std::string>& items) {
-  for (const std::string& line : Filled(2 + kLabelWidth, items)) Field(label, line);
+  for (const std::string& line : FillLines(2 + kLabelWidth, items)) Field(label, line);
 }
 
-std::vector<std::string> Page::Filled(size_t indent, const std::vector<std::string>& items) const {
-  const size_t width = std::min(kLineWidth, width_ - 1);
+bool Page::Fits(size_t indent, std::string_view text) const {
+  return indent + TextWidth(text) <= std::min(kLineWidth, width_ - 1);
+}
+
+std::vector<std::string> Page::FillLines(size_t indent,
+                                         const std::vector<std::string>& items) const {
   std::vector<std::string> lines;
   for (const std::string& item : items) {
-    if (lines.empty() || indent + TextWidth(lines.back()) + 1 + TextWidth(item) > width) {
+    if (lines.empty() || !Fits(indent, lines.back() + " " + item)) {
       lines.push_back(item);
     } else {
       lines.back() += " " + item;

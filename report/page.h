@@ -24,9 +24,12 @@ class Page {
   void Line(size_t indent, std::string_view text) { Lead(indent, "", 0, Ink::kPlain, text); }
   // "  Memory     text". A label that repeats on the next line is written once.
   void Field(std::string_view label, std::string_view text);
+  // A field whose lines break only between `items`.
   void ListField(std::string_view label, const std::vector<std::string>& items);
-  // Lines that are full of `items`, to stand after `indent` spaces. No item is broken.
-  std::vector<std::string> Filled(size_t indent, const std::vector<std::string>& items) const;
+  // Whether `text`, after `indent` spaces, stays within the width to which lists are filled.
+  bool Fits(size_t indent, std::string_view text) const;
+  // Joins `items` with spaces into as few lines as fit. No item is broken.
+  std::vector<std::string> FillLines(size_t indent, const std::vector<std::string>& items) const;
   // An empty line, if anything stands before it and anything follows.
   void Gap() { gap_ = !text_.empty(); }
 

@@ -174,9 +174,12 @@ class FindingWriter {
         continue;
       }
       const std::string where = "in " + WithCallers(site.frames, chained ? 0 : 2);
-      const std::vector<std::string> lines = page_.Filled(2, {text + ",", where});
-      page_.Line(2, lines.size() == 1 ? lines[0] : text);
-      if (lines.size() > 1) page_.Line(kIndent, where);
+      if (const std::string joined = text + ", " + where; page_.Fits(2, joined)) {
+        page_.Line(2, joined);
+      } else {
+        page_.Line(2, text);
+        page_.Line(kIndent, where);
+      }
     }
   }
 

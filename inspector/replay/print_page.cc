@@ -66,7 +66,7 @@ void WriteCommand(const CommandSnapshot& command, const Inside* inside, Symboliz
   for (const ArgumentValue& value : ArgumentValues(command, ParametersOf(command))) {
     items.push_back(value.Describe());
   }
-  for (const std::string& line : page.Filled(kIndent, items)) page.Line(kIndent, line);
+  for (const std::string& line : page.FillLines(kIndent, items)) page.Line(kIndent, line);
 }
 
 void WriteNans(const Verdict& verdict, Symbolizer& symbolizer, Page& page) {

@@ -244,9 +244,9 @@ void WatchedProcess::MarkKilled() {
   killed_ = true;
   // Whatever other watchdogs have noted, the inspector must find the hang that we acted on.
   Write(OwnedRecord::Of(process().settings, process().now));
-  // For that, the end must also come before any record that we have not seen.
-  constexpr Nanos kLongestOnItsWay = 250 * kMillisecond;
-  const Nanos silent_until = Peek() ? 0 : LastSeenAlive() - kLongestOnItsWay;
+  // So the end is dated before any record that we have not read, or that is still being written.
+  constexpr Nanos kMaxRecordDelay = 250 * kMillisecond;
+  const Nanos silent_until = Peek() ? 0 : LastSeenAlive() - kMaxRecordDelay;
   Write(OwnedRecord::Of(rec::End{How::kKilled}, std::max(process().now, silent_until)));
   SyncTrace();
 }
